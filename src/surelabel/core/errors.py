@@ -1,0 +1,40 @@
+"""The package's error and warning, and the argument checks that raise them."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """Input that surelabel can't use. The message says what was received and what to do."""
+
+
+class SurelabelWarning(UserWarning):
+    """Something in the input that weakens a result without making it impossible."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SurelabelWarning, stacklevel=3)
+
+
+def quoted(values: Iterable[object], *, most: int = 8) -> str:
+    """Values for a message: ``'a', 'b' and 3 more``."""
+    names = [repr(value.item() if isinstance(value, np.generic) else value) for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def check_share(name: str, value: float) -> None:
+    if not isinstance(value, Real) or not 0 < value < 1:
+        raise InputError(f"{name} must be a share between 0 and 1, such as 0.05 for 5%; got {value!r}.")
+
+
+def check_count(name: str, value: int, *, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {quoted(choices, most=len(choices))}; got {value!r}.")

@@ -1,0 +1,121 @@
+"""Class names to integer codes and back. Past this edge, a label is its column in the probabilities."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.core.errors import InputError, quoted, warn
+
+MISSING = -1  # no label
+UNKNOWN = -2  # a label outside the class list
+MOST_CLASSES = 5000
+RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
+
+
+def spelling_key(label: object) -> str:
+    """What the spellings of one label share: ``" Cat"`` and ``"cat"``, or ``1``, ``"1"`` and ``"1.0"``."""
+    text = " ".join(unicodedata.normalize("NFC", str(label)).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of labels as its distinct ``values``, and each row's ``index`` into them (or MISSING)."""
+
+    values: list[Any]
+    index: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Any, name: str, *, length: int | None = None) -> "Column":
+        """Read a list, array or Series by position. None, NaN and blank text are missing."""
+        if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+            labels = np.asarray(labels)
+        if np.ndim(labels) != 1:
+            raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.")
+        if length is not None and len(labels) != length:
+            hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
+            raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
+        index, distinct = pd.factorize(pd.Series(labels))
+        values = [value.item() if isinstance(value, np.generic) else value for value in distinct.tolist()]
+        blank = np.array([isinstance(value, str) and not value.strip() for value in values], dtype=bool)
+        if blank.any():
+            index = np.append(np.where(blank, MISSING, np.cumsum(~blank) - 1), MISSING)[index]
+        return cls([value for value, drop in zip(values, blank, strict=True) if not drop], index)
+
+    def sorted_classes(self) -> np.ndarray:
+        values = self.values
+        if (self.index == MISSING).any() and all(isinstance(v, float) and v.is_integer() for v in values):
+            values = [int(value) for value in values]  # NaN made floats of them
+        try:
+            return class_array(sorted(values))
+        except TypeError:
+            kinds = {type(value): value for value in values}
+            raise InputError(f"The labels mix types, such as {quoted(kinds.values())}. Use one type.") from None
+
+    def codes(self, classes: np.ndarray) -> np.ndarray:
+        """Each row's position in ``classes``, MISSING or UNKNOWN. Another spelling of one class is that class."""
+        exact = {name: code for code, name in enumerate(classes.tolist())}
+        spelled: dict[str, int] = {}
+        for name, code in exact.items():
+            key = spelling_key(name)
+            spelled[key] = UNKNOWN if key in spelled else code
+        found = [exact[v] if v in exact else spelled.get(spelling_key(v), UNKNOWN) for v in self.values]
+        return np.array([*found, MISSING], dtype=np.intp)[self.index]
+
+    def names(self, rows: np.ndarray) -> list[Any]:
+        """The distinct labels of some labelled rows."""
+        return [self.values[i] for i in np.unique(self.index[rows])]
+
+
+def class_array(names: Any) -> np.ndarray:
+    """Class names as an array: numbers and booleans keep their type, all else is held as objects."""
+    names = list(names)
+    if all(isinstance(name, Real | np.bool_) for name in names):
+        return np.array(names)
+    return np.fromiter((str(name) if isinstance(name, str) else name for name in names), dtype=object, count=len(names))
+
+
+def check_class_count(classes: np.ndarray, n_labelled: int, source: str) -> None:
+    """Refuse labels that can't be classes, before any work is spent on them."""
+    if len(classes) < 2:
+        found = f"only one class, {quoted(classes)}" if len(classes) else "no labels"
+        raise InputError(f"{source} has {found}. Two classes or more are needed.")
+    if len(classes) > MOST_CLASSES or len(classes) > max(20, n_labelled / 2):
+        raise InputError(
+            f"{source} has {len(classes):,} different values in {n_labelled:,} rows, so it looks like free "
+            "text, ids or "
+            f"measurements. Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average."
+        )
+
+
+def decode(codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Names for codes, with None where there is no class."""
+    if (codes >= 0).all():
+        return classes[codes]
+    return np.where(codes >= 0, classes.astype(object)[codes.clip(0)], np.array(None))
+
+
+def class_counts(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    return np.bincount(codes[codes >= 0], minlength=n_classes)
+
+
+def rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
+    """The positions of each class's rows, in rising order."""
+    order = np.argsort(codes.astype(np.min_scalar_type(-n_classes)), kind="stable")  # narrow integers sort by radix
+    return np.split(order[np.count_nonzero(codes < 0) :], np.cumsum(class_counts(codes, n_classes))[:-1])
+
+
+def rare_classes(given: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Which classes have too few rows to be judged. One warning names them."""
+    rare = class_counts(given, len(classes)) <= RARE_ROWS
+    if rare.any():
+        warn(
+            f"Too few rows ({RARE_ROWS} or fewer) to judge these classes, so no model flags them: "
+            f"{quoted(classes[rare])}."
+        )
+    return rare
