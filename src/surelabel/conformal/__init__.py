@@ -1,0 +1,1 @@
+"""Prediction sets from probabilities: scores, calibration, metrics and planning."""

@@ -1,0 +1,121 @@
+"""``calibrate``: prediction sets from any model's probabilities."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surelabel.conformal.calibrator import TUNING_SHARE, Calibrator
+from surelabel.conformal.predictor import SetPredictor
+from surelabel.conformal.scores import as_score
+from surelabel.core.errors import InputError
+from surelabel.core.hashing import uniforms
+from surelabel.core.labels import MISSING, Column
+from surelabel.core.probs import Probs, match_labels, warn_if_at_chance
+from surelabel.core.randomness import sampling_fault, unless_biased
+from surelabel.core.verified import Checked, Verified
+
+CHANCE_CHECK_ROWS = 1000
+
+
+def calibrate(
+    labels: Any,
+    probs: Any,
+    *,
+    verified: Any = None,
+    noise: Any = None,
+    alpha: float = 0.05,
+    nonconformity: Any = "hps",
+    by_class: bool = False,
+    classes: Any = None,
+    seed: int = 0,
+    margin: str = "auto",
+    never_empty: bool = False,
+    tune: bool = False,
+    folds: Any = None,
+    ids: Any = None,
+) -> SetPredictor:
+    """Calibrate prediction sets that miss at most ``alpha`` of the time.
+
+    Say what the labels are worth with ``verified`` or ``noise``. With neither, the guarantee is about given labels.
+
+    Args:
+        labels: the given labels. Rows without one don't calibrate, unless they are verified.
+        probs: (n, K) probabilities from a model that never saw the calibration rows.
+        verified: true labels of a random sample, None or NaN elsewhere. Only the calibration half (see
+            ``split_verified``) sets thresholds, so the model may have trained on the meta half. If it saw none of
+            them, pass the true labels as ``labels`` with ``noise=0`` to use them all.
+        noise: 0 if the labels are all true, a known share of wrong labels spread evenly, or a transition matrix.
+        nonconformity: ``hps``, ``aps``, ``raps``, ``saps``, ``zero_one``, an object from ``surelabel.scores``, or a
+            function from (n, K) probabilities to (n, K) scores.
+        by_class: cover each class, not only rows on average. Classes too rare for that are pooled.
+        classes: the name of each column of ``probs``. By default a DataFrame's columns, 0..K−1 for integer labels in
+            that range, or else the sorted labels.
+        margin: under noise, how far to aim above 1 − alpha: ``average`` (the default for uniform noise),
+            ``high_probability`` or ``none`` (the default for other matrices).
+        never_empty: put the likeliest label in a set that would be empty.
+        tune: choose the parameters of ``raps`` or ``saps`` on the meta rows, or without verified rows on a fifth of
+            the rows, which then don't calibrate.
+        folds: for CV+, each row's fold, when ``probs`` come from cross-validation; one row a fold is jackknife+.
+            Every labelled row (or every verified row) calibrates, and ``predict`` takes each fold's probabilities.
+        ids: row ids that decide the verified rows' roles in place of their positions.
+
+    Example:
+        >>> predictor = calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> predictor.predict([[0.9, 0.1]]).to_list()
+        [['a']]
+    """
+    table = Probs(probs)
+    names, given = match_labels(labels, table, classes)
+    checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)
+    calibrator = Calibrator.of(
+        classes=names,
+        score=as_score(nonconformity),
+        alpha=alpha,
+        verified=len(checked) > 0,
+        noise=noise,
+        margin=margin,
+        by_class=by_class,
+        never_empty=never_empty,
+        tune=tune,
+        cv_plus=folds is not None,
+        seed=seed,
+    )
+    labelled = Checked.of(given)
+    tuning, calibration = checked.meta, checked.calibration
+    if not len(checked):
+        tuning, calibration = _hold_out(labelled, seed) if tune else (tuning, labelled)
+    if tune:
+        calibrator = calibrator.tuned(table, tuning)
+    predictor: SetPredictor
+    if folds is None:
+        predictor = calibrator.split(table, calibration)
+    else:
+        calibration = checked.both() if len(checked) else calibration
+        predictor = calibrator.cv_plus(table, calibration, *_fold_numbers(folds, table.n_rows, calibration.rows))
+    some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
+    warn_if_at_chance(
+        some.codes, np.concatenate(table.map(lambda block, _: block.argmax(axis=1), some.rows)), len(names)
+    )
+    if not len(checked):
+        return predictor
+    p_given = np.concatenate(table.map(lambda block, span: block[np.arange(len(block)), given[span]]))
+    # A model that trained on the meta rows is rightly surer of them, so only the rows that calibrate are compared.
+    others = np.where(np.isin(np.arange(len(given)), np.setdiff1d(checked.meta.rows, calibration.rows)), MISSING, given)
+    return replace(
+        predictor, guarantee=unless_biased(predictor.guarantee, sampling_fault(calibration.rows, others, p_given))
+    )
+
+
+def _hold_out(labelled: Checked, seed: int) -> tuple[Checked, Checked]:
+    tunes = uniforms(labelled.rows, seed, "tuning") < TUNING_SHARE
+    return labelled.where(tunes), labelled.where(~tunes)
+
+
+def _fold_numbers(folds: Any, n_rows: int, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    column = Column.of(folds, "folds", length=n_rows)
+    names = column.sorted_classes()
+    numbers = column.codes(names)[rows]
+    if len(names) < 2 or (numbers < 0).any():
+        raise InputError("CV+ needs two folds or more, and a fold for every row that calibrates.")
+    return numbers, len(names)

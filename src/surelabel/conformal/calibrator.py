@@ -1,0 +1,128 @@
+"""From calibration rows to a predictor: marginal, by class, under known noise, or CV+."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surelabel.conformal import claims
+from surelabel.conformal.classwise import pooled_thresholds
+from surelabel.conformal.noisy import KnownNoise
+from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
+from surelabel.conformal.quantile import conformal_quantile, conformal_rank, least_rows
+from surelabel.conformal.scores import Score
+from surelabel.conformal.scoring import all_scores, label_scores
+from surelabel.core.errors import InputError, check_count, check_share
+from surelabel.core.labels import class_counts
+from surelabel.core.probs import Probs
+from surelabel.core.verified import Checked
+
+TUNING_SHARE = 0.2  # of the labelled rows tune the score, where there are no meta rows to do it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrator:
+    """The settings of one calibration. Each method takes probabilities, and the rows among them to calibrate on.
+
+    Attributes:
+        worth: what the labels are: ``verified``, declared ``true``, or only ``given``.
+    """
+
+    classes: np.ndarray
+    score: Score
+    alpha: float
+    worth: str
+    noise: KnownNoise | None
+    by_class: bool
+    never_empty: bool
+    seed: int
+
+    @classmethod
+    def of(
+        cls, *, classes: np.ndarray, verified: bool, noise: Any, margin: str, tune: bool, cv_plus: bool, **settings: Any
+    ) -> "Calibrator":
+        """Check a user's options, before any work is spent on them."""
+        check_share("alpha", settings["alpha"])
+        check_count("seed", settings["seed"], least=0)
+        if verified and noise is not None:
+            raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
+        known = None if noise is None else KnownNoise.of(noise, len(classes), margin)
+        clean = known is not None and np.array_equal(known.transition, np.eye(len(classes)))
+        known = None if clean else known
+        if known is None and margin != "auto":
+            raise InputError("A margin applies only to calibration on noisy labels: give a noise rate or matrix too.")
+        if known is not None and (settings["by_class"] or cv_plus):
+            raise InputError(
+                "Calibration on noisy labels has a guarantee only in its plain form: not by class, not CV+."
+            )
+        if tune and cv_plus:
+            raise InputError("Under CV+ every row calibrates, so none is left to tune the score on.")
+        if tune and len(settings["score"].candidates()) == 1:
+            raise InputError(f"The {settings['score'].name} score has nothing to tune; raps and saps do.")
+        return cls(
+            classes=classes, worth="verified" if verified else "true" if clean else "given", noise=known, **settings
+        )
+
+    def tuned(self, probs: Probs, tuning: Checked) -> "Calibrator":
+        """With the score's parameters that give the smallest sets on ``tuning``. Those rows must not calibrate."""
+
+        def total_size(candidate: Calibrator) -> int:
+            thresholds, _ = candidate._thresholds(probs, tuning)
+            return int((all_scores(candidate.score, probs, tuning.rows, self.seed) <= thresholds).sum())
+
+        return min((replace(self, score=score) for score in self.score.candidates()), key=total_size)
+
+    def split(self, probs: Probs, calibration: Checked) -> SplitPredictor:
+        thresholds, pooled = self._thresholds(probs, calibration)
+        n, full = len(calibration), np.isposinf(thresholds)
+        if self.noise is not None:
+            claim = claims.noisy_claim(self.noise, n, self.alpha)
+        else:
+            scope = self._scope(pooled, full=full[pooled].all())
+            claim = claims.coverage_claim(self.worth, n, self.alpha, 1 - self.alpha, scope)
+            if full.all():
+                claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
+        kind = "noisy" if self.noise is not None else "by_class" if self.by_class else "marginal"
+        return SplitPredictor(
+            thresholds=thresholds, pooled=pooled, calibration=kind, guarantee=claim, **self._common(n)
+        )
+
+    def cv_plus(self, probs: Probs, calibration: Checked, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
+        """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""
+        codes, n = calibration.codes, len(calibration)
+        scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
+        groups = [codes == code for code in range(len(self.classes))] if self.by_class else [slice(None)]
+        scope = self._scope(class_counts(codes, len(self.classes)) < least_rows(self.alpha), full=True)
+        claim = claims.cv_plus_claim(self.worth, [np.bincount(folds[rows]) for rows in groups], n, self.alpha, scope)
+        if n < least_rows(self.alpha) or (not self.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()):
+            claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((codes < 0).sum()))
+        order = np.argsort(scores)
+        return CVPlusPredictor(
+            scores=scores[order],
+            codes=codes[order],
+            folds=folds[order],
+            n_folds=n_folds,
+            by_class=self.by_class,
+            guarantee=claim,
+            **self._common(n),
+        )
+
+    def _thresholds(self, probs: Probs, checked: Checked) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's threshold, and which classes are pooled."""
+        n_classes = len(self.classes)
+        if self.noise is not None:
+            scores = all_scores(self.score, probs, checked.rows, self.seed)
+            threshold = self.noise.threshold(scores, checked.codes, self.alpha)
+        else:
+            scores = label_scores(self.score, probs, checked.rows, checked.codes, self.seed)
+            if self.by_class:
+                return pooled_thresholds(scores, checked.codes, n_classes, self.alpha)
+            threshold = conformal_quantile(scores, self.alpha)
+        return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
+
+    def _scope(self, rare: np.ndarray, *, full: bool) -> str:
+        return claims.by_class_scope(self.classes, rare, self.alpha, full=full) if self.by_class else ""
+
+    def _common(self, n: int) -> dict[str, Any]:
+        shared = ("classes", "score", "alpha", "never_empty", "seed")
+        return {name: getattr(self, name) for name in shared} | {"n_calibration": n}

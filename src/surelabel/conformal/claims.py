@@ -1,0 +1,122 @@
+"""What each kind of calibration promises, in figures and in words."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from surelabel.conformal.noisy import FAILURE, KnownNoise
+from surelabel.conformal.quantile import least_rows
+from surelabel.core.errors import quoted, warn
+from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
+from surelabel.core.verified import CALIBRATION_SHARE
+
+ALIKE = (
+    "New rows come from the same source, and their probabilities from the same model, which never saw a "
+    "calibration row."
+)
+ALIKE_BY_FOLD = "New rows come from the same source, and each fold's model is trained the same way, without that fold."
+COMFORTABLE = 10  # times the least number of rows: about ten calibration scores then lie beyond the threshold
+
+
+def _verified_rows(calibration_rows: int) -> int:
+    return math.ceil(calibration_rows / CALIBRATION_SHARE)
+
+
+def coverage_claim(worth: str, n: int, alpha: float, bound: float, scope: str = "", alike: str = ALIKE) -> Guarantee:
+    """The claim for n calibration labels that are ``verified``, declared ``true``, or only ``given``."""
+    label = "given" if worth == "given" else "true"
+    statement = (
+        f"On average, at least {percent(bound)} of new rows' sets hold the {label} label{scope} ({n:,} rows "
+        "calibrated)."
+    )
+    if worth == "given":
+        advice = (
+            "Where given labels are wrong, true labels may be covered less often. To cover those, check about "
+            f"{_verified_rows(COMFORTABLE * (least_rows(alpha) + 1)):,} random rows (`surelabel sample`) and pass "
+            "them as verified."
+        )
+        return Guarantee("exact", statement, "given labels", bound, (alike, INDEPENDENT_ROWS), advice)
+    source = RANDOM_SAMPLE if worth == "verified" else "The calibration labels are all true."
+    return Guarantee("exact", statement, "true labels", bound, (source, alike, INDEPENDENT_ROWS))
+
+
+def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: int) -> Guarantee:
+    """The claim when the threshold is infinite. Full sets cover every known class, and still miss the others."""
+    if n >= least_rows(alpha) and unknown:
+        return claim.withdrawn(
+            f"{unknown:,} of the {n:,} calibration labels are classes that the model doesn't know, so even sets of "
+            f"every known class can't promise {percent(1 - alpha)}.",
+            "Add rows of those classes to the data, or raise alpha.",
+        )
+    if n >= least_rows(alpha):
+        return claim
+    lacking = least_rows(alpha) - n
+    more = f"Check about {_verified_rows(lacking):,} more random rows" if worth == "verified" else f"Add {lacking:,}"
+    advice = (
+        f"alpha = {alpha} needs at least {least_rows(alpha):,} calibration rows and has {n:,}. {more}, or raise alpha."
+    )
+    warn(f"Every set holds every class: {advice}")
+    if unknown:
+        return claim.withdrawn(
+            f"Sets hold every known class, but {unknown:,} calibration labels are none of them.", advice
+        )
+    return replace(claim, statement="Every set holds every known class.", advice=f"{advice} {claim.advice}".strip())
+
+
+def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, *, full: bool) -> str:
+    """The words that narrow a claim to each class. A warning names the rare classes."""
+    if not pooled.any():
+        return ", within each class"
+    fate = "are in every set" if full else "share one threshold and are covered together, not each"
+    rare = f"with fewer than {least_rows(alpha):,} calibration rows ({quoted(classes[pooled])}) {fate}"
+    warn(f"The classes {rare}.")
+    return f", within each class, except that those {rare}"
+
+
+def cv_plus_slack(fold_sizes: np.ndarray) -> float:
+    """What CV+ gives up beyond 2α (Barber et al. 2021, Theorem 4), for n rows in F folds.
+
+    The bound 2(1 − 1/F)/(n/F + 1) holds for any fold sizes; (1 − F/n)/(F + 1) needs them equal.
+    """
+    sizes = fold_sizes[fold_sizes > 0]
+    n, folds = int(sizes.sum()), len(sizes)
+    if not n:
+        return 0.0
+    slack = 2 * (1 - 1 / folds) / (n / folds + 1)
+    return min(slack, (1 - folds / n) / (folds + 1)) if sizes.min() == sizes.max() else slack
+
+
+def cv_plus_claim(worth: str, fold_sizes: list[np.ndarray], n: int, alpha: float, scope: str) -> Guarantee:
+    """1 − 2α less the slack of the worst group of rows, rounded down. A group too small for alpha is always covered."""
+    slack = max((cv_plus_slack(sizes) for sizes in fold_sizes if sizes.sum() >= least_rows(alpha)), default=0.0)
+    bound = max(0.0, math.floor(round((1 - 2 * alpha - slack) * 1e4, 6)) / 1e4)
+    claim = coverage_claim(worth, n, alpha, bound, scope, ALIKE_BY_FOLD)
+    words = f" That is 1 − 2α less {slack:.4f} for the folds; coverage is usually near {percent(1 - alpha)}."
+    return replace(claim, statement=claim.statement + words)
+
+
+def noisy_claim(noise: KnownNoise, n: int, alpha: float) -> Guarantee:
+    """Never exact: it rests on a model of the noise that nothing checks. Warns if the margin swamps alpha."""
+    level, aim = percent(1 - alpha), noise.aim(n, alpha)
+    promise = {
+        "none": f"About {level}",
+        "average": f"On average, at least {level}",
+        "high_probability": f"For {percent(1 - FAILURE)} of calibration samples, at least {level}",
+    }[noise.margin]
+    statement = f"{promise} of new rows' sets hold the true label ({n:,} noisy rows calibrated)."
+    assumption = (
+        "The noise is as stated and depends on the true class alone, which human mistakes seldom do. "
+        "An overstated rate loses coverage: give an estimate's lower bound."
+    )
+    advice = "Verified rows earn an exact guarantee."
+    used = (aim - (1 - alpha)) / alpha
+    if used > 0.5:
+        crowded = (
+            f"The margin for noise is {aim - (1 - alpha):.4f}, against alpha = {alpha}, so the sets are "
+            f"{'full' if used > 1 else 'large'}. About {math.ceil(max(n, 1) * (4 * used) ** 2):,} rows would bring it "
+            "down to a quarter of alpha; the margin 'none' gives up the finite-sample promise instead."
+        )
+        warn(crowded)
+        advice = f"{crowded} {advice}"
+    return Guarantee("approximate", statement, "true labels", 1 - alpha, (assumption, ALIKE, INDEPENDENT_ROWS), advice)

@@ -1,0 +1,71 @@
+"""Calibration on noisy labels with a known transition matrix (NACP, Penso et al. 2025)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surelabel.core.errors import InputError, check_choice
+from surelabel.core.noise import check_transition, symmetric
+
+MARGINS = ("auto", "none", "average", "high_probability")
+FAILURE = 0.001  # how often the high-probability margin may fail
+WORST_CONDITION = 50.0  # the inverse magnifies sampling error by about this much
+
+
+@dataclass(frozen=True)
+class KnownNoise:
+    """Noise that depends on the true class alone, and the margin by which calibration aims above 1 − α."""
+
+    transition: np.ndarray
+    margin: str
+
+    @classmethod
+    def of(cls, noise: Any, n_classes: int, margin: str) -> "KnownNoise":
+        """From a rate (the share of wrong labels, spread evenly) or a matrix."""
+        check_choice("margin", margin, MARGINS)
+        matrix = symmetric(n_classes, float(noise)) if np.ndim(noise) == 0 else check_transition(noise, n_classes)
+        condition = np.linalg.cond(matrix, 1)
+        if not condition <= WORST_CONDITION * 2:  # this norm counts a uniform matrix's 1/(1 − ε) about twice
+            fault = f"ill-conditioned (condition number {condition:.0f})" if condition < 1e12 else "singular"
+            raise InputError(
+                f"The transition matrix is {fault}: under this noise, different true classes give nearly the same "
+                "labels, so the noise can't be undone. Check a random sample of rows and calibrate on those."
+            )
+        rate = float(1 - matrix.diagonal().mean())
+        uniform = np.allclose(matrix, symmetric(n_classes, rate), rtol=0, atol=1e-6) and rate < 1 - 1 / n_classes
+        if np.ndim(noise) == 0 and not uniform:
+            raise InputError(f"A noise rate of {rate:.3g} with {n_classes} classes makes labels worse than chance.")
+        if margin == "auto":
+            margin = "average" if uniform else "none"
+        if margin != "none" and not uniform:
+            raise InputError(f"The {margin!r} margin is proved for uniform noise only. With this matrix use 'none'.")
+        return cls(matrix, margin)
+
+    def aim(self, n: int, alpha: float) -> float:
+        """1 − α + δ.
+
+        Under uniform noise the estimate F errs by at most (1 + ε)/(1 − ε) times the error of an empirical
+        distribution, where ε = rate · K/(K − 1). The DKW inequality bounds that on average (after Bortolotti et al.
+        2025) or with probability 1 − FAILURE (Penso et al.).
+        """
+        if self.margin == "none":
+            return 1 - alpha
+        epsilon = len(self.transition) * self.transition[0, 1]
+        spread = math.pi / 8 if self.margin == "average" else math.log(4 / FAILURE) / 2
+        return 1 - alpha + math.sqrt(spread / max(n, 1)) * (1 + epsilon) / (1 - epsilon)
+
+    def threshold(self, scores: np.ndarray, given: np.ndarray, alpha: float) -> float:
+        """The least score q at which F(q) = (1/n) Σ_t Σ_l T⁻¹[given_t, l] · 1[S(x_t, l) ≤ q] reaches the aim.
+
+        F estimates true-label coverage. It isn't monotone, and is read only after all ties.
+        """
+        aim = self.aim(len(given), alpha)
+        if aim > 1 or not len(given):
+            return math.inf
+        order = np.argsort(scores, axis=None)
+        rising = scores.ravel()[order]
+        estimate = np.cumsum(np.linalg.inv(self.transition)[given].ravel()[order]) / len(given)
+        reached = (estimate >= aim) & np.append(rising[1:] > rising[:-1], True)
+        return float(rising[reached.argmax()]) if reached.any() else math.inf

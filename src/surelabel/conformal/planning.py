@@ -1,0 +1,95 @@
+"""What a number of calibration rows buys: how far coverage may stray, and how large the sets will be."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from surelabel.conformal.quantile import conformal_rank, least_rows
+from surelabel.conformal.scores import as_score
+from surelabel.conformal.scoring import label_scores
+from surelabel.core.errors import InputError, check_count, check_share
+from surelabel.core.probs import Probs, match_labels
+
+
+def coverage_range(n: int, alpha: float, *, confidence: float = 0.9) -> tuple[float, float]:
+    """Where the coverage of one calibration on ``n`` rows lies, for ``confidence`` of calibration samples.
+
+    That coverage follows Beta(k, n + 1 − k) when scores don't tie (Vovk 2012). Ties can only raise it.
+    """
+    check_count("n", n, least=0)
+    check_share("alpha", alpha)
+    check_share("confidence", confidence)
+    k = conformal_rank(n, alpha)
+    if k > n:
+        return 1.0, 1.0
+    low, high = stats.beta.interval(confidence, k, n + 1 - k)
+    return float(low), float(high)
+
+
+def rows_needed(alpha: float, *, within: float | None = None, confidence: float = 0.9) -> int:
+    """The fewest calibration rows that put coverage ``within`` of 1 − α, for ``confidence`` of calibration samples.
+
+    Without ``within``, the fewest that give anything but full sets. Half of the verified rows calibrate, so check
+    twice as many.
+    """
+    check_share("alpha", alpha)
+    least = least_rows(alpha)
+    if within is None:
+        return least
+    check_share("within", within)
+    check_share("confidence", confidence)
+    normal = int(alpha * (1 - alpha) * (stats.norm.isf((1 - confidence) / 2) / within) ** 2)
+    start = least if normal < 100_000 else int(0.98 * normal)  # that far out, the Beta law is nearly normal
+    while True:
+        n = np.arange(start, start + 4096)  # k moves in steps, so the chance isn't monotone in n: scan, don't bisect
+        k = np.array([conformal_rank(size, alpha) for size in n.tolist()])
+        law = stats.beta(k, n + 1 - k)
+        enough = law.cdf(1 - alpha + within) - law.cdf(1 - alpha - within) >= confidence
+        if enough.any():
+            return int(n[enough.argmax()])
+        start += len(n)
+
+
+def _chance_in_set(below: Any, n: int, alpha: float) -> Any:
+    """A label is in the set when fewer than k calibration scores lie below its own; each does with chance ``below``."""
+    check_count("n", n, least=0)
+    check_share("alpha", alpha)
+    return stats.binom.cdf(conformal_rank(n, alpha) - 1, n, below)
+
+
+def expected_size(
+    labels: Any,
+    probs: Any,
+    n: int,
+    *,
+    alpha: float = 0.05,
+    nonconformity: Any = "hps",
+    classes: Any = None,
+    seed: int = 0,
+) -> float:
+    """The mean set size to expect from ``n`` calibration rows (Conf-MWN's Theorem B.1, after Dhillon et al. 2024).
+
+    It is Σ_y E P[Binomial(n, F(S(X, y))) < k], with F, the law of the true label's score, taken from the rows given.
+
+    Args:
+        labels: true labels; rows without one still count towards the mean over X.
+        probs: out-of-sample probabilities.
+    """
+    table, score = Probs(probs), as_score(nonconformity)
+    _, codes = match_labels(labels, table, classes)
+    rows = np.flatnonzero(codes >= 0)
+    if not len(rows):
+        raise InputError("The expected size needs some labelled rows; all labels are missing.")
+    own = np.sort(label_scores(score, table, rows, codes[rows], seed))
+    chance = _chance_in_set(np.arange(len(own) + 1) / len(own), n, alpha)
+    totals = table.map(lambda block, _: chance[np.searchsorted(own, score.of_all(block, seed))].sum())
+    return float(sum(totals) / table.n_rows)
+
+
+def expected_size_from_accuracy(accuracy: float, n_classes: int, n: int, *, alpha: float = 0.05) -> float:
+    """The mean set size under the 0-1 score (Conf-MWN's Theorem 4.1): 1 + P[Binomial(n, accuracy) < k] · (K − 1)."""
+    if not 0 <= accuracy <= 1:
+        raise InputError(f"accuracy must be a share from 0 to 1; got {accuracy!r}.")
+    check_count("n_classes", n_classes, least=2)
+    return float(1 + _chance_in_set(accuracy, n, alpha) * (n_classes - 1))

@@ -1,0 +1,178 @@
+"""Calibrated predictors: probabilities in, sets out."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from surelabel.conformal.planning import coverage_range
+from surelabel.conformal.quantile import conformal_rank
+from surelabel.conformal.scores import Score, score_from_state, score_state
+from surelabel.conformal.sets import PredictionSets
+from surelabel.core import store
+from surelabel.core.errors import InputError, quoted
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import Column, class_array
+from surelabel.core.probs import Probs
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SetPredictor(ABC):
+    """What ``calibrate`` returns.
+
+    Attributes:
+        classes: the name of each probability column.
+        score: the nonconformity score, with its tuned parameters if any.
+        n_calibration: how many rows calibrated.
+    """
+
+    classes: np.ndarray
+    score: Score
+    alpha: float
+    never_empty: bool
+    seed: int
+    n_calibration: int
+    guarantee: Guarantee
+
+    @abstractmethod
+    def predict(self, probs: Any) -> PredictionSets:
+        """A set for each row. A row's set doesn't depend on the other rows."""
+
+    def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
+        """Where this one calibration's coverage lies. None unless it is marginal, on labels taken as they are."""
+        return None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a folder that ``surelabel.load`` reads."""
+        store.write(path, "predictor", self.state())
+
+    def state(self) -> store.State:
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "classes": self.classes.tolist(),
+            "score": score_state(self.score),
+            "guarantee": asdict(self.guarantee),
+        }
+
+    @staticmethod
+    def from_state(state: store.State) -> "SetPredictor":
+        parts: store.State = {
+            "classes": class_array(state["classes"]),
+            "score": score_from_state(state["score"]),
+            "guarantee": Guarantee(**state["guarantee"]),
+        }
+        return (SplitPredictor if "thresholds" in state else CVPlusPredictor)(**state | parts)
+
+    def _table(self, probs: Any) -> Probs:
+        """New probabilities in the calibrated column order. Named columns may come in any order."""
+        table = Probs(probs)
+        if np.ndim(probs) == 1 and len(self.classes) > 2:
+            raise InputError(
+                f"One row of probabilities must have shape (1, {len(self.classes)}); got {np.shape(probs)}."
+            )
+        if table.n_classes != len(self.classes):
+            raise InputError(
+                f"Calibrated on {len(self.classes)} classes, but got {table.n_classes} probability columns."
+            )
+        if table.names is not None:
+            codes = Column.of(table.names, "columns").codes(self.classes)
+            if (codes >= 0).any() and not np.array_equal(codes, np.arange(len(codes))):
+                if not np.array_equal(np.sort(codes), np.arange(len(codes))):
+                    raise InputError(
+                        f"The columns ({quoted(table.names)}) aren't the classes ({quoted(self.classes)})."
+                    )
+                return Probs(table.values[:, np.argsort(codes)])
+        return table
+
+    def _sets(self, mask: np.ndarray, probs: np.ndarray) -> PredictionSets:
+        if self.never_empty:
+            empty = np.flatnonzero(~mask.any(axis=1))
+            mask[empty, probs[empty].argmax(axis=1)] = True
+        return PredictionSets(mask, self.classes, probs, self.alpha, self.guarantee)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SplitPredictor(SetPredictor):
+    """Split conformal prediction.
+
+    Attributes:
+        thresholds: for each class, the greatest score that puts it in a set.
+        pooled: which classes were too rare for a threshold of their own.
+        calibration: ``marginal``, ``by_class`` or ``noisy``.
+    """
+
+    thresholds: np.ndarray
+    pooled: np.ndarray
+    calibration: str
+
+    def predict(self, probs: Any) -> PredictionSets:
+        table = self._table(probs)
+        mask = np.empty((table.n_rows, table.n_classes), dtype=bool)
+
+        def fill(block: np.ndarray, span: slice) -> None:
+            if self.calibration == "by_class":
+                mask[span] = self.score.of_all(block, self.seed) <= self.thresholds
+            else:
+                mask[span] = self.score.within(block, self.thresholds[0], self.seed)
+
+        table.map(fill)
+        return self._sets(mask, table.values)
+
+    def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
+        if self.calibration != "marginal" or self.guarantee.level == "none":
+            return None
+        return coverage_range(self.n_calibration, self.alpha, confidence=confidence)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CVPlusPredictor(SetPredictor):
+    """CV+, or jackknife+ with one row a fold (Barber et al. 2021; for sets, Romano et al. 2020).
+
+    Every fold's model scores the new row against that fold's held-out scores. A label stays unless k = ⌈(n+1)(1−α)⌉
+    or more of the n held-out scores lie below its own. By class, only the rows with that label take part.
+
+    Attributes:
+        scores, codes, folds: each calibration row's held-out score, label and fold, in rising order of score.
+    """
+
+    scores: np.ndarray
+    codes: np.ndarray
+    folds: np.ndarray
+    n_folds: int
+    by_class: bool
+
+    def predict(self, probs: Any) -> PredictionSets:
+        """``probs`` holds each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order."""
+        if (
+            len(probs) != self.n_folds
+            or any(np.ndim(part) == 0 for part in probs)
+            or (np.ndim(probs[0]) == 1 and len(self.classes) > 2)
+        ):
+            raise InputError(
+                f"CV+ needs the new rows' probabilities from each of its {self.n_folds} fold models, as a list."
+            )
+        tables = [self._table(part) for part in probs]
+        if len({table.n_rows for table in tables}) > 1:
+            raise InputError("Every fold's probabilities must be for the same rows, but their lengths differ.")
+        below = np.zeros(tables[0].values.shape, dtype=np.int64)
+        for fold, table in enumerate(tables):
+            self._count_below(fold, table, below)
+        ranks = [conformal_rank(rows.sum(), self.alpha) for _, rows in self._comparisons()]
+        return self._sets(below < ranks, np.mean([table.values for table in tables], axis=0, dtype=np.float64))
+
+    def _comparisons(self) -> list[tuple[slice, np.ndarray]]:
+        """Columns of the new rows' scores, each with the calibration rows that it is compared with."""
+        if self.by_class:
+            return [(slice(code, code + 1), self.codes == code) for code in range(len(self.classes))]
+        return [(slice(None), np.ones(len(self.codes), dtype=bool))]
+
+    def _count_below(self, fold: int, table: Probs, below: np.ndarray) -> None:
+        held_out = [(columns, self.scores[rows & (self.folds == fold)]) for columns, rows in self._comparisons()]
+
+        def count(block: np.ndarray, span: slice) -> None:
+            new = self.score.of_all(block, self.seed)
+            for columns, rising in held_out:
+                below[span, columns] += np.searchsorted(rising, new[:, columns])
+
+        table.map(count)
