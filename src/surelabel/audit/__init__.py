@@ -1,0 +1,1 @@
+"""Wrong labels from probabilities: Confident Learning, false-discovery control and the noise rate."""

@@ -1,0 +1,55 @@
+"""A list of wrong labels with a bounded false-discovery rate (conformal selection, Jin and Candès 2023)."""
+
+import math
+
+import numpy as np
+
+from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
+from surelabel.core.verified import CALIBRATION_SHARE
+
+
+def p_values(suspicion: np.ndarray, calibration_suspicion: np.ndarray, calibration_right: np.ndarray) -> np.ndarray:
+    """(1 + the calibration rows that are right and at least as suspect) / (n + 1), with n counting all of them."""
+    right = np.sort(calibration_suspicion[calibration_right])
+    return (1 + len(right) - np.searchsorted(right, suspicion)) / (len(calibration_suspicion) + 1)
+
+
+def _levels(p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The p-values in rising order, and the level at which a list could end at each: m · p / its rank."""
+    rising = np.sort(p)
+    return rising, len(p) * rising / np.arange(1, len(p) + 1)
+
+
+def benjamini_hochberg(p: np.ndarray, level: float) -> np.ndarray:
+    """Which p-values are selected: the r smallest, for the largest r whose r-th is at most level · r / m."""
+    rising, levels = _levels(p)
+    return p <= rising[levels <= level * (1 + 1e-12)].max(initial=-1)
+
+
+def fdr_claim(p: np.ndarray, selected: np.ndarray, n: int, level: float) -> Guarantee:
+    """The guarantee for n calibration rows. An empty list says why."""
+    statement = f"On average, at most {percent(level)} of the flagged rows have a right label ({n:,} rows calibrated)."
+    assumptions = (
+        RANDOM_SAMPLE,
+        "Its size and the level were fixed before looking at the list, and the probabilities were made without "
+        "knowing which rows calibrate.",
+        INDEPENDENT_ROWS,
+    )
+    advice = _why_empty(p, n, level) if len(p) and not selected.any() else ""
+    return Guarantee("exact", statement, "true labels", level, assumptions, advice)
+
+
+def _why_empty(p: np.ndarray, n: int, level: float) -> str:
+    purest = _levels(p)[1].min()
+    least = math.ceil(len(p) / ((n + 1) * level))
+    reason = f"No unchecked row is flagged, because no top part of the ranking is provably {percent(1 - level)} wrong"
+    reason += f": the purest may be {purest:.0%} false." if purest < 1 else "."
+    if least > len(p):
+        more = math.ceil((math.ceil(1 / level) - 1 - n) / CALIBRATION_SHARE)
+        return (
+            f"{reason} So few calibration rows can't prove any list: check {more:,} more random rows at the very least."
+        )
+    return (
+        f"{reason} With {n:,} calibration rows, a list shorter than {least:,} rows can't be proved; twice the "
+        "verified rows would halve that. The ranking and its estimated precision still serve."
+    )

@@ -1,0 +1,22 @@
+"""The usual model-free ways to rank labels. Each gives a suspicion for every row: higher is likelier wrong."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from surelabel.audit.evidence import Evidence
+from surelabel.core.probs import Probs
+
+
+def _confidence_weighted_entropy(probs: Probs, evidence: Evidence) -> np.ndarray:
+    """The row's entropy, as a share of the greatest possible, over p_given (Kuan and Mueller 2022)."""
+    entropy = np.concatenate(probs.map(lambda block, _: special.entr(block).sum(axis=1, dtype=np.float64)))
+    return entropy / np.log(probs.n_classes) / evidence.p_given.clip(1e-6)
+
+
+RANKINGS: dict[str, Callable[[Probs, Evidence], np.ndarray]] = {
+    "self_confidence": lambda _, evidence: -evidence.p_given,
+    "normalized_margin": lambda _, evidence: evidence.p_other - evidence.p_given,
+    "confidence_weighted_entropy": _confidence_weighted_entropy,
+}

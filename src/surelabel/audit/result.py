@@ -1,0 +1,149 @@
+"""What ``find_label_errors`` returns."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.audit import joint as matrices
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import class_array, class_counts, decode
+from surelabel.core.store import State
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Audit:
+    """The verdict on a data set's labels. Per-row arrays follow the input; matrices have rows true and columns given.
+
+    Attributes:
+        rule: the rule that chose the flags.
+        flagged: the rows listed as wrong. A verified row is flagged if its check found it wrong.
+        p_wrong: each label's chance of being wrong; 0 or 1 where it was verified, and 0 where there is none.
+        checked: which rows were verified.
+        p_values: under the ``fdr`` rule, each row's p-value (1 for rows that weren't tested); else None.
+        cells: under the conformalized rule, the (n, K) cells that each row is in; else None.
+        guarantee: what ``flagged`` rests on.
+        noise_rate, noise_interval: the share of wrong labels and its 95% interval, None without a random sample.
+        noise_guarantee: what those rest on.
+        joint: the estimated share of rows in each cell. With verified rows it comes from the model behind
+            ``p_wrong``; without, it is Confident Learning's calibrated confident joint.
+        thresholds, confident_joint: Confident Learning's t_j, and its counts before calibration.
+    """
+
+    classes: np.ndarray
+    rule: str
+    flagged: np.ndarray
+    p_wrong: np.ndarray
+    checked: np.ndarray
+    p_values: np.ndarray | None
+    cells: np.ndarray | None
+    guarantee: Guarantee
+    noise_rate: float
+    noise_interval: tuple[float, float] | None
+    noise_guarantee: Guarantee
+    joint: np.ndarray
+    thresholds: np.ndarray
+    confident_joint: np.ndarray
+    _given: np.ndarray
+    _suggested: np.ndarray  # codes into the classes followed by _strays
+    _strays: list[Any]  # verified labels outside the class list
+    _suspicion: np.ndarray
+    _class_rates: np.ndarray  # for each class: the rate, its interval's ends, and the rows checked
+
+    @cached_property
+    def suggested(self) -> np.ndarray:
+        """Each row's best label: the verified one; the likeliest other if it is flagged, probably wrong or
+        unlabelled; and otherwise its own."""
+        return decode(self._suggested, class_array([*self.classes.tolist(), *self._strays]))
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """Row positions, likeliest wrong first."""
+        return np.argsort(-self._suspicion, kind="stable")
+
+    @property
+    def transition(self) -> np.ndarray:
+        """P(given = column | true = row)."""
+        return matrices.transition(self.joint)
+
+    @property
+    def inverse(self) -> np.ndarray:
+        """P(true = row | given = column)."""
+        return matrices.inverse(self.joint)
+
+    @property
+    def priors(self) -> np.ndarray:
+        """Each class's share of the true labels."""
+        return self.joint.sum(axis=1)
+
+    def confused_pairs(self, *, most: int = 10) -> pd.DataFrame:
+        """The commonest mistakes: ``true``, ``given``, the estimated ``rows`` and their ``share`` of the class."""
+        mistakes = self.joint * (1 - np.eye(len(self.joint)))
+        cells = np.argsort(-mistakes, axis=None, kind="stable")[: min(most, np.count_nonzero(mistakes))]
+        true, given = np.divmod(cells, len(mistakes))
+        rows = mistakes[true, given] * np.count_nonzero(self._given >= 0)
+        share = self.transition[true, given]
+        return pd.DataFrame({"true": self.classes[true], "given": self.classes[given], "rows": rows, "share": share})
+
+    def noise_by_class(self) -> pd.DataFrame:
+        """For each given label: its ``rows``, how many were ``checked`` and ``flagged``, and the share that is wrong
+        (``noise_rate``) with a 95% interval from ``low`` to ``high``, which is 0 to 1 without checked rows."""
+        rate, low, high, checked = self._class_rates.T
+        rows, flagged = (class_counts(codes, len(self.classes)) for codes in (self._given, self._given[self.flagged]))
+        columns = {
+            "rows": rows,
+            "checked": checked.astype(int),
+            "flagged": flagged,
+            "noise_rate": rate,
+            "low": low,
+            "high": high,
+        }
+        return pd.DataFrame(columns, index=pd.Index(self.classes, name="given_label"))
+
+    def review_curve(self) -> pd.DataFrame:
+        """What reviewing the unchecked rows in ranked order should find, by ``p_wrong``. It carries no guarantee.
+
+        At each ``depth``: ``precision``, the wrong share of the rows so far, and ``recall``, their share of all
+        the wrong labels still unchecked.
+        """
+        found = np.cumsum(self.p_wrong[self.ranking[(~self.checked & (self._given >= 0))[self.ranking]]])
+        depth = np.arange(1, len(found) + 1)
+        return pd.DataFrame({"depth": depth, "precision": found / depth, "recall": found / found.max(initial=1e-300)})
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every row, likeliest wrong first, indexed by its position."""
+        columns = {
+            "row": np.arange(len(self._given)),
+            "given_label": decode(self._given, self.classes),
+            "suggested_label": self.suggested,
+            "p_wrong": self.p_wrong,
+            "flagged": self.flagged,
+        }
+        return pd.DataFrame(columns).iloc[self.ranking]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Audit: {self.flagged.sum():,} of {len(self.flagged):,} rows flagged by {self.rule}; "
+            f"about {self.noise_rate:.1%} of labels wrong. {self.guarantee.headline}.>"
+        )
+
+
+def audit_state(audit: Audit) -> State:
+    plain = {
+        "classes": audit.classes.tolist(),
+        "guarantee": vars(audit.guarantee),
+        "noise_guarantee": vars(audit.noise_guarantee),
+    }
+    return {field.name: getattr(audit, field.name) for field in fields(audit)} | plain
+
+
+def audit_from_state(state: State) -> Audit:
+    rebuilt: State = {
+        "classes": class_array(state["classes"]),
+        "guarantee": Guarantee(**state["guarantee"]),
+        "noise_guarantee": Guarantee(**state["noise_guarantee"]),
+        "noise_interval": state["noise_interval"] and tuple(state["noise_interval"]),
+    }
+    return Audit(**state | rebuilt)
