@@ -1,0 +1,1 @@
+"""Training a PyTorch module on noisy labels."""

@@ -1,0 +1,103 @@
+"""Users' data as batches of (input, label), and a module's answer as logits."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset, default_collate
+
+from surelabel.core.errors import InputError
+from surelabel.training import processes
+
+
+def unpack(batch: Any) -> tuple[Any, Tensor]:
+    """A batch's input and labels. It is a pair, or a dict with ``labels`` as Hugging Face's collators make."""
+    if isinstance(batch, Mapping) and "labels" in batch:
+        batch = {name: value for name, value in batch.items() if name != "labels"}, batch["labels"]
+    if not isinstance(batch, list | tuple) or len(batch) != 2:
+        raise InputError(
+            f"A batch must be a pair (input, labels), or a dict with 'labels'; got {type(batch).__name__}."
+        )
+    inputs, labels = batch
+    if not isinstance(labels, Tensor) or labels.ndim != 1 + labels.is_floating_point():
+        raise InputError("A batch's labels must be a tensor with an integer, or a probability for each class, a row.")
+    return inputs, labels if labels.is_floating_point() else labels.long()
+
+
+def logits_of(module: nn.Module, inputs: Any, tensors: dict[str, Tensor] | None = None) -> Tensor:
+    """The module's logits, with ``tensors`` in place of its own if given. A dict input becomes keyword arguments."""
+    args, kwargs = ((), dict(inputs)) if isinstance(inputs, Mapping) else ((inputs,), {})
+    output = module(*args, **kwargs) if tensors is None else functional_call(module, tensors, args, kwargs)
+    logits = output.get("logits") if isinstance(output, Mapping) else output[0] if isinstance(output, tuple) else output
+    if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
+        raise InputError("The module must return logits of shape (rows, classes), with two classes or more.")
+    return logits if logits.dtype == torch.float64 else logits.float()
+
+
+def map_tensors(change: Callable[[Tensor], Tensor], value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: map_tensors(change, part) for name, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map_tensors(change, part) for part in value)
+    return change(value) if isinstance(value, Tensor) else value
+
+
+@dataclass(frozen=True)
+class Source:
+    """A DataLoader, used as it is, or a Dataset, which is shuffled and shared out among the processes here."""
+
+    data: Any
+    batch_size: int
+
+    @classmethod
+    def of(cls, data: Any, batch_size: int, name: str) -> "Source":
+        if not isinstance(data, Dataset | DataLoader) and (isinstance(data, tuple) or not hasattr(data, "__getitem__")):
+            raise InputError(f"{name} must be a Dataset or a DataLoader of (input, label); got {type(data).__name__}.")
+        return cls(DataLoader(data, batch_size) if isinstance(data, IterableDataset) else data, batch_size)
+
+    def epoch(self, number: int, generator: torch.Generator) -> Iterator[Any]:
+        if isinstance(self.data, DataLoader):
+            if hasattr(self.data.sampler, "set_epoch"):
+                self.data.sampler.set_epoch(number)
+            return iter(self.data)
+        order = torch.randperm(len(self.data), generator=generator)
+        batches = order.tensor_split(max(1, round(len(order) / self.batch_size)))  # nearly equal: no tiny last batch
+        return (self._rows(processes.own_share(rows)) for rows in batches if len(rows))
+
+    def forever(self, number: int, generator: torch.Generator) -> Iterator[Any]:
+        for repeat in itertools.count():
+            batches = self.epoch(number * 1_000_003 + repeat, generator)
+            first = next(batches, None)
+            if first is None:
+                raise InputError("meta_data is empty.")
+            yield first
+            yield from batches
+
+    def in_order(self) -> Iterator[Any]:
+        """Every row once, in the data set's own order, in every process."""
+        loader = self.data
+        if not isinstance(loader, DataLoader):
+            return (self._rows(rows) for rows in torch.arange(len(loader)).split(self.batch_size))
+        if isinstance(loader.dataset, IterableDataset) or loader.batch_sampler is None:
+            return iter(loader)
+        size = loader.batch_size or self.batch_size
+        return iter(DataLoader(loader.dataset, size, collate_fn=loader.collate_fn, num_workers=loader.num_workers))
+
+    def size(self) -> int | None:
+        """The number of rows, if the data set knows it."""
+        rows = self.data.dataset if isinstance(self.data, DataLoader) else self.data
+        return len(rows) if isinstance(rows, Sized) else None
+
+    def generators(self) -> list[torch.Generator]:
+        """A DataLoader's own sources of randomness, which a checkpoint must hold."""
+        owners = (self.data, self.data.sampler) if isinstance(self.data, DataLoader) else ()
+        return [generator for owner in owners if (generator := getattr(owner, "generator", None)) is not None]
+
+    def _rows(self, rows: Tensor) -> Any:
+        if type(self.data) is TensorDataset:
+            return [tensor.index_select(0, rows.to(tensor.device, non_blocking=True)) for tensor in self.data.tensors]
+        return default_collate([self.data[row] for row in rows.tolist()])

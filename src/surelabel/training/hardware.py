@@ -1,0 +1,47 @@
+"""Where and in what precision a module runs."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from surelabel.training.batches import map_tensors, unpack
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    mixed_precision: bool
+    channels_last: bool
+
+    @classmethod
+    def of(cls, device: Any, module: nn.Module, *, mixed_precision: bool, channels_last: bool) -> "Hardware":
+        """By default, a module stays on the accelerator that it is on, and moves to CUDA if there is one."""
+        if device is None:
+            device = next((value.device for value in module.parameters()), torch.device("cpu"))
+            if device.type == "cpu" and torch.cuda.is_available():
+                device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
+        return cls(torch.device(device), mixed_precision, channels_last)
+
+    def place_module(self, module: nn.Module) -> None:
+        module.to(self.device)
+        if self.channels_last:
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def place_batch(self, batch: Any, augment: Any = None) -> tuple[Any, Tensor]:
+        inputs, labels = map_tensors(
+            lambda tensor: tensor.to(self.device, non_blocking=self.device.type == "cuda"), unpack(batch)
+        )
+        if augment is not None:
+            inputs = augment(inputs)
+        if self.channels_last:
+            inputs = map_tensors(
+                lambda t: t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t, inputs
+            )
+        return inputs, labels
+
+    def autocast(self) -> torch.autocast:
+        """bfloat16 has float32's range, so no loss needs scaling."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision)

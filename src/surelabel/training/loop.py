@@ -1,0 +1,200 @@
+"""``train``: the one training loop, for every method and every network."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+from torch.optim import lr_scheduler
+
+from surelabel.core.errors import InputError, check_choice, check_count, check_share
+from surelabel.core.progress import track
+from surelabel.training import monitor, processes, seeding
+from surelabel.training.batches import Source, logits_of
+from surelabel.training.checkpoint import Checkpoint
+from surelabel.training.hardware import Hardware
+from surelabel.training.learner import METHODS, Learner
+from surelabel.training.losses import row_losses
+from surelabel.training.monitor import TrainingResult
+from surelabel.training.recipe import Recipe
+from surelabel.training.weighter import META_METHODS
+
+
+def train(
+    module: nn.Module,
+    noisy_data: Any,
+    meta_data: Any = None,
+    *,
+    epochs: int = 120,
+    method: str = "conf_mwn",
+    alpha: float = 0.05,
+    optimizer: torch.optim.Optimizer | None = None,
+    scheduler: Any = None,
+    seed: int = 0,
+    recipe: Recipe | None = None,
+    noise_rate: float | None = None,
+    warmup_epochs: int = 0,
+    batch_size: int = 100,
+    meta_batch_size: int = 200,
+    augment: Callable[[Any], Any] | None = None,
+    schedule_every: str = "auto",
+    device: Any = None,
+    mixed_precision: bool = False,
+    channels_last: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
+    on_epoch: Callable[[dict[str, float]], None] | None = None,
+    progress: bool | str = True,
+) -> TrainingResult:
+    """Train a module that returns logits, in place, on labels that are partly wrong. It ends in evaluation mode.
+
+    Args:
+        noisy_data: a Dataset or DataLoader of (input, given label). Leave the calibration rows out.
+        meta_data: the same for the meta rows with their true labels (see ``split_verified``).
+        method: ``conf_mwn`` or ``ce_mwn``, which need ``meta_data``; or ``ce``, ``gce``, ``co_teaching``, ``conftr``
+            or ``ce_conftr``.
+        alpha: the miss rate whose sets should be small.
+        optimizer: by default the paper's SGD (rate 0.1, momentum 0.9, decay 5e-4), whose rate is divided by 10 at
+            two thirds and five sixths of the epochs.
+        scheduler: a learning-rate scheduler on ``optimizer``.
+        noise_rate: the share of rows that ``co_teaching`` comes to drop.
+        warmup_epochs: the first epochs use plain cross-entropy.
+        batch_size, meta_batch_size: for Datasets, over all processes together. A DataLoader keeps its own.
+        augment: applied to each training batch's input, on the device.
+        schedule_every: step the scheduler each ``epoch`` or ``batch``. ``auto`` is ``batch`` for OneCycleLR and
+            CyclicLR, else ``epoch``.
+        device: by default CUDA if there is one.
+        mixed_precision: run the module in bfloat16 where autocast allows.
+        checkpoint: a file that is written after each epoch. If it exists, the run resumes from it.
+        on_epoch: called with each epoch's row of the history.
+        progress: show a bar on a terminal; text becomes its title.
+    """
+    check_choice("method", method, METHODS)
+    check_choice("schedule_every", schedule_every, ("auto", "epoch", "batch"))
+    check_share("alpha", alpha)
+    for name, count in (("epochs", epochs), ("batch_size", batch_size), ("meta_batch_size", meta_batch_size)):
+        check_count(name, count)
+    check_count("seed", seed, least=0)
+    if method in META_METHODS and meta_data is None:
+        raise InputError(f"{method} needs verified rows as meta_data. `surelabel sample` draws the rows to check.")
+    if method == "co_teaching" and not (noise_rate is not None and 0 <= noise_rate < 1):
+        raise InputError(f"co_teaching needs noise_rate, the share of wrong labels, from 0 to 1; got {noise_rate!r}.")
+
+    recipe = recipe or Recipe()
+    noisy = Source.of(noisy_data, batch_size, "noisy_data")
+    meta = Source.of(meta_data, meta_batch_size, "meta_data") if method in META_METHODS else None
+    hardware = Hardware.of(device, module, mixed_precision=mixed_precision, channels_last=channels_last)
+    processes.join(hardware.device)
+    hardware.place_module(module)
+    if optimizer is None:
+        optimizer, scheduler = _paper_optimizer(module, epochs, scheduler)
+    with seeding.seeded(seeding.derived(seed), hardware.device):
+        learner = Learner(
+            module, optimizer, method=method, alpha=alpha, recipe=recipe, noise_rate=noise_rate or 0, seed=seed
+        )
+    cyclic = isinstance(scheduler, lr_scheduler.OneCycleLR | lr_scheduler.CyclicLR)
+    per_batch = cyclic if schedule_every == "auto" else schedule_every == "batch"
+    run = _Run(learner, noisy, meta, hardware, augment, scheduler, per_batch, warmup_epochs, seed)
+
+    saver = None
+    if checkpoint is not None:
+        settings = {
+            "method": method,
+            "alpha": float(alpha),
+            "epochs": int(epochs),
+            "seed": int(seed),
+            "recipe": repr(asdict(recipe)),
+            "noise_rate": float(noise_rate or 0),
+            "warmup_epochs": int(warmup_epochs),
+            "batch_size": (int(batch_size), int(meta_batch_size)),
+            "data size": [source.size() for source in (noisy, meta) if source],
+            "module": [list(value.shape) for value in module.parameters()],
+            "optimizer": type(optimizer).__name__,
+            "scheduler": type(scheduler).__name__,
+        }
+        generators = [generator for source in (noisy, meta) if source for generator in source.generators()]
+        saver = Checkpoint(Path(checkpoint), settings, [*learner.parts(), *filter(None, [scheduler])], generators)
+    history = saver.restore() if saver else []
+    title = None if not progress or processes.rank() else f"Training ({method})" if progress is True else progress
+    for epoch in track(range(len(history), epochs), title):
+        history.append(run.epoch(epoch))
+        if saver:
+            saver.save(history)
+        if on_epoch:
+            on_epoch({name: value for name, value in history[-1].items() if name != "curve"})
+    return run.result(history)
+
+
+def _paper_optimizer(module: nn.Module, epochs: int, scheduler: Any) -> tuple[torch.optim.Optimizer, Any]:
+    if scheduler is not None:
+        raise InputError("A scheduler needs its optimiser: pass that too.")
+    optimizer = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
+    return optimizer, lr_scheduler.MultiStepLR(optimizer, [round(epochs * 2 / 3), round(epochs * 5 / 6)])
+
+
+@dataclass(frozen=True)
+class _Run:
+    learner: Learner
+    noisy: Source
+    meta: Source | None
+    hardware: Hardware
+    augment: Callable[[Any], Any] | None
+    scheduler: Any
+    per_batch: bool
+    warmup_epochs: int
+    seed: int
+
+    def epoch(self, epoch: int) -> dict[str, Any]:
+        """Algorithm 1's loop. An epoch's randomness depends on the seed and its number alone, so a run can resume."""
+        learner, hardware, means = self.learner, self.hardware, monitor.EpochMeans()
+        warm = epoch >= self.warmup_epochs
+        weighter = learner.weighter if warm else None
+        order = torch.Generator().manual_seed(seeding.derived(self.seed, epoch, 0))  # the same in every process
+        meta_batches = self.meta.forever(epoch, order) if self.meta else iter(())
+        learning_rate = float(learner.optimizers[0].param_groups[0]["lr"])
+        for module in learner.modules:
+            module.train()
+        with seeding.seeded(seeding.derived(self.seed, epoch, 1 + processes.rank()), hardware.device):
+            for rows in self.noisy.epoch(epoch, order):
+                batch = hardware.place_batch(rows, self.augment)
+                with hardware.autocast():
+                    if weighter:
+                        loss = weighter.loss(
+                            batch, hardware.place_batch(next(meta_batches)) if weighter.wants_meta_batch else None
+                        )
+                    else:
+                        loss = learner.plain_loss(batch, epoch - self.warmup_epochs if warm else None)
+                learner.descend(loss)
+                means.add(loss, weighter)
+                if self.scheduler and self.per_batch:
+                    self.scheduler.step()
+        row: dict[str, Any] = {"epoch": epoch + 1, **means.read(epoch + 1), "learning_rate": learning_rate}
+        if self.scheduler and not self.per_batch:
+            self.scheduler.step(*[row["loss"]] * isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau))
+        if learner.weighter:
+            row["curve"] = monitor.weights_at(learner.weighter, monitor.CURVE_LOSSES).tolist()
+        return row
+
+    def result(self, history: list[dict[str, Any]]) -> TrainingResult:
+        module, weighter = self.learner.modules[0].eval(), self.learner.weighter
+        processes.copy_from_first(module.buffers())
+        with (
+            torch.no_grad(),
+            self.hardware.autocast(),
+            seeding.seeded(seeding.derived(self.seed), self.hardware.device),
+        ):
+            batches = map(self.hardware.place_batch, self.noisy.in_order())
+            losses = (
+                torch.cat([row_losses(logits_of(module, inputs), labels) for inputs, labels in batches]).cpu().numpy()
+            )
+        table = pd.DataFrame(history).set_index("epoch")
+        if weighter is None:
+            return TrainingResult(table, None, losses, np.ones_like(losses))
+        curves = pd.DataFrame(table.pop("curve").tolist(), table.index, pd.Index(monitor.CURVE_LOSSES, name="loss"))
+        weights = monitor.weights_at(weighter, losses)
+        monitor.warn_if_degenerate(history[-1], weights)
+        return TrainingResult(table, curves, losses, weights)

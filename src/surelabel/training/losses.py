@@ -1,0 +1,66 @@
+"""Losses on logits of shape (n, K) and integer labels of shape (n,)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from surelabel.core.errors import InputError, check_choice
+from surelabel.training.smooth import rank_quantile, smooth_set_size, sorted_quantile
+
+
+def row_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each row's cross-entropy."""
+    return functional.cross_entropy(logits, labels, reduction="none")
+
+
+def generalized_cross_entropy(logits: Tensor, labels: Tensor, q: float = 0.7) -> Tensor:
+    """The mean of (1 − p_y^q) / q (Zhang and Sabuncu 2018)."""
+    return (-torch.expm1(-q * row_losses(logits, labels)) / q).mean()
+
+
+def co_teaching(losses: Tensor, peer_losses: Tensor, dropped: float) -> Tensor:
+    """Each network's mean loss on the rows that the other finds easiest, summed (Han et al. 2018)."""
+    kept = max(1, round((1 - dropped) * len(losses)))
+    return losses[peer_losses.argsort()[:kept]].mean() + peer_losses[losses.argsort()[:kept]].mean()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetSize:
+    """Conf-MWN's meta loss: half of a batch sets a smooth threshold, and the other half's sets are measured softly.
+
+    Args:
+        score: ``log`` for −log p, or ``hps`` for 1 − p. Both give the same hard sets, but a sigmoid over 1 − p is
+            nearly linear and tells the weight net little.
+        temperature: of the sigmoid that stands in for "is in the set".
+        quantile: ``ranks`` smooths over ``width`` of the sorted scores; ``sort`` is a differentiable sort whose
+            ``width`` is in units of the score.
+    """
+
+    score: Literal["log", "hps"] = "log"
+    temperature: float = 0.5
+    quantile: Literal["ranks", "sort"] = "ranks"
+    width: float = 0.05
+
+    def __post_init__(self) -> None:
+        check_choice("score", self.score, ("log", "hps"))
+        check_choice("quantile", self.quantile, ("ranks", "sort"))
+        if not (self.temperature > 0 and self.width > 0):
+            raise InputError(f"temperature and width must be positive; got {self.temperature} and {self.width}.")
+
+    @classmethod
+    def literal(cls) -> "SetSize":
+        """The loss as the paper writes it: HPS, T = 1 and a differentiable sort."""
+        return cls(score="hps", temperature=1.0, quantile="sort", width=0.01)
+
+    def __call__(self, logits: Tensor, labels: Tensor, alpha: float) -> Tensor:
+        """The rows must come in random order: the first half calibrates."""
+        scores = -torch.log_softmax(logits, dim=1) if self.score == "log" else 1 - torch.softmax(logits, dim=1)
+        half = len(labels) // 2
+        if not half:
+            raise InputError("The set size needs batches of two rows or more. Give a DataLoader drop_last=True.")
+        quantile = rank_quantile if self.quantile == "ranks" else sorted_quantile
+        threshold = quantile(scores[:half].gather(1, labels[:half, None])[:, 0], alpha, self.width)
+        return smooth_set_size(scores[half:], threshold, self.temperature)

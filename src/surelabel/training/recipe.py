@@ -1,0 +1,46 @@
+"""The settings of the training methods."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from surelabel.core.errors import InputError, check_choice, check_count
+from surelabel.training.losses import SetSize
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How the weight net learns. The defaults are measured in docs/benchmarks.md.
+
+    Args:
+        set_size: the smooth set size, Conf-MWN's meta loss and ConfTr's loss.
+        weight_net: ``falling`` can only fall with the loss and scales a batch's weights to mean 1; ``free`` is the
+            paper's.
+        learning_rate: of the weight net's Adam.
+        every: take a meta step on one training step in this many.
+        layers: look ahead in the last this many trainable layers only, or in all of them if None.
+        gradient: ``exact`` is one forward-mode pass. ``finite_difference`` is two plain passes, and also serves
+            modules that have no forward-mode rule.
+        size_weight: of the set size beside cross-entropy, in ``ce_conftr``.
+    """
+
+    set_size: SetSize = field(default_factory=SetSize)
+    weight_net: Literal["falling", "free"] = "falling"
+    learning_rate: float = 1e-3
+    every: int = 4
+    layers: int | None = None
+    gradient: Literal["exact", "finite_difference"] = "exact"
+    size_weight: float = 0.1
+
+    def __post_init__(self) -> None:
+        check_choice("weight_net", self.weight_net, ("falling", "free"))
+        check_choice("gradient", self.gradient, ("exact", "finite_difference"))
+        check_count("every", self.every)
+        if self.layers is not None:
+            check_count("layers", self.layers)
+        if not (self.learning_rate > 0 and self.size_weight >= 0):
+            raise InputError("learning_rate must be positive, and size_weight zero or more.")
+
+    @classmethod
+    def literal(cls) -> "Recipe":
+        """Algorithm 1 as the paper writes it."""
+        return cls(set_size=SetSize.literal(), weight_net="free", learning_rate=1e-3, every=1, layers=None)

@@ -1,0 +1,180 @@
+"""One step of Meta-Weight-Net, with the set size (Conf-MWN, Algorithm 1) or cross-entropy as its meta loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.parallel import DistributedDataParallel
+
+from surelabel.core.errors import InputError, check_choice, check_share, warn
+from surelabel.training import meta_gradient, processes, seeding
+from surelabel.training.batches import logits_of, unpack
+from surelabel.training.losses import row_losses
+from surelabel.training.meta_gradient import Tensors
+from surelabel.training.recipe import Recipe
+from surelabel.training.weight_net import FallingWeightNet, WeightNet
+
+META_METHODS = ("conf_mwn", "ce_mwn")
+WEIGHT_DECAY = 1e-4  # of the free weight net, as in Meta-Weight-Net
+
+
+class MetaWeighter:
+    """Learns each row's weight from its loss, inside your own training loop::
+
+        weighter = MetaWeighter(module, optimizer, alpha=0.05)
+        for batch, meta_batch in zip(noisy_loader, itertools.cycle(meta_loader)):
+            optimizer.zero_grad()
+            weighter.loss(batch, meta_batch).backward()
+            optimizer.step()
+
+    Put the module on its device first. The optimiser is only read, for its learning rates. Under torch.distributed,
+    wrap the module in DistributedDataParallel as usual, and give every process batches of one size.
+
+    Attributes:
+        weight_net: ``weight_net.curve(losses)`` is the learned weight of each loss.
+        losses, weights: those of the latest batch's rows.
+        meta_loss: that of the latest meta step.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        optimizer: torch.optim.Optimizer,
+        *,
+        alpha: float = 0.05,
+        method: str = "conf_mwn",
+        recipe: Recipe | None = None,
+        seed: int = 0,
+    ) -> None:
+        check_share("alpha", alpha)
+        check_choice("method", method, META_METHODS)
+        self.module, self.optimizer, self.alpha, self.method, self.seed = module, optimizer, alpha, method, seed
+        self.recipe = recipe or Recipe()
+        self._bare = module.module if isinstance(module, DistributedDataParallel) else module
+        first = next((value for value in module.parameters() if value.requires_grad), None)
+        if first is None:
+            raise InputError("The module has no trainable parameter.")
+        self._device, self._exact = first.device, self.recipe.gradient == "exact"
+        falling = self.recipe.weight_net == "falling"
+        with seeding.seeded(seed, self._device):
+            self.weight_net = FallingWeightNet() if falling else WeightNet()
+        self.weight_net.to(first.device, torch.promote_types(first.dtype, torch.float32))
+        self._adam = torch.optim.Adam(
+            self.weight_net.parameters(),
+            self.recipe.learning_rate,
+            weight_decay=0 if falling else WEIGHT_DECAY,
+            fused=True,
+        )
+        self.steps = 0
+        self.losses = self.weights = torch.empty(0)
+        self.meta_loss = torch.full((), torch.nan, device=first.device)
+
+    @property
+    def wants_meta_batch(self) -> bool:
+        """Whether the next call to ``loss`` takes a meta step. If not, its meta batch may be None."""
+        return self.steps % self.recipe.every == 0
+
+    def loss(self, batch: Any, meta_batch: Any) -> Tensor:
+        """The batch's weighted loss (Eq. 10), after a step of the weight net if one is due (Eqs. 8 and 9)."""
+        losses = self._meta_step(batch, meta_batch) if self.wants_meta_batch else _losses(self.module, batch)
+        self.steps += 1
+        self.losses = losses.detach()
+        with torch.no_grad():
+            self.weights = self._weigh(losses)
+        return (self.weights * losses).mean()
+
+    def _meta_step(self, batch: Any, meta_batch: Any) -> Tensor:
+        """Update the weight net. Returns the row losses, whose graph also serves the real update."""
+        parameters = meta_gradient.last_layers(self._bare, self.recipe.layers)
+        at = {name: value.detach() for name, value in self._bare.named_parameters()}
+        buffers = _copies(dict(self._bare.named_buffers()))  # only the first pass may move the running statistics
+        rewind = seeding.snapshot(self._device)
+        with sdpa_kernel(SDPBackend.MATH):  # the fused attention kernels have no forward mode, and other dropout masks
+            losses = _losses(self.module, batch)
+            weights = self._weigh(losses)
+
+            rates = self._learning_rates(parameters)
+            descent = meta_gradient.gradients((weights.detach() * losses).mean(), parameters, keep_graph=True)
+            virtual = {name: (at[name] - rates[name] * step).requires_grad_() for name, step in descent.items()}
+            meta_loss = self._meta_loss(meta_batch, at | _copies(buffers) | virtual)
+            direction = {name: rates[name] * g for name, g in meta_gradient.gradients(meta_loss, virtual).items()}
+
+            def replayed(moved: Tensors) -> Tensor:
+                rewind()  # the same dropout masks as the first pass
+                inputs, labels = unpack(batch)
+                return row_losses(logits_of(self._bare, inputs, at | _copies(buffers) | moved), labels)
+
+            resume = seeding.snapshot(self._device)
+            benefit = processes.gather(self._derivative(replayed, at, direction))  # β · d_i
+            resume()
+        self._adam.zero_grad()
+        (-(self._scaled(benefit) * weights).mean()).backward()
+        self._adam.step()
+        self.weight_net.constrain()
+        self.meta_loss = meta_loss.detach()
+        return losses
+
+    def _weigh(self, losses: Tensor) -> Tensor:
+        with torch.autocast(self._device.type, enabled=False):
+            return self.weight_net(losses.detach())
+
+    def _learning_rates(self, parameters: Tensors) -> dict[str, Any]:
+        rates = {id(value): group["lr"] for group in self.optimizer.param_groups for value in group["params"]}
+        if not any(id(value) in rates for value in parameters.values()):
+            raise InputError(
+                "The optimiser holds none of the layers that the meta step looks at. Freeze what it leaves out."
+            )
+        return {name: rates.get(id(value), 0.0) for name, value in parameters.items()}
+
+    def _meta_loss(self, meta_batch: Any, tensors: Tensors) -> Tensor:
+        inputs, labels = unpack(meta_batch)
+        with meta_gradient.without_dropout(self._bare):
+            logits, labels = processes.gather(logits_of(self._bare, inputs, tensors)), processes.gather(labels)
+        with torch.autocast(self._device.type, enabled=False):
+            if self.method == "ce_mwn":
+                return row_losses(logits, labels).mean()
+            generator = torch.Generator(self._device).manual_seed(seeding.derived(self.seed, self.steps))
+            order = torch.randperm(len(labels), generator=generator, device=self._device)
+            return self.recipe.set_size(logits[order], labels[order], self.alpha)
+
+    def _derivative(self, losses: Callable[[Tensors], Tensor], at: Tensors, direction: Tensors) -> Tensor:
+        if self._exact:
+            try:
+                return meta_gradient.forward_mode(losses, at, direction)
+            except NotImplementedError as error:
+                warn(
+                    "The module has no forward-mode rule, so finite differences stand in. "
+                    f"({str(error).splitlines()[0]})"
+                )
+                self._exact = False
+        return meta_gradient.finite_difference(losses, at, direction)
+
+    def _scaled(self, benefit: Tensor) -> Tensor:
+        """For the falling net, the meta-gradient's direction at unit scale: its size follows the learning rate down."""
+        if self.recipe.weight_net == "free":
+            return benefit
+        return benefit / benefit.std(correction=0).clamp(min=1e-30)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "weight_net": self.weight_net.state_dict(),
+            "adam": self._adam.state_dict(),
+            "steps": self.steps,
+            "meta_loss": self.meta_loss,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.weight_net.load_state_dict(state["weight_net"])
+        self._adam.load_state_dict(state["adam"])
+        self.steps, self.meta_loss = state["steps"], state["meta_loss"].to(self._device)
+
+
+def _losses(module: nn.Module, batch: Any) -> Tensor:
+    inputs, labels = unpack(batch)
+    return processes.gather(row_losses(logits_of(module, inputs), labels))
+
+
+def _copies(tensors: Tensors) -> Tensors:
+    return {name: tensor.clone() for name, tensor in tensors.items()}
