@@ -1,0 +1,1 @@
+"""Users' files and tables, and the features made from them."""

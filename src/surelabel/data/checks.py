@@ -1,0 +1,138 @@
+"""The verified file and the corrections file: ``row``, ``given_label`` and ``verified_label``."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import spelling_key
+from surelabel.data.cells import NO_VALUE
+from surelabel.data.dataset import Dataset
+from surelabel.data.spellings import cell_text
+from surelabel.data.spreadsheet import from_text, with_context
+from surelabel.data.tables import read_table
+
+COLUMNS = ("row", "given_label", "verified_label")
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The rows of such a file, in its order.
+
+    Attributes:
+        rows: their positions in the data.
+        answers: their checked labels, spelled as in the data, with None where there is none yet.
+    """
+
+    rows: np.ndarray
+    answers: np.ndarray
+
+    @classmethod
+    def blank(cls, rows: np.ndarray) -> "Checks":
+        return cls(rows, np.full(len(rows), None))
+
+    @property
+    def answered(self) -> np.ndarray:
+        return pd.notna(self.answers)
+
+    @property
+    def skipped(self) -> int:
+        """Rows left blank above the last answer."""
+        answered = np.flatnonzero(self.answered)
+        return int(answered[-1] + 1 - len(answered)) if len(answered) else 0
+
+    def aligned(self, n_rows: int) -> np.ndarray:
+        """The answers as one entry for each row of the data."""
+        labels = np.full(n_rows, None)
+        labels[self.rows] = self.answers
+        return labels
+
+    def to_frame(self, data: Dataset) -> pd.DataFrame:
+        columns = (data.row_names[self.rows], data.labels[self.rows], self.answers)
+        return with_context(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), index=self.rows), data.context())
+
+
+class _Lookup:
+    """Finds the data's own value for a cell that has been through a person's hands and a spreadsheet."""
+
+    def __init__(self, values: Iterable[tuple[Any, Any]]) -> None:
+        self.exact = {str(name): value for name, value in values}
+        self.loose: dict[str, Any] = {}
+        for name, value in self.exact.items():
+            self.loose[self._key(name)] = None if self._key(name) in self.loose else value
+
+    @staticmethod
+    def _key(text: str) -> str:
+        key = spelling_key(text)
+        digits = (
+            key.replace(",", "").replace(".", "").replace(" ", "")
+            if len(key) > 4 and key[-4] in ",. " and key[0] != "0"
+            else key
+        )
+        return str(int(digits)) if digits.isdecimal() else key  # spreadsheets drop leading zeros and group thousands
+
+    def __call__(self, cell: Any) -> Any:
+        for text in dict.fromkeys([cell_text(cell), cell_text(from_text(cell))]):
+            found = None if text is None else self.exact.get(text, self.loose.get(self._key(text)))
+            if found is not None:
+                return found
+        return None
+
+
+def _answers(cells: Iterable[Any], data: Dataset) -> np.ndarray:
+    """Each cell as the data's label; as its own text if it is none of them; None if it says that there is no value."""
+    label_of = _Lookup((label, label) for label in pd.unique(data.labels[pd.notna(data.labels)]))
+
+    def answer(cell: Any) -> Any:
+        label, text = label_of(cell), cell_text(from_text(cell))
+        return label if label is not None else None if text is None or text.lower() in NO_VALUE else text
+
+    return np.array([answer(cell) for cell in cells], dtype=object)
+
+
+def checks_in_column(data: Dataset, name: str) -> Checks:
+    answers = _answers(data.table.frame[name], data)
+    rows = np.flatnonzero(pd.notna(answers))
+    return Checks(rows, answers[rows])
+
+
+def read_checks(path: Path, data: Dataset, *, encoding: str | None = None) -> Checks:
+    """Read the file, and stop if it was made for other data or the rows have shifted."""
+    table = read_table(path, expect=COLUMNS, encoding=encoding)
+    names = table.frame[table.require("row")]
+    position_of = _Lookup((name, position) for position, name in enumerate(data.row_names.tolist()))
+    positions = [position_of(name) for name in names]
+    if None in positions:
+        have = (
+            f"rows 0 to {len(data) - 1} (pass --id if the file names rows by id)" if data.ids is None else "no such id"
+        )
+        raise InputError(
+            f"{path} is for other data: it lists row {names.iloc[positions.index(None)]!r}, and "
+            f"{data.table.path} has {have}."
+        )
+    rows = np.array(positions)
+    if (given := table.find("given_label")) is None:
+        warn(f"{path} has no given_label column, so nothing confirms that its rows match the data's.")
+    else:
+        listed = _answers(table.frame[given], data)
+        differs = np.flatnonzero(listed != data.labels[rows])
+        if len(differs):
+            first = differs[0]
+            raise InputError(
+                f"{path} is for other data, or the rows have shifted: it gives row {names.iloc[first]} the label "
+                f"{listed[first]!r}, but {data.table.path} has {data.labels[rows[first]]!r} "
+                f"({len(differs):,} of {len(rows):,} rows differ)."
+            )
+    answers: dict[int, Any] = {}
+    for row, name, answer in zip(
+        positions, names, _answers(table.frame[table.require("verified_label")], data), strict=True
+    ):
+        if answers.get(row) is None:
+            answers[row] = answer
+        elif answer not in (None, answers[row]):
+            raise InputError(f"{path} lists row {name} twice, as {answers[row]!r} and as {answer!r}. Keep one.")
+    return Checks(np.array(list(answers)), np.array(list(answers.values()), dtype=object))
