@@ -1,0 +1,1 @@
+"""Whatever fits several models: cross-fitting, the training methods and SureClassifier."""

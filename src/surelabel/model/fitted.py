@@ -1,0 +1,129 @@
+"""Fitted models. The built-in ones are plain arrays, so they predict without torch and save without pickle."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import special
+
+from surelabel.core.blocks import row_blocks
+from surelabel.core.errors import InputError
+from surelabel.core.store import State
+from surelabel.data.features import Features, Matrix
+from surelabel.data.inputs import take
+
+LEAST_LOG = -30.0  # stands for the logarithm of zero
+
+
+class Model(Protocol):
+    """Anything that gives log-probabilities, shape (n, K), for prepared inputs."""
+
+    def __call__(self, inputs: Any) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Network:
+    """Linear layers with ReLU between them, on the ``dense`` or the ``wide`` features. One layer is a linear model."""
+
+    view: str
+    layers: list[list[np.ndarray]]
+
+    def __call__(self, inputs: Matrix) -> np.ndarray:
+        x = getattr(inputs, self.view).astype(np.float64)
+        for depth, (weight, bias) in enumerate(self.layers):
+            x = (np.maximum(x, 0) if depth else x) @ weight + bias
+        return special.log_softmax(x, axis=1)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum of some models' log-probabilities, plus a bias for each class."""
+
+    members: list[Any]
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return self.combine([member(inputs) for member in self.members])
+
+    def combine(self, outputs: list[np.ndarray]) -> np.ndarray:
+        return special.log_softmax(
+            sum(w * output for w, output in zip(self.weights, outputs, strict=True)) + self.bias, axis=1
+        )
+
+
+@dataclass(frozen=True)
+class External:
+    """A user's fitted scikit-learn classifier, whose ``classes_`` are column numbers."""
+
+    estimator: Any
+    n_classes: int
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        inputs = inputs.dense if isinstance(inputs, Matrix) else inputs
+        if hasattr(self.estimator, "predict_proba"):
+            seen = np.log(np.maximum(self.estimator.predict_proba(inputs), np.exp(LEAST_LOG)))
+        elif hasattr(self.estimator, "decision_function"):
+            margins = self.estimator.decision_function(inputs)
+            seen = special.log_softmax(
+                np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1
+            )
+        else:
+            seen = np.where(self.estimator.predict(inputs)[:, None] == self.estimator.classes_, 0, LEAST_LOG)
+        logs = np.full((len(seen), self.n_classes), LEAST_LOG)
+        logs[:, self.estimator.classes_] = seen
+        return logs
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Raw rows in, probabilities out.
+
+    Attributes:
+        features: None if the model takes the rows as they are.
+        known: which classes the training rows had. The model has columns for these alone, and the others get zero.
+    """
+
+    features: Features | None
+    model: Model
+    known: np.ndarray
+
+    def __call__(self, X: Any) -> np.ndarray:
+        """Computed in float64 and rounded to float32, so that a row's probabilities don't vary in the last digit with
+        its batch. Otherwise a row tied with the threshold could fall out of its set."""
+        probs = np.zeros((np.shape(X)[0], len(self.known)), dtype=np.float32)
+        for span in row_blocks(len(probs), 32):
+            rows = take(X, span)
+            probs[span, self.known] = np.exp(self.model(rows if self.features is None else self.features(rows)))
+        return probs
+
+    def state(self) -> State:
+        model = _model_state(self.model)
+        return {"features": self.features and self.features.state(), "model": model, "known": self.known}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Scorer":
+        return cls(Features.from_state(state["features"]), _model_from_state(state["model"]), state["known"])
+
+
+def only_class(inputs: Any) -> np.ndarray:
+    """The model of training rows that all have one label."""
+    return np.zeros(((inputs.dense if isinstance(inputs, Matrix) else inputs).shape[0], 1))
+
+
+def _model_state(model: Model) -> State:
+    if isinstance(model, Blend):
+        return vars(model) | {"members": [_model_state(member) for member in model.members]}
+    if isinstance(model, Network):
+        return vars(model)
+    if model is only_class:
+        return {}
+    raise InputError(
+        "A model with your own estimator is code, and a saved model holds none. Store it with joblib.dump instead."
+    )
+
+
+def _model_from_state(state: State) -> Model:
+    if "members" in state:
+        return Blend([_model_from_state(member) for member in state["members"]], state["weights"], state["bias"])
+    return Network(**state) if state else only_class

@@ -1,0 +1,74 @@
+"""Train without the calibration rows, then calibrate on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surelabel.conformal.calibrator import Calibrator
+from surelabel.conformal.predictor import SetPredictor
+from surelabel.core.errors import InputError
+from surelabel.core.labels import UNKNOWN
+from surelabel.core.probs import Probs
+from surelabel.core.verified import Checked
+from surelabel.data.inputs import take
+from surelabel.model.fitted import Scorer, only_class
+from surelabel.model.labelled import Labelled
+from surelabel.model.methods import LEAST_META_ROWS, METHODS, NEED_VERIFIED, Trained
+from surelabel.model.roles import Roles, cv_plus_roles, split_roles
+from surelabel.model.task import Settings
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The parts of a fitted classifier.
+
+    Attributes:
+        scorers: one, or under CV+ one a fold.
+        calibration: the rows that calibrated and that no scorer saw, for the report. Under CV+ there are none.
+    """
+
+    scorers: list[Scorer]
+    predictor: SetPredictor
+    trained: Trained
+    calibration: Checked
+
+
+def fit_split(data: Labelled, method: str, settings: Settings, calibrator: Calibrator, *, tune: bool) -> Fit:
+    roles = split_roles(data.given, data.verified, data.groups, alpha=settings.alpha, tune=tune, seed=settings.seed)
+    scorer, trained = _train(data, roles, method, settings)
+    if tune:
+        probs, codes = _scored(data, scorer, roles.tuning, calibrator)
+        calibrator = calibrator.tuned(Probs(probs), Checked.of(codes))
+    probs, codes = _scored(data, scorer, roles.calibration, calibrator)
+    return Fit([scorer], calibrator.split(Probs(probs), Checked.of(codes)), trained, roles.calibration)
+
+
+def fit_cv_plus(data: Labelled, method: str, settings: Settings, calibrator: Calibrator, n_folds: int) -> Fit:
+    folds = cv_plus_roles(data.given, data.verified, data.groups, n_folds, settings.seed)
+    scorers, trained = zip(*(_train(data, roles, method, settings) for roles in folds), strict=True)
+    probs, codes = zip(
+        *(_scored(data, scorer, roles.calibration, calibrator) for scorer, roles in zip(scorers, folds, strict=True)),
+        strict=True,
+    )
+    numbers = np.repeat(np.arange(len(folds)), [len(part) for part in codes])
+    predictor = calibrator.cv_plus(Probs(np.concatenate(probs)), Checked.of(np.concatenate(codes)), numbers, len(folds))
+    return Fit(list(scorers), predictor, trained[0], folds[0].calibration.where(slice(0)))
+
+
+def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tuple[Scorer, Trained]:
+    if method in NEED_VERIFIED and not len(data.verified):
+        raise InputError(f"{method} needs verified rows. `surelabel sample` draws the rows to check; or use auto.")
+    features, task, known = data.task(roles, settings)
+    if method in NEED_VERIFIED and len(task.meta) < LEAST_META_ROWS:
+        raise InputError(
+            f"{method} needs more verified rows: only {len(task.meta)} can train. Draw more with `surelabel sample`."
+        )
+    trained = METHODS[method](task) if task.n_classes > 1 else Trained(method, only_class)
+    return Scorer(features, trained.model, known), trained
+
+
+def _scored(data: Labelled, scorer: Scorer, checked: Checked, calibrator: Calibrator) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows' probabilities and labels. A class that training never saw is a miss, as it would be in a new row."""
+    unseen = (calibrator.noise is None) & ~scorer.known[checked.codes.clip(0)]
+    probs = scorer(take(data.X, checked.rows)) if len(checked) else np.empty((0, len(data.classes)), dtype=np.float32)
+    return probs, np.where(unseen, UNKNOWN, checked.codes)

@@ -1,0 +1,102 @@
+"""A table with its labels as codes: the start of every fit and of the audit from a table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+
+from surelabel.audit.find import Auditor
+from surelabel.audit.result import Audit
+from surelabel.core.errors import InputError, quoted
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import MISSING, UNKNOWN, Column, check_class_count
+from surelabel.core.probs import Probs
+from surelabel.core.verified import Checked, Verified
+from surelabel.data.features import Features
+from surelabel.data.inputs import copy_groups, take
+from surelabel.model.roles import NATURAL_COPIES, Roles, copies_are_natural
+from surelabel.model.task import Settings, Task
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Rows and all that is known of their labels.
+
+    Attributes:
+        classes: from the given labels alone.
+        corrections: without the rows that are verified too.
+        groups: equal for rows that must stay together because they are copies.
+        natural_copies: the table is so coarse that equal rows aren't treated as copies.
+    """
+
+    X: Any
+    classes: np.ndarray
+    given: np.ndarray
+    verified: Verified
+    corrections: Checked
+    groups: np.ndarray
+    natural_copies: bool
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, *, verified: Any = None, corrections: Any = None, ids: Any = None, seed: int
+    ) -> "Labelled":
+        column = Column.of(y, "y", length=X.shape[0])
+        classes = column.sorted_classes()
+        if classes.dtype.kind == "f":
+            check_classification_targets(classes)
+        given = column.codes(classes)
+        check_class_count(classes, int(np.sum(given >= 0)), "y")
+        checked = Verified.of(verified, classes, len(given), ids=ids, seed=seed)
+        fixes = Column.of([None] * len(given) if corrections is None else corrections, "corrections", length=len(given))
+        codes = fixes.codes(classes)
+        codes[checked.both().rows] = MISSING
+        if (codes == UNKNOWN).any():
+            raise InputError(
+                f"The corrections name classes that no given label has: {quoted(fixes.names(codes == UNKNOWN))}."
+            )
+        groups = copy_groups(X)
+        natural = copies_are_natural(groups, given, len(checked))
+        return cls(
+            X, classes, given, checked, Checked.of(codes), np.arange(len(groups)) if natural else groups, natural
+        )
+
+    def qualified(self, claim: Guarantee) -> Guarantee:
+        return claim.assuming(NATURAL_COPIES) if self.natural_copies else claim
+
+    def audit(self, auditor: Auditor, settings: Settings) -> Audit:
+        """Every row is an ordinary row here, with its given label, one fold and one model. Nothing knows which rows
+        calibrate, and that is what the bound on false flags needs."""
+        nobody = self.corrections.where(slice(0))
+        task = Task(settings.prepare(self.X)[1], self.given, nobody, nobody, self.groups, len(self.classes), settings)
+        return auditor.run(Probs(task.noisy.probs), self.classes, self.given, self.verified, self.corrections)
+
+    def task(self, roles: Roles, settings: Settings) -> tuple[Features | None, Task, np.ndarray]:
+        """The usable rows alone, and which classes they have. Even the features and the model's columns are fitted
+        without the calibration rows, so that those are as new to the model as future rows will be."""
+        rows = np.flatnonzero(roles.usable)
+        position = np.cumsum(roles.usable) - 1
+        corrections = self.corrections.where(roles.usable[self.corrections.rows])
+        known = np.isin(np.arange(len(self.classes)), self.given[rows])
+        if not known.any():
+            raise InputError(
+                "No labelled row is left to train on, once the calibration rows and their copies are held out."
+            )
+        column = np.append(np.where(known, np.cumsum(known) - 1, MISSING), [MISSING, MISSING])  # also for codes < 0
+
+        def inside(checked: Checked) -> Checked:
+            moved = replace(checked, rows=position[checked.rows], codes=column[checked.codes])
+            return moved.where(moved.codes >= 0)
+
+        features, inputs = settings.prepare(take(self.X, rows))
+        task = Task(
+            inputs,
+            column[self.given[rows]],
+            inside(roles.meta),
+            inside(corrections),
+            self.groups[rows],
+            int(known.sum()),
+            settings,
+        )
+        return features, task, known

@@ -1,0 +1,99 @@
+"""What a training method may see. No calibration row is in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surelabel.core.labels import MISSING
+from surelabel.core.verified import Checked
+from surelabel.data.features import Features
+from surelabel.data.inputs import take
+from surelabel.model import bases
+from surelabel.model.crossfit import FOLDS, CrossFit, assign_folds, cross_fit
+
+CROSS_FIT_EFFORT = 0.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What stays the same for every model of one fit."""
+
+    estimator: Any
+    raw_rows: bool
+    alpha: float
+    seed: int
+    progress: bool
+
+    def title(self, text: str) -> str | None:
+        return text if self.progress else None
+
+    def prepare(self, X: Any) -> tuple[Features | None, Any]:
+        """Features fitted on these rows alone, and the rows as a base takes them."""
+        if self.raw_rows:
+            return None, X
+        features = Features.fit(X)
+        return features, features(X)
+
+
+@dataclass(frozen=True)
+class Task:
+    """Rows to learn from, with labels as columns from 0 to ``n_classes`` − 1.
+
+    Attributes:
+        given: the given labels, or MISSING.
+        meta: a random sample with its true labels.
+        corrections: other true labels.
+        groups: equal for copies.
+    """
+
+    inputs: Any
+    given: np.ndarray
+    meta: Checked
+    corrections: Checked
+    groups: np.ndarray
+    n_classes: int
+    settings: Settings
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return assign_folds(self.groups, FOLDS, self.settings.seed)
+
+    @cached_property
+    def best_labels(self) -> np.ndarray:
+        """The true label where it is known, else the given one."""
+        labels = self.given.copy()
+        for checked in (self.corrections, self.meta):
+            labels[checked.rows] = checked.codes
+        return labels
+
+    @cached_property
+    def labels_beside_meta(self) -> np.ndarray:
+        """The best labels without the meta rows and their copies, which a model must not have seen if they are to
+        judge it. If most rows are meta rows, they are needed for training and stay."""
+        labels = np.where(np.isin(self.groups, self.groups[self.meta.rows]), MISSING, self.best_labels)
+        return labels if np.sum(labels >= 0) >= len(self.meta) else self.best_labels
+
+    @cached_property
+    def bases(self) -> list[bases.Base]:
+        """The plain models that cross-fitting blends."""
+        if self.settings.estimator is not None:
+            return [bases.estimator_base(self.settings.estimator, self.settings.seed)]
+        return bases.builtin_bases(
+            self.inputs, self.targets(self.given), self.folds, self.settings.seed, effort=CROSS_FIT_EFFORT
+        )
+
+    @cached_property
+    def noisy(self) -> CrossFit:
+        """Out-of-sample probabilities of the given labels."""
+        return self.cross_fit(self.targets(self.given), "Cross-fitting")
+
+    def cross_fit(self, targets: np.ndarray, title: str) -> CrossFit:
+        return cross_fit(self.bases, self.inputs, targets, self.folds, self.settings.title(title))
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        return bases.one_hot(labels, self.n_classes)
+
+    def rows(self, positions: np.ndarray) -> Any:
+        return take(self.inputs, positions)
