@@ -1,7 +1,9 @@
 """How likely each label is to be wrong, and what it would be instead."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -9,11 +11,11 @@ from scipy import optimize, sparse, special
 from surelabel.audit import joint
 from surelabel.audit.evidence import Evidence
 from surelabel.audit.posterior import Posterior
-from surelabel.core.probs import Probs
+from surelabel.core.probs import Chunk, Probs, joined
 from surelabel.core.verified import Checked
 
 SHIFT_POINTS = 20_000  # quantiles enough to find the shift
-GRAIN = 2**20  # parts of a row in which the joint is summed
+GRAIN = 2**24  # parts of a row in which the joint is summed
 
 
 @dataclass(frozen=True)
@@ -52,23 +54,32 @@ def learned_belief(probs: Probs, evidence: Evidence, counts: np.ndarray, checked
         )
         return Belief(p_wrong, evidence.other, mass / mass.sum())
 
-    posterior = Posterior.fit(probs, evidence, joint.transition(counts + 0.5), checked)
-    p_wrong, alternative = np.empty(probs.n_rows), evidence.other.copy()
-    mass, adding = np.zeros((n_classes, n_classes)), threading.Lock()
-
-    def believe(block: np.ndarray, span: slice) -> None:
-        rows, judged = np.arange(len(block)), evidence.judged[span]
-        chances = posterior(block, given[span])
-        by_given = sparse.csr_array((judged * 1.0, (given[span], rows)), shape=(n_classes, len(block))) @ chances
-        with adding:  # whole numbers add exactly, so the threads' order doesn't show
-            np.add(mass, np.rint(by_given.T * GRAIN), out=mass)
-        chances[rows, given[span]] = 0
-        p_wrong[span] = chances.sum(axis=1).clip(max=1)
-        alternative[span][judged] = chances.argmax(axis=1)[judged]
-
-    probs.map(believe)
-    mass += np.diag(np.where(np.isinf(evidence.thresholds), GRAIN * counts.diagonal(), 0))
+    posterior = Posterior.fit(probs, evidence, counts, checked)
+    p_wrong, alternative, mass = probs.by_chunk(partial(_believe, posterior), given, evidence.judged, merge=_merge)
+    alternative = np.where(evidence.judged, alternative, evidence.other)
+    mass = mass + np.diag(np.where(np.isinf(evidence.thresholds), GRAIN * counts.diagonal(), 0))
     return Belief(_outside_judgement(p_wrong, evidence), alternative, mass / mass.sum())
+
+
+def _believe(posterior: Posterior, chunk: Chunk, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's p_wrong and alternative, and the chunk's joint in whole grains: those add up alike in any order."""
+    n_classes = chunk.values.shape[1]
+    by_given, adding = np.zeros((n_classes, n_classes)), threading.Lock()
+
+    def of_block(block: np.ndarray, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, chances = np.arange(len(block)), posterior(block, given)
+        present, group = np.unique(given, return_inverse=True)
+        mass = sparse.csr_array((judged * 1.0, (group, rows))) @ np.rint(chances * GRAIN)
+        with adding:
+            by_given[present] += mass
+        chances[rows, given] = 0
+        return chances.sum(axis=1).clip(max=1), chances.argmax(axis=1).astype(given.dtype)
+
+    return *chunk.rowwise(given, judged, work=of_block), by_given.T
+
+
+def _merge(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    return *joined([part[:-1] for part in parts]), sum(part[-1] for part in parts)
 
 
 def _shifted_odds(evidence: Evidence, rate: float) -> np.ndarray:

@@ -80,8 +80,7 @@ def check_old(rule: Conformalized, probs: Probs, evidence: Evidence) -> Cells:
     """Judge the rows that set the thresholds."""
     score = HPS()
     quantiles = class_quantiles(score.of_all(evidence.p_given, 0), evidence.given, probs.n_classes, rule.alpha)
-    cells = np.empty((probs.n_rows, probs.n_classes), dtype=bool)
-    probs.map(lambda block, span: np.less_equal(score.of_all(block, 0), quantiles, out=cells[span]))
+    cells = probs.rowwise(lambda block: score.of_all(block, 0) <= quantiles)
     statement = f"A right label is flagged with probability about {percent(rule.alpha)} at most."
     claim = Guarantee(
         "approximate", statement, "true labels", rule.alpha, (_LARGER_RESIDUALS, INDEPENDENT_ROWS), _LIMITS

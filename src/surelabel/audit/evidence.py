@@ -1,6 +1,7 @@
 """One pass over the probabilities, keeping the few numbers a row that the rest of the audit needs."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -36,30 +37,13 @@ class Evidence:
     @classmethod
     def of(cls, probs: Probs, given: np.ndarray, rare: np.ndarray) -> "Evidence":
         column = given.clip(0)
-        p_given = probs.values[np.arange(probs.n_rows), column].astype(probs.dtype, copy=False)
+        p_given = probs.at(column)
         judged = (given >= 0) & ~rare[column]
         totals = np.bincount(column, np.where(judged, p_given, 0), minlength=probs.n_classes)
         means = totals / class_counts(given, probs.n_classes).clip(1)
         thresholds = np.where(rare, np.inf, np.maximum(means, 2 * TIE))
         bar = (thresholds - TIE).astype(probs.dtype)
-        other, predicted, confident = (np.empty(probs.n_rows, dtype=np.intp) for _ in range(3))
-        p_other = np.empty_like(p_given)
-
-        def scan(block: np.ndarray, span: slice) -> None:
-            rows, own, p_own = np.arange(len(block)), column[span], p_given[span]
-            rest = block.copy()
-            rest[rows, own] = np.where(given[span] >= 0, -1, p_own)
-            rival = other[span] = rest.argmax(axis=1)
-            p_rival = p_other[span] = rest[rows, rival]
-            predicted[span] = np.where((p_rival > p_own) | ((p_rival == p_own) & (rival < own)), rival, own)
-            reached = block >= bar
-            first = reached.argmax(axis=1)
-            any_reached = reached[rows, first]
-            reached[rows, first] = False
-            several = reached[rows, reached.argmax(axis=1)]
-            confident[span] = np.where(several, predicted[span], np.where(any_reached, first, -1))
-
-        probs.map(scan)
+        other, p_other, predicted, confident = probs.rowwise(partial(_scan, bar=bar), given, p_given)
         return cls(given, judged, p_given, other, p_other, predicted, thresholds, confident)
 
     @property
@@ -70,3 +54,19 @@ class Evidence:
     def disputed(self) -> np.ndarray:
         """Rows whose likeliest class isn't their label. Confident Learning flags no others."""
         return self.judged & (self.predicted != self.given)
+
+
+def _scan(block: np.ndarray, given: np.ndarray, p_own: np.ndarray, bar: np.ndarray) -> tuple[np.ndarray, ...]:
+    rows, own, narrow = np.arange(len(block)), given.clip(0), np.min_scalar_type(-block.shape[1])
+    rest = block.copy()
+    rest[rows, own] = np.where(given >= 0, -1, p_own)
+    rival = rest.argmax(axis=1)
+    p_rival = rest[rows, rival]
+    predicted = np.where((p_rival > p_own) | ((p_rival == p_own) & (rival < own)), rival, own)
+    reached = block >= bar
+    first = reached.argmax(axis=1)
+    any_reached = reached[rows, first]
+    reached[rows, first] = False
+    several = reached[rows, reached.argmax(axis=1)]
+    confident = np.where(several, predicted, np.where(any_reached, first, -1))
+    return rival.astype(narrow), p_rival, predicted.astype(narrow), confident.astype(narrow)

@@ -1,13 +1,13 @@
 """``find_label_errors``: the audit from any model's out-of-sample probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from surelabel.audit import fdr as selection
 from surelabel.audit import joint, pruning, rate
-from surelabel.audit.belief import Belief, learned_belief, rough_belief
+from surelabel.audit.belief import Belief, learned_belief
 from surelabel.audit.conformalized import Conformalized, check_old
 from surelabel.audit.evidence import Evidence
 from surelabel.audit.rankings import RANKINGS
@@ -15,7 +15,8 @@ from surelabel.audit.result import Audit
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import rare_classes, rows_by_class
-from surelabel.core.probs import Probs, match_labels, warn_if_at_chance
+from surelabel.core.matching import match_labels, warn_if_at_chance
+from surelabel.core.probs import Probs
 from surelabel.core.randomness import sampling_fault, unless_biased
 from surelabel.core.verified import Checked, Verified
 
@@ -25,6 +26,9 @@ HEURISTIC = Guarantee(
     "none",
     "The flags are Confident Learning's best guess: nothing bounds the share of false ones.",
     advice="For a bounded share, check a few hundred random rows (`surelabel sample`) and use the fdr rule.",
+)
+CORRECTED = (
+    "The bound is for the whole list, corrected rows included: among the rows still unchecked, more may be false."
 )
 
 
@@ -44,7 +48,8 @@ def find_label_errors(
 
     Args:
         labels: the given labels; None or NaN for a row without one.
-        probs: (n, K) out-of-sample probabilities, made without regard to which rows are verified.
+        probs: (n, K) out-of-sample probabilities, made without regard to which rows are verified: an array, a
+            DataFrame, a Dask array, or the path of a .npy or Parquet file.
         verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere.
         classes: the name of each column of ``probs``. By default a DataFrame's columns, 0..K−1 for integer labels in
             that range, or else the sorted labels.
@@ -63,7 +68,7 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
-    table = Probs(probs)
+    table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
     checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)
     return Auditor.of(checked, rule=rule, fdr=fdr, rank_by=rank_by).run(table, names, given, checked)
@@ -92,15 +97,33 @@ class Auditor:
             rule = "fdr" if len(verified) else "prune_by_noise_rate"
         return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
 
-    def run(self, probs: Probs, classes: np.ndarray, given: np.ndarray, verified: Verified) -> Audit:
+    def run(
+        self,
+        probs: Probs,
+        classes: np.ndarray,
+        given: np.ndarray,
+        verified: Verified,
+        *,
+        corrections: Checked | None = None,
+        sharper: Probs | None = None,
+    ) -> Audit:
+        """Audit the labels.
+
+        Args:
+            corrections: true labels of unverified rows. Those rows are tested like any other, then overridden.
+            sharper: out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
+                ``p_wrong`` alone; whatever needs the meta rows to be ordinary rows uses ``probs``.
+        """
         if not (given >= 0).any():
             raise InputError("There are no labels to audit: all are missing.")
-        evidence = Evidence.of(probs, given, rare_classes(given, classes))
+        rare = rare_classes(given, classes)
+        evidence = Evidence.of(probs, given, rare)
         warn_if_at_chance(given, evidence.predicted, len(classes))
         counts = joint.calibrated_counts(evidence)
-        belief = (
-            learned_belief(probs, evidence, counts, verified.meta) if len(verified) else rough_belief(evidence, counts)
-        )
+        if sharper is None:
+            belief = learned_belief(probs, evidence, counts, verified.meta)
+        else:
+            belief = learned_belief(sharper, Evidence.of(sharper, given, rare), counts, verified.meta)
         checked = verified.both()
         fault = sampling_fault(checked.rows, given, evidence.p_given)
         if fault:
@@ -117,12 +140,14 @@ class Auditor:
             flagged, claim = pruning.RULES[self.rule](probs, evidence, counts), HEURISTIC
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
+        measured = len(verified) and not fault
         noise = (
-            _guessed_noise(counts, fault)
-            if fault or not len(verified)
-            else _measured_noise(probs, evidence, counts, belief, verified)
+            _measured_noise(probs, evidence, counts, belief, verified) if measured else _guessed_noise(counts, fault)
         )
-        p_wrong = belief.p_wrong.copy()
+        if corrections:
+            checked = checked.merged(corrections)
+            claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip()) if claim.bound else claim
+        p_wrong = belief.p_wrong
         flagged[checked.rows] = p_wrong[checked.rows] = _wrong(checked, given) & (given[checked.rows] >= 0)
         suggested = np.where(flagged | (p_wrong > 0.5) | (given < 0), belief.alternative, given)
         suggested[checked.rows] = checked.codes
@@ -145,6 +170,7 @@ class Auditor:
             _suggested=suggested,
             _strays=list(verified.strays.values()),
             _suspicion=self._suspicion(probs, evidence, p_wrong, checked),
+            _sampling_fault=fault,
             **noise,
         )
 

@@ -8,7 +8,8 @@ from surelabel.core.labels import class_counts
 
 def tally(true: np.ndarray, given: np.ndarray, n_classes: int, weights: np.ndarray | None = None) -> np.ndarray:
     """How many rows fall in each cell (true, given)."""
-    return np.bincount(true * n_classes + given, weights, minlength=n_classes**2).reshape(n_classes, n_classes)
+    cells = true.astype(np.intp) * n_classes + given
+    return np.bincount(cells, weights, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
 def confident_joint(evidence: Evidence) -> np.ndarray:

@@ -1,61 +1,79 @@
 """Confident Learning's rules for choosing the rows to flag. ``counts`` is the calibrated confident joint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from surelabel.audit.evidence import Evidence
 from surelabel.core.blocks import in_threads, row_blocks
 from surelabel.core.labels import rows_by_class
-from surelabel.core.probs import Probs
+from surelabel.core.probs import Chunk, Probs, joined
+
+Leaders = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, the cells that they lead as flat positions, their margins
 
 
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the ``count`` largest values. Among equals, the first are taken."""
-    if count >= len(values):
-        return np.arange(len(values))
-    cut = np.partition(values, -count)[-count]
-    above = np.flatnonzero(values > cut)
-    return np.concatenate([above, np.flatnonzero(values == cut)[: count - len(above)]])
+def _largest_by_row(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A mask of the ``wanted`` largest values in each row. Among equals, the first are taken."""
+    if not values.size:
+        return np.zeros(values.shape, dtype=bool)
+    cuts = np.sort(values, axis=1)[np.arange(len(values)), -wanted.clip(1, values.shape[1])]
+    mask = values >= np.where(wanted > 0, cuts, np.inf).astype(values.dtype)[:, None]
+    extra = np.count_nonzero(mask, axis=1) - wanted
+    for row in np.flatnonzero(extra > 0):
+        mask[row, np.flatnonzero(values[row] == cuts[row])[-extra[row] :]] = False
+    return mask
 
 
 def by_class(probs: Probs, evidence: Evidence, counts: np.ndarray) -> np.ndarray:
     """From each given class, as many rows as are counted wrong: those with the lowest p_given."""
     flagged = np.zeros(probs.n_rows, dtype=bool)
     for code, rows in enumerate(rows_by_class(evidence.given, probs.n_classes)):
-        if wrong := len(rows) - counts[code, code]:
-            flagged[rows[_largest(-evidence.p_given[rows], wrong)]] = True
+        flagged[rows] = _largest_by_row(-evidence.p_given[None, rows], len(rows) - counts[code, code, None])[0]
     return flagged & evidence.disputed
 
 
 def by_noise_rate(probs: Probs, evidence: Evidence, counts: np.ndarray) -> np.ndarray:
-    """For each cell (true j, given i), as many rows labelled i as it counts: those with the largest p_j − p_i.
+    """For each cell (true j, given i), as many rows labelled i as it counts: those with the largest p_j − p_i."""
+    disputed, flagged = evidence.disputed, np.zeros(probs.n_rows, dtype=bool)
+    aligned = evidence.given, evidence.p_given, disputed
+    rows, _, _ = probs.by_chunk(partial(_leaders, counts), *aligned, merge=partial(_overall_leaders, counts))
+    flagged[rows - probs.first] = True
+    return flagged & disputed
+
+
+def _leaders(counts: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.ndarray, disputed: np.ndarray) -> Leaders:
+    """Each cell's leading rows within one chunk.
 
     A row that agrees with its label has no positive margin, so a cell is usually settled among the disputed rows
     alone. Only a cell whose cut isn't positive needs the rest of its class.
     """
-    flagged, disputed = np.zeros(probs.n_rows, dtype=bool), evidence.disputed
-    members = rows_by_class(evidence.given, probs.n_classes)
+    members, nobody = rows_by_class(given, len(counts)), (np.empty(0, np.intp), np.empty(0, np.int32), p_given[:0])
 
-    def take(rows: np.ndarray, code: int, cells: np.ndarray, *, whole_class: bool) -> list[int]:
-        """Flag each cell's share of ``rows``. Returns the cells that these rows can't settle."""
-        unsettled = []
-        for span in row_blocks(len(cells), len(rows)):
-            margins = np.subtract(probs.values[rows, cells[span, None]], evidence.p_given[rows], dtype=probs.dtype)
-            for cell, margin in zip(cells[span], margins, strict=True):
-                if whole_class or np.count_nonzero(margin > 0) >= counts[cell, code]:
-                    flagged[rows[_largest(margin, counts[cell, code])]] = True
-                else:
-                    unsettled.append(cell)
-        return unsettled
+    def of_class(code: int) -> Leaders:
+        found, cells = [nobody], np.setdiff1d(np.flatnonzero(counts[:, code]), code)
+        for rows, last in ((members[code][disputed[members[code]]], False), (members[code], True)):
+            unsettled = np.ones(len(cells), dtype=bool)
+            for span in row_blocks(len(cells), len(rows)):
+                margins = np.subtract(chunk.values[rows, cells[span, None]], p_given[rows], dtype=p_given.dtype)
+                wanted = counts[cells[span], code]
+                settled = last | (np.count_nonzero(margins > 0, axis=1) >= wanted)
+                which, at = np.nonzero(_largest_by_row(margins, wanted * settled))
+                flat = cells[span][which] * len(counts) + code
+                found.append((chunk.first + rows[at], flat.astype(np.int32), margins[which, at]))
+                unsettled[span] = ~settled
+            cells = cells[unsettled]
+        return joined(found)
 
-    def prune(code: int) -> None:
-        rows, cells = members[code], np.flatnonzero(counts[:, code])
-        unsettled = take(rows[disputed[rows]], code, cells[cells != code], whole_class=False)
-        take(rows, code, np.array(unsettled, dtype=np.intp), whole_class=True)
+    return joined(in_threads(of_class, range(len(counts))))
 
-    in_threads(prune, range(probs.n_classes))
-    return flagged & disputed
+
+def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
+    rows, cells, margins = joined(parts)
+    order = np.lexsort((rows, -margins, cells))
+    place = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
+    kept = order[place < counts.ravel()[cells[order]]]
+    return rows[kept], cells[kept], margins[kept]
 
 
 RULES: dict[str, Callable[[Probs, Evidence, np.ndarray], np.ndarray]] = {

@@ -11,7 +11,7 @@ from surelabel.core.probs import Probs
 
 def _confidence_weighted_entropy(probs: Probs, evidence: Evidence) -> np.ndarray:
     """The row's entropy, as a share of the greatest possible, over p_given (Kuan and Mueller 2022)."""
-    entropy = np.concatenate(probs.map(lambda block, _: special.entr(block).sum(axis=1, dtype=np.float64)))
+    entropy = probs.rowwise(lambda block: special.entr(block).sum(axis=1, dtype=np.float64))
     return entropy / np.log(probs.n_classes) / evidence.p_given.clip(1e-6)
 
 

@@ -21,7 +21,7 @@ class Audit:
         rule: the rule that chose the flags.
         flagged: the rows listed as wrong. A verified row is flagged if its check found it wrong.
         p_wrong: each label's chance of being wrong; 0 or 1 where it was verified, and 0 where there is none.
-        checked: which rows were verified.
+        checked: which rows were verified or corrected.
         p_values: under the ``fdr`` rule, each row's p-value (1 for rows that weren't tested); else None.
         cells: under the conformalized rule, the (n, K) cells that each row is in; else None.
         guarantee: what ``flagged`` rests on.
@@ -50,6 +50,7 @@ class Audit:
     _suggested: np.ndarray  # codes into the classes followed by _strays
     _strays: list[Any]  # verified labels outside the class list
     _suspicion: np.ndarray
+    _sampling_fault: str  # how the verified rows differ from a random sample, if they do
     _class_rates: np.ndarray  # for each class: the rate, its interval's ends, and the rows checked
 
     @cached_property

@@ -11,7 +11,8 @@ from surelabel.conformal.scores import as_score
 from surelabel.core.errors import InputError
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, Column
-from surelabel.core.probs import Probs, match_labels, warn_if_at_chance
+from surelabel.core.matching import match_labels, warn_if_at_chance
+from surelabel.core.probs import Probs
 from surelabel.core.randomness import sampling_fault, unless_biased
 from surelabel.core.verified import Checked, Verified
 
@@ -41,7 +42,8 @@ def calibrate(
 
     Args:
         labels: the given labels. Rows without one don't calibrate, unless they are verified.
-        probs: (n, K) probabilities from a model that never saw the calibration rows.
+        probs: (n, K) probabilities from a model that never saw the calibration rows: an array, a DataFrame, a
+            Dask array, or the path of a .npy or Parquet file.
         verified: true labels of a random sample, None or NaN elsewhere. Only the calibration half (see
             ``split_verified``) sets thresholds, so the model may have trained on the meta half. If it saw none of
             them, pass the true labels as ``labels`` with ``noise=0`` to use them all.
@@ -65,7 +67,7 @@ def calibrate(
         >>> predictor.predict([[0.9, 0.1]]).to_list()
         [['a']]
     """
-    table = Probs(probs)
+    table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
     checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)
     calibrator = Calibrator.of(
@@ -94,17 +96,14 @@ def calibrate(
         calibration = checked.both() if len(checked) else calibration
         predictor = calibrator.cv_plus(table, calibration, *_fold_numbers(folds, table.n_rows, calibration.rows))
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
-    warn_if_at_chance(
-        some.codes, np.concatenate(table.map(lambda block, _: block.argmax(axis=1), some.rows)), len(names)
-    )
+    warn_if_at_chance(some.codes, table.rowwise(lambda block: block.argmax(axis=1), rows=some.rows), len(names))
     if not len(checked):
         return predictor
-    p_given = np.concatenate(table.map(lambda block, span: block[np.arange(len(block)), given[span]]))
     # A model that trained on the meta rows is rightly surer of them, so only the rows that calibrate are compared.
-    others = np.where(np.isin(np.arange(len(given)), np.setdiff1d(checked.meta.rows, calibration.rows)), MISSING, given)
-    return replace(
-        predictor, guarantee=unless_biased(predictor.guarantee, sampling_fault(calibration.rows, others, p_given))
-    )
+    others = given.copy()
+    others[np.setdiff1d(checked.meta.rows, calibration.rows)] = MISSING
+    fault = sampling_fault(calibration.rows, others, table.at(given.clip(0)))
+    return replace(predictor, guarantee=unless_biased(predictor.guarantee, fault))
 
 
 def _hold_out(labelled: Checked, seed: int) -> tuple[Checked, Checked]:

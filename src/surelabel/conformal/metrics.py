@@ -68,7 +68,7 @@ class _Outcome:
         return float(low), float(high)
 
     def accuracy(self, sets: PredictionSets) -> float:
-        return float(np.mean(sets.probs.argmax(axis=1)[self.rows] == self.codes))
+        return float(np.mean(sets.likeliest[self.rows] == self.codes))
 
 
 def coverage(sets: Any, labels: Any) -> float:

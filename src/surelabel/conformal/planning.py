@@ -9,7 +9,8 @@ from surelabel.conformal.quantile import conformal_rank, least_rows
 from surelabel.conformal.scores import as_score
 from surelabel.conformal.scoring import label_scores
 from surelabel.core.errors import InputError, check_count, check_share
-from surelabel.core.probs import Probs, match_labels
+from surelabel.core.matching import match_labels
+from surelabel.core.probs import Probs
 
 
 def coverage_range(n: int, alpha: float, *, confidence: float = 0.9) -> tuple[float, float]:
@@ -76,15 +77,16 @@ def expected_size(
         labels: true labels; rows without one still count towards the mean over X.
         probs: out-of-sample probabilities.
     """
-    table, score = Probs(probs), as_score(nonconformity)
+    table, score = Probs.of(probs), as_score(nonconformity)
     _, codes = match_labels(labels, table, classes)
     rows = np.flatnonzero(codes >= 0)
     if not len(rows):
         raise InputError("The expected size needs some labelled rows; all labels are missing.")
     own = np.sort(label_scores(score, table, rows, codes[rows], seed))
     chance = _chance_in_set(np.arange(len(own) + 1) / len(own), n, alpha)
-    totals = table.map(lambda block, _: chance[np.searchsorted(own, score.of_all(block, seed))].sum())
-    return float(sum(totals) / table.n_rows)
+    return float(
+        table.rowwise(lambda block: chance[np.searchsorted(own, score.of_all(block, seed))].sum(axis=1)).mean()
+    )
 
 
 def expected_size_from_accuracy(accuracy: float, n_classes: int, n: int, *, alpha: float = 0.05) -> float:

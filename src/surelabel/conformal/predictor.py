@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -12,6 +13,7 @@ from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score, score_from_state, score_state
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
+from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import Column, class_array
@@ -64,10 +66,10 @@ class SetPredictor(ABC):
         }
         return (SplitPredictor if "thresholds" in state else CVPlusPredictor)(**state | parts)
 
-    def _table(self, probs: Any) -> Probs:
-        """New probabilities in the calibrated column order. Named columns may come in any order."""
-        table = Probs(probs)
-        if np.ndim(probs) == 1 and len(self.classes) > 2:
+    def _table(self, probs: Any) -> tuple[Probs, np.ndarray | slice]:
+        """New probabilities, and the column of each class. Named columns may come in any order."""
+        table = Probs.of(probs)
+        if _is_flat(probs) and len(self.classes) > 2:
             raise InputError(
                 f"One row of probabilities must have shape (1, {len(self.classes)}); got {np.shape(probs)}."
             )
@@ -82,14 +84,14 @@ class SetPredictor(ABC):
                     raise InputError(
                         f"The columns ({quoted(table.names)}) aren't the classes ({quoted(self.classes)})."
                     )
-                return Probs(table.values[:, np.argsort(codes)])
-        return table
+                return table, np.argsort(codes)
+        return table, slice(None)
 
-    def _sets(self, mask: np.ndarray, probs: np.ndarray) -> PredictionSets:
+    def _filled(self, mask: np.ndarray, probs: np.ndarray) -> np.ndarray:
         if self.never_empty:
             empty = np.flatnonzero(~mask.any(axis=1))
             mask[empty, probs[empty].argmax(axis=1)] = True
-        return PredictionSets(mask, self.classes, probs, self.alpha, self.guarantee)
+        return mask
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,17 +109,19 @@ class SplitPredictor(SetPredictor):
     calibration: str
 
     def predict(self, probs: Any) -> PredictionSets:
-        table = self._table(probs)
-        mask = np.empty((table.n_rows, table.n_classes), dtype=bool)
+        table, columns = self._table(probs)
+        mask = table.rowwise(lambda block: self._members(block[:, columns]))
+        return PredictionSets(mask, self.classes, self.alpha, self.guarantee, table, columns)
 
-        def fill(block: np.ndarray, span: slice) -> None:
-            if self.calibration == "by_class":
-                mask[span] = self.score.of_all(block, self.seed) <= self.thresholds
-            else:
-                mask[span] = self.score.within(block, self.thresholds[0], self.seed)
+    def predict_chunks(self, probs: Any) -> Iterator[PredictionSets]:
+        """The same sets a few million cells at a time, for a table whose sets don't fit in memory."""
+        table = Probs.of(probs)
+        return (self.predict(table.piece(span)) for span in row_blocks(table.n_rows, table.n_classes, CHUNK_CELLS))
 
-        table.map(fill)
-        return self._sets(mask, table.values)
+    def _members(self, block: np.ndarray) -> np.ndarray:
+        if self.calibration == "by_class":
+            return self._filled(self.score.of_all(block, self.seed) <= self.thresholds, block)
+        return self._filled(self.score.within(block, self.thresholds[0], self.seed), block)
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         if self.calibration != "marginal" or self.guarantee.level == "none":
@@ -144,22 +148,18 @@ class CVPlusPredictor(SetPredictor):
 
     def predict(self, probs: Any) -> PredictionSets:
         """``probs`` holds each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order."""
-        if (
-            len(probs) != self.n_folds
-            or any(np.ndim(part) == 0 for part in probs)
-            or (np.ndim(probs[0]) == 1 and len(self.classes) > 2)
-        ):
+        if np.ndim(probs[0]) == 0 or len(probs) != self.n_folds or (_is_flat(probs[0]) and len(self.classes) > 2):
             raise InputError(
                 f"CV+ needs the new rows' probabilities from each of its {self.n_folds} fold models, as a list."
             )
         tables = [self._table(part) for part in probs]
-        if len({table.n_rows for table in tables}) > 1:
+        if len({table.n_rows for table, _ in tables}) > 1:
             raise InputError("Every fold's probabilities must be for the same rows, but their lengths differ.")
-        below = np.zeros(tables[0].values.shape, dtype=np.int64)
-        for fold, table in enumerate(tables):
-            self._count_below(fold, table, below)
+        below = sum(table.rowwise(self._counter(fold, columns)) for fold, (table, columns) in enumerate(tables))
         ranks = [conformal_rank(rows.sum(), self.alpha) for _, rows in self._comparisons()]
-        return self._sets(below < ranks, np.mean([table.values for table in tables], axis=0, dtype=np.float64))
+        mean = sum(np.asarray(table.values, dtype=np.float64)[:, columns] for table, columns in tables) / len(tables)
+        mask = self._filled(np.less(below, ranks), mean)
+        return PredictionSets(mask, self.classes, self.alpha, self.guarantee, Probs.of(mean))
 
     def _comparisons(self) -> list[tuple[slice, np.ndarray]]:
         """Columns of the new rows' scores, each with the calibration rows that it is compared with."""
@@ -167,12 +167,16 @@ class CVPlusPredictor(SetPredictor):
             return [(slice(code, code + 1), self.codes == code) for code in range(len(self.classes))]
         return [(slice(None), np.ones(len(self.codes), dtype=bool))]
 
-    def _count_below(self, fold: int, table: Probs, below: np.ndarray) -> None:
+    def _counter(self, fold: int, order: np.ndarray | slice) -> Callable[[np.ndarray], np.ndarray]:
+        """For a block of this fold's probabilities: how many of its held-out scores lie below each label's."""
         held_out = [(columns, self.scores[rows & (self.folds == fold)]) for columns, rows in self._comparisons()]
 
-        def count(block: np.ndarray, span: slice) -> None:
-            new = self.score.of_all(block, self.seed)
-            for columns, rising in held_out:
-                below[span, columns] += np.searchsorted(rising, new[:, columns])
+        def count(block: np.ndarray) -> np.ndarray:
+            new = self.score.of_all(block[:, order], self.seed)
+            return np.hstack([np.searchsorted(rising, new[:, columns]) for columns, rising in held_out])
 
-        table.map(count)
+        return count
+
+
+def _is_flat(probs: Any) -> bool:
+    return np.ndim(probs[:1] if isinstance(probs, list | tuple) else probs) == 1

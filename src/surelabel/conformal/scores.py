@@ -24,7 +24,7 @@ class Score(ABC):
 
     def __call__(self, probs: Any, *, seed: int = 0) -> np.ndarray:
         """The (n, K) scores of a table of probabilities."""
-        return np.concatenate(Probs(probs).map(lambda block, _: self.of_all(block, seed)))
+        return Probs.of(probs).rowwise(lambda block: self.of_all(block, seed))
 
     @abstractmethod
     def of_all(self, block: np.ndarray, seed: int) -> np.ndarray:

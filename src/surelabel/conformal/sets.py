@@ -1,13 +1,15 @@
 """Prediction sets, one a row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from surelabel.conformal.scores import likeliest_first
+from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.guarantee import Guarantee
+from surelabel.core.probs import Probs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,29 +18,43 @@ class PredictionSets:
 
     Attributes:
         classes: the name of each column.
-        probs: the probabilities that the sets came from, which order the names.
+        sizes: the number of labels in each set.
+        likeliest: each row's likeliest column.
     """
 
     mask: np.ndarray
     classes: np.ndarray
-    probs: np.ndarray
     alpha: float
     guarantee: Guarantee
+    _probs: Probs  # what the sets came from, which orders the names
+    _columns: np.ndarray | slice = field(default_factory=lambda: slice(None))
 
     @property
     def sizes(self) -> np.ndarray:
         return self.mask.sum(axis=1)
+
+    @property
+    def likeliest(self) -> np.ndarray:
+        columns = self._columns
+        return self._probs.rowwise(lambda block: block[:, columns].argmax(axis=1))
 
     def to_list(self) -> list[list[Any]]:
         """The names in each set, likeliest first."""
         return list(self)
 
     def __getitem__(self, row: int) -> list[Any]:
-        members = np.flatnonzero(self.mask[row])
-        return self.classes[members[likeliest_first(self.probs[row, members].astype(np.float64))]].tolist()
+        row = range(len(self))[row]
+        return self._names(slice(row, row + 1))[0]
 
     def __iter__(self) -> Iterator[list[Any]]:
-        return (self[row] for row in range(len(self)))
+        return (names for span in row_blocks(*self.mask.shape, CHUNK_CELLS) for names in self._names(span))
+
+    def _names(self, span: slice) -> list[list[Any]]:
+        mask = self.mask[span]
+        rows, members = np.nonzero(mask)
+        probs = np.asarray(self._probs.values[span])[:, self._columns][rows, members].astype(np.float64)
+        names = self.classes[members[np.lexsort((-probs, rows))]].tolist()
+        return [names[start:stop] for start, stop in pairwise([0, *np.cumsum(mask.sum(axis=1)).tolist()])]
 
     def __len__(self) -> int:
         return len(self.mask)

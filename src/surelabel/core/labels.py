@@ -65,7 +65,7 @@ class Column:
             key = spelling_key(name)
             spelled[key] = UNKNOWN if key in spelled else code
         found = [exact[v] if v in exact else spelled.get(spelling_key(v), UNKNOWN) for v in self.values]
-        return np.array([*found, MISSING], dtype=np.intp)[self.index]
+        return np.array([*found, MISSING], dtype=np.int32)[self.index]
 
     def names(self, rows: np.ndarray) -> list[Any]:
         """The distinct labels of some labelled rows."""

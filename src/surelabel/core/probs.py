@@ -1,65 +1,215 @@
-"""A model's probabilities: checked as they are read, and matched to the class names."""
+"""A model's probabilities: checked as they are read, and worked on a block at a time wherever they are held."""
 
-from collections.abc import Callable
-from numbers import Real
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from surelabel.core.blocks import in_threads, row_blocks
-from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.labels import UNKNOWN, Column, class_array, class_counts
+from surelabel.core.blocks import in_threads, row_blocks, spooled
+from surelabel.core.errors import InputError
 
 Result = TypeVar("Result")
 
 SUM_TOLERANCE = 0.02  # float16 rows are off by this much
 ROUNDING = 1e-6  # how far below zero a computed probability may land
+FAN_IN = 4  # chunks' results that one task merges
 
 
-class Probs:
-    """An (n, K) table of probabilities. It is never copied whole or renormalised.
+def joined(parts: Sequence[Any]) -> Any:
+    """Arrays, or tuples of arrays, one below the other."""
+    if isinstance(parts[0], tuple):
+        return tuple(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows of probabilities that this process can address: an array, a memory map, or one chunk of a Dask array.
 
     Attributes:
-        values: the table as it came; ``read`` and ``map`` give checked float32 or float64 rows of it.
-        names: a DataFrame's column names, if it has any of its own.
+        first: the position of ``values[0]`` in the whole table.
+        rows: the rising positions in ``values`` to work on, or None for all.
     """
 
-    def __init__(self, probs: Any) -> None:
-        named = isinstance(probs, pd.DataFrame) and probs.shape[1] > 1 and not isinstance(probs.columns, pd.RangeIndex)
-        self.names: list[Any] | None = probs.columns.tolist() if named else None
-        try:
-            values = np.asarray(probs)
-            values = values if values.dtype.kind in "fiub" else values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
-        if values.ndim == 1 or values.shape[1:] == (1,):  # the second of two classes
-            second = values.reshape(-1).astype(np.result_type(values.dtype, np.float32))
-            values = np.column_stack([1 - second, second])
-        if values.ndim != 2:
-            raise InputError(
-                f"The probabilities must have one row an example and one column a class; got {values.shape}."
-            )
-        self.values = values
-        self.dtype = np.dtype(np.float32 if values.dtype in (np.float16, np.float32) else np.float64)
-        self.n_rows, self.n_classes = values.shape
+    values: np.ndarray
+    first: int = 0
+    rows: np.ndarray | None = None
 
-    def read(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Some rows, checked."""
-        block = np.ascontiguousarray(self.values[rows], dtype=self.dtype)
+    def __len__(self) -> int:
+        return len(self.values if self.rows is None else self.rows)
+
+    def read(self, span: slice) -> np.ndarray:
+        """Some rows as float32 or float64, checked."""
+        rows = span if self.rows is None else self.rows[span]
+        block = np.ascontiguousarray(self.values[rows], dtype=_working_type(self.values))
         sums, least = np.einsum("ij->i", block), block.min(initial=0)
         sums_to_one = np.abs(sums - 1) <= SUM_TOLERANCE
         if not (least >= -ROUNDING and sums_to_one.all()):
             bad = np.argmin(sums_to_one & (block.min(axis=1) >= -ROUNDING))
-            raise InputError(f"Row {np.arange(self.n_rows)[rows][bad]} of the probabilities {_fault(block[bad])}.")
+            row = self.first + np.arange(len(self.values))[rows][bad]
+            raise InputError(f"Row {row} of the probabilities {_fault(block[bad])}.")
         return block.clip(0) if least < 0 else block
 
-    def map(self, work: Callable[[np.ndarray, slice], Result], rows: np.ndarray | None = None) -> list[Result]:
-        """``work(block, span)`` for each block of all rows, or of the rising ``rows``, which ``span`` indexes."""
-        n_rows = self.n_rows if rows is None else len(rows)
-        some = None if n_rows == self.n_rows else rows  # slices are read without a copy
-        spans = row_blocks(n_rows, self.n_classes)
-        return in_threads(lambda span: work(self.read(span if some is None else some[span]), span), spans)
+    def rowwise(self, *aligned: np.ndarray, work: Callable[..., Any]) -> Any:
+        def of(span: slice) -> Any:
+            return work(self.read(span), *(column[span] for column in aligned))
+
+        first, *others = row_blocks(len(self), self.values.shape[1])
+        head = of(first)
+        whole = [np.empty((len(self), *part.shape[1:]), part.dtype) for part in _parts(head)]
+
+        def keep(span: slice, result: Any) -> None:
+            for array, part in zip(whole, _parts(result), strict=True):
+                array[span] = part
+
+        keep(first, head)
+        in_threads(lambda span: keep(span, of(span)), others)
+        return tuple(whole) if isinstance(head, tuple) else whole[0]
+
+
+@dataclass(frozen=True)
+class Probs:
+    """An (n, K) table of probabilities. It is never copied whole or renormalised.
+
+    Attributes:
+        values: a NumPy array, a memory map or a Dask array.
+        names: its columns' names, if it has any of its own.
+        first: the position of its first row, if it is a piece of a longer table.
+    """
+
+    values: Any
+    names: list[Any] | None = None
+    first: int = 0
+
+    @classmethod
+    def of(cls, probs: Any) -> "Probs":
+        """From anything that NumPy reads, a pandas or Dask table, a Dask array, or the path of a .npy or Parquet file."""
+        if isinstance(probs, Probs):
+            return probs
+        probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))
+        probs = probs.to_dask_array(lengths=True) if hasattr(probs, "to_dask_array") else probs
+        try:
+            values = probs if _is_dask(probs) else np.asarray(probs)
+            values = values if values.dtype.kind in "fiub" else values.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
+        if _is_dask(values) and np.isnan(values.shape).any():
+            values = values.compute_chunk_sizes()
+        if values.ndim == 1 or values.shape[1:] == (1,):  # the second of two classes
+            second = values.reshape(-1).astype(np.result_type(values.dtype, np.float32))
+            values, names = np.stack([1 - second, second], axis=1), None
+        if values.ndim != 2:
+            raise InputError(f"The probabilities need one row an example and one column a class; got {values.shape}.")
+        return cls(values, names)
+
+    @property
+    def n_rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def n_classes(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the blocks that work is handed."""
+        return _working_type(self.values)
+
+    def piece(self, span: slice) -> "Probs":
+        return replace(self, values=self.values[span], first=self.first + span.start)
+
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """A few rows, at rising positions."""
+        return self.rowwise(lambda block: block, rows=rows)
+
+    def at(self, codes: np.ndarray) -> np.ndarray:
+        """One probability of each row, unchecked."""
+        return self.by_chunk(lambda chunk, own: chunk.values[np.arange(len(own)), own], codes).astype(self.dtype)
+
+    def rowwise(self, work: Callable[..., Any], *aligned: np.ndarray, rows: np.ndarray | None = None) -> Any:
+        """``work(block, *aligned)`` for each block of all rows, or of the rising ``rows``, joined.
+
+        ``aligned`` are arrays with an entry for each such row, and ``work`` gets the block's part of each. It returns
+        an array, or a tuple of them, with an entry for each row of the block.
+        """
+        return self.by_chunk(partial(Chunk.rowwise, work=work), *aligned, rows=rows)
+
+    def by_chunk(
+        self,
+        work: Callable[..., Result],
+        *aligned: np.ndarray,
+        rows: np.ndarray | None = None,
+        merge: Callable[[Sequence[Result]], Result] = joined,
+    ) -> Result:
+        """``work(chunk, *aligned)`` where the rows are: here, or for a Dask array on its workers, which also merge
+        neighbours' results. ``work`` changes nothing outside itself, so a lost worker's share is simply done again."""
+        rows = None if rows is None or len(rows) == self.n_rows else rows  # slices are read without a copy
+        if not _is_dask(self.values):
+            return work(Chunk(self.values, self.first, rows), *aligned)
+        from dask import delayed
+
+        whole_rows = self.values.rechunk({1: -1})
+        starts = np.cumsum([0, *whole_rows.chunks[0]])
+        cuts = starts if rows is None else np.searchsorted(rows, starts)
+        tasks = []
+        for values, start, low, high in zip(whole_rows.to_delayed()[:, 0], starts, cuts, cuts[1:], strict=False):
+            if high > low:
+                own = None if rows is None else rows[low:high] - start
+                parts = [column[low:high] for column in aligned]
+                tasks.append(delayed(partial(_on_chunk, work, self.first + start, own, parts))(values))
+        while len(tasks) > 1:
+            tasks = [delayed(merge)(tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
+        return tasks[0].compute() if tasks else work(Chunk(np.empty((0, self.n_classes), self.dtype)), *aligned)
+
+
+def _on_chunk(work: Callable[..., Result], first: int, rows: Any, aligned: list[np.ndarray], values: Any) -> Result:
+    return work(Chunk(values, first, rows), *aligned)
+
+
+def _parts(result: Any) -> tuple[np.ndarray, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _is_dask(values: Any) -> bool:
+    return hasattr(values, "to_delayed")
+
+
+def _working_type(values: Any) -> np.dtype:
+    return np.dtype(np.float32 if values.dtype in (np.float16, np.float32) else np.float64)
+
+
+def _names(probs: Any) -> list[Any] | None:
+    columns = getattr(probs, "columns", None)
+    return columns.tolist() if isinstance(columns, pd.Index) and not isinstance(columns, pd.RangeIndex) else None
+
+
+def open_array(path: Path) -> np.ndarray:
+    """A .npy file mapped into memory, or the array in an .npz."""
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:
+            return loaded["probs" if len(loaded.files) > 1 else loaded.files[0]]
+    except (EOFError, IndexError, KeyError, ValueError):
+        raise InputError(f"{path} must hold one array of numbers (in an .npz with several, named 'probs').") from None
+
+
+def _opened(path: Path) -> tuple[np.ndarray, list[Any] | None]:
+    """Parquet is decoded once, a batch at a time, because the audit makes several passes."""
+    if path.suffix.lower() not in (".parquet", ".pq"):
+        return open_array(path), None
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        frames = (batch.to_pandas(ignore_metadata=True) for batch in file.iter_batches(4096, columns=names))
+        return spooled(Probs.of(frame).values for frame in frames), names if len(names) > 1 else None
 
 
 def _fault(row: np.ndarray) -> str:
@@ -68,54 +218,3 @@ def _fault(row: np.ndarray) -> str:
     if row.min() < -ROUNDING:
         return "has a value outside 0 to 1. If these are logits, apply a softmax first"
     return f"sums to {row.sum():.4g}, not 1. Give one probability for every class, as a share"
-
-
-def match_labels(labels: Any, probs: Probs, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The names of the probability columns, and each row's label as a column number (or MISSING)."""
-    column = Column.of(labels, "labels", length=probs.n_rows)
-    names = _column_names(column, probs, classes)
-    if len(names) != probs.n_classes:
-        raise InputError(
-            f"The probabilities have {probs.n_classes} columns, but there are {len(names)} classes ({quoted(names)}). "
-            "Name the class of each column."
-        )
-    if len(set(names.tolist())) < len(names):
-        raise InputError(f"Two probability columns have the same class among {quoted(names)}.")
-    codes = column.codes(names)
-    if (codes == UNKNOWN).any():
-        strays = column.names(codes == UNKNOWN)
-        raise InputError(f"No probability column for the labels {quoted(strays)}. The columns are {quoted(names)}.")
-    return names, codes
-
-
-def _column_names(column: Column, probs: Probs, classes: Any) -> np.ndarray:
-    if classes is not None:
-        if probs.names is not None and list(classes) != probs.names and set(classes) == set(probs.names):
-            raise InputError(
-                f"classes ({quoted(classes)}) is in another order than the columns ({quoted(probs.names)})."
-            )
-        return class_array(classes)
-    if probs.names is not None:  # where a column is another spelling of a label, the label's spelling is kept
-        labels = Column.of(column.values, "labels")
-        spelling = dict(zip(labels.codes(class_array(probs.names)).tolist(), labels.values, strict=True))
-        return class_array(
-            name if name in labels.values else spelling.get(i, name) for i, name in enumerate(probs.names)
-        )
-    if all(isinstance(v, Real) and not isinstance(v, bool) and v in range(probs.n_classes) for v in column.values):
-        return np.arange(probs.n_classes)
-    return column.sorted_classes()
-
-
-def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, n_classes: int) -> None:
-    """Warn when the likeliest class matches the label no more often than unrelated columns would."""
-    labelled = codes >= 0
-    n = int(labelled.sum())
-    if n < 50:
-        return
-    agreement = np.count_nonzero(codes == predicted) / n
-    chance = class_counts(codes, n_classes) @ class_counts(predicted[labelled], n_classes) / n**2
-    if chance < 1 and agreement <= chance + 2 * np.sqrt(chance * (1 - chance) / n):
-        warn(
-            f"The likeliest class matches the label in {agreement:.0%} of rows, and chance gives {chance:.0%}. "
-            "Either the model has learned nothing, or its columns or rows are in another order than the labels'."
-        )

@@ -59,11 +59,20 @@ class Checked:
         rows = np.flatnonzero(codes != MISSING)
         return cls(rows, codes[rows])
 
+    @classmethod
+    def nobody(cls) -> "Checked":
+        return cls(np.empty(0, np.intp), np.empty(0, np.int32))
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def where(self, keep: np.ndarray | slice) -> "Checked":
         return Checked(self.rows[keep], self.codes[keep])
+
+    def merged(self, other: "Checked") -> "Checked":
+        """The rows of both, which share none, in table order."""
+        rows = np.concatenate([self.rows, other.rows])
+        return Checked(rows, np.concatenate([self.codes, other.codes])).where(np.argsort(rows))
 
 
 @dataclass(frozen=True)
@@ -81,8 +90,7 @@ class Verified:
     @classmethod
     def of(cls, verified: Any, classes: np.ndarray, n_rows: int, *, ids: Any = None, seed: int = 0) -> "Verified":
         if verified is None:
-            nothing = Checked(np.empty(0, np.intp), np.empty(0, np.intp))
-            return cls(nothing, nothing, {})
+            return cls(Checked.nobody(), Checked.nobody(), {})
         column = Column.of(verified, "verified", length=n_rows)
         codes = column.codes(classes)
         strays = {int(row): column.values[column.index[row]] for row in np.flatnonzero(codes == UNKNOWN)}
@@ -102,5 +110,4 @@ class Verified:
 
     def both(self) -> Checked:
         """All verified rows in table order, for estimates that feed nothing else."""
-        rows = np.concatenate([self.meta.rows, self.calibration.rows])
-        return Checked(rows, np.concatenate([self.meta.codes, self.calibration.codes])).where(np.argsort(rows))
+        return self.meta.merged(self.calibration)

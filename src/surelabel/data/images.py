@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from PIL import Image, ImageOps
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
@@ -16,11 +17,16 @@ class UnreadableImage(ValueError):
     """Its message is the reason."""
 
 
-def is_image(cell: Any) -> bool:
+def _is_image(cell: Any) -> bool:
     """Whether a cell stands for an image: bytes, a Hugging Face image struct, or a path with an image's ending."""
     if isinstance(cell, str | Path):
         return str(cell).strip().lower().endswith(SUFFIXES)
     return isinstance(cell, bytes | Image.Image) or (isinstance(cell, dict) and "bytes" in cell)
+
+
+def holds_images(column: pd.Series) -> bool:
+    some = column.dropna().iloc[:200]
+    return bool(len(some)) and column.dtype.kind == "O" and sum(map(_is_image, some)) > len(some) / 2
 
 
 def image_bytes(cell: Any) -> bytes:

@@ -1,5 +1,6 @@
 """What an estimator accepts as X, and which of its rows are copies of one another."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from surelabel.core.errors import InputError
 from surelabel.core.hashing import row_keys
 from surelabel.core.labels import spelling_key
 from surelabel.data.cells import is_flat
+from surelabel.data.embedding import content_key
+from surelabel.data.images import holds_images
 
 Rows = Any  # a DataFrame, a two-dimensional array of numbers, or a CSR matrix
 
@@ -21,12 +24,14 @@ def as_rows(X: Any) -> Rows:
         X = X.to_frame(0)
     elif not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
         mixed = isinstance(X, list | tuple)
-        array = np.array(X, dtype=object) if mixed and len(X) and isinstance(X[0], str | bytes) else np.asarray(X)
+        array = (
+            np.array(X, dtype=object) if mixed and len(X) and isinstance(X[0], str | bytes | Path) else np.asarray(X)
+        )
         array = np.array(X, dtype=object) if mixed and array.dtype.kind == "U" else array
         if (
             array.ndim in (1, 2)
             and array.dtype.kind in "OUT"
-            and any(isinstance(cell, str | bytes) for cell in array.flat)
+            and any(isinstance(cell, str | bytes | Path) for cell in array.flat)
         ):
             X = pd.DataFrame(array.astype(object))
     if not isinstance(X, pd.DataFrame):
@@ -40,8 +45,9 @@ def take(X: Any, rows: np.ndarray | slice) -> Any:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
-def copy_groups(X: Rows) -> np.ndarray:
+def copy_groups(X: Rows | pd.Series) -> np.ndarray:
     """A number for each row, shared by its copies. Text that differs only in case or spacing is a copy."""
+    X = X.to_frame() if isinstance(X, pd.Series) else X
     if sparse.issparse(X):
         cells = row_keys(np.column_stack([X.indices % 2**16, X.indices // 2**16, X.data])) * (X.data != 0)
         totals = np.append(np.uint64(0), np.cumsum(pd.util.hash_array(cells) * (X.data != 0)))
@@ -55,9 +61,11 @@ def copy_groups(X: Rows) -> np.ndarray:
 
 
 def _cell_codes(column: pd.Series) -> np.ndarray:
-    if not is_flat(column):
+    if holds_images(column):
+        column = column.map(lambda cell: content_key(cell, "image"))
+    elif not is_flat(column):
         column = column.map(
-            lambda cell: repr(cell) if isinstance(cell, bytes | dict) else np.asarray(cell, dtype=np.float32).tobytes()
+            lambda cell: row_keys(np.asarray(cell, dtype=np.float32).reshape(1, -1))[0], na_action="ignore"
         )
     elif column.dtype.kind == "O":
         column = column.astype(object).map(spelling_key, na_action="ignore")

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from surelabel.data.features import Matrix
 from surelabel.data.inputs import take
-from surelabel.model.fitted import LEAST_LOG, External, Model
+from surelabel.model.fitted import LEAST_LOG, Constant, External, Model
 from surelabel.model.linear import choose_ridge, fit_linear
 
 # Inputs and targets in, a model out. A row of targets holds a weight for each class; all zero leaves the row out.
@@ -73,16 +73,12 @@ def estimator_base(estimator: Any, seed: int) -> Base:
             )
             rows, codes = np.arange(len(targets)), draws.argmax(axis=1)
         if len(set(codes)) < 2:  # most estimators refuse a single class
-            return partial(_constant, np.where(targets.any(axis=0), 0, LEAST_LOG))
+            return Constant(np.where(targets.any(axis=0), 0, LEAST_LOG))
         weights = targets[rows, codes]
         options = {weighted: weights} if weighted and (weights != 1).any() else {}
         return External(fresh.fit(take(inputs, rows), codes, **options), n_classes)
 
     return fit
-
-
-def _constant(logs: np.ndarray, inputs: Any) -> np.ndarray:
-    return np.tile(logs, (np.shape(inputs.dense if isinstance(inputs, Matrix) else inputs)[0], 1))
 
 
 def _weight_argument(estimator: Any) -> str:

@@ -37,19 +37,26 @@ class Network:
 
 @dataclass(frozen=True)
 class Blend:
-    """A weighted sum of some models' log-probabilities, plus a bias for each class."""
+    """A weighted sum of some models' log-probabilities."""
 
     members: list[Any]
     weights: np.ndarray
-    bias: np.ndarray
 
     def __call__(self, inputs: Any) -> np.ndarray:
         return self.combine([member(inputs) for member in self.members])
 
     def combine(self, outputs: list[np.ndarray]) -> np.ndarray:
-        return special.log_softmax(
-            sum(w * output for w, output in zip(self.weights, outputs, strict=True)) + self.bias, axis=1
-        )
+        return special.log_softmax(sum(w * output for w, output in zip(self.weights, outputs, strict=True)), axis=1)
+
+
+@dataclass(frozen=True)
+class Constant:
+    """The model of training rows that all have one label."""
+
+    logs: np.ndarray
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return np.tile(self.logs, (np.shape(inputs.dense if isinstance(inputs, Matrix) else inputs)[0], 1))
 
 
 @dataclass(frozen=True)
@@ -88,14 +95,21 @@ class Scorer:
     model: Model
     known: np.ndarray
 
-    def __call__(self, X: Any) -> np.ndarray:
-        """Computed in float64 and rounded to float32, so that a row's probabilities don't vary in the last digit with
-        its batch. Otherwise a row tied with the threshold could fall out of its set."""
+    def __call__(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities, and which rows were skipped because they have nothing but an unreadable image.
+
+        They are computed in float64 and rounded to float32, so that a row's probabilities don't vary in the last
+        digit with its batch. Otherwise a row tied with the threshold could fall out of its set.
+        """
         probs = np.zeros((np.shape(X)[0], len(self.known)), dtype=np.float32)
-        for span in row_blocks(len(probs), 32):
-            rows = take(X, span)
-            probs[span, self.known] = np.exp(self.model(rows if self.features is None else self.features(rows)))
-        return probs
+        skipped = np.zeros(len(probs), dtype=bool)
+        for span in row_blocks(len(probs), 32) if len(probs) else ():
+            inputs = take(X, span)
+            if self.features is not None:
+                inputs = self.features(inputs)
+                skipped[span] = inputs.skipped
+            probs[span, self.known] = np.exp(self.model(inputs))
+        return probs, skipped
 
     def state(self) -> State:
         model = _model_state(self.model)
@@ -106,18 +120,11 @@ class Scorer:
         return cls(Features.from_state(state["features"]), _model_from_state(state["model"]), state["known"])
 
 
-def only_class(inputs: Any) -> np.ndarray:
-    """The model of training rows that all have one label."""
-    return np.zeros(((inputs.dense if isinstance(inputs, Matrix) else inputs).shape[0], 1))
-
-
 def _model_state(model: Model) -> State:
     if isinstance(model, Blend):
         return vars(model) | {"members": [_model_state(member) for member in model.members]}
-    if isinstance(model, Network):
+    if isinstance(model, Network | Constant):
         return vars(model)
-    if model is only_class:
-        return {}
     raise InputError(
         "A model with your own estimator is code, and a saved model holds none. Store it with joblib.dump instead."
     )
@@ -125,5 +132,5 @@ def _model_state(model: Model) -> State:
 
 def _model_from_state(state: State) -> Model:
     if "members" in state:
-        return Blend([_model_from_state(member) for member in state["members"]], state["weights"], state["bias"])
-    return Network(**state) if state else only_class
+        return Blend([_model_from_state(member) for member in state["members"]], state["weights"])
+    return Network(**state) if "layers" in state else Constant(**state)

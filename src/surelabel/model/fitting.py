@@ -11,7 +11,7 @@ from surelabel.core.labels import UNKNOWN
 from surelabel.core.probs import Probs
 from surelabel.core.verified import Checked
 from surelabel.data.inputs import take
-from surelabel.model.fitted import Scorer, only_class
+from surelabel.model.fitted import Constant, Scorer
 from surelabel.model.labelled import Labelled
 from surelabel.model.methods import LEAST_META_ROWS, METHODS, NEED_VERIFIED, Trained
 from surelabel.model.roles import Roles, cv_plus_roles, split_roles
@@ -38,9 +38,9 @@ def fit_split(data: Labelled, method: str, settings: Settings, calibrator: Calib
     scorer, trained = _train(data, roles, method, settings)
     if tune:
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
-        calibrator = calibrator.tuned(Probs(probs), Checked.of(codes))
+        calibrator = calibrator.tuned(Probs.of(probs), Checked.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return Fit([scorer], calibrator.split(Probs(probs), Checked.of(codes)), trained, roles.calibration)
+    return Fit([scorer], calibrator.split(Probs.of(probs), Checked.of(codes)), trained, roles.calibration)
 
 
 def fit_cv_plus(data: Labelled, method: str, settings: Settings, calibrator: Calibrator, n_folds: int) -> Fit:
@@ -51,8 +51,10 @@ def fit_cv_plus(data: Labelled, method: str, settings: Settings, calibrator: Cal
         strict=True,
     )
     numbers = np.repeat(np.arange(len(folds)), [len(part) for part in codes])
-    predictor = calibrator.cv_plus(Probs(np.concatenate(probs)), Checked.of(np.concatenate(codes)), numbers, len(folds))
-    return Fit(list(scorers), predictor, trained[0], folds[0].calibration.where(slice(0)))
+    predictor = calibrator.cv_plus(
+        Probs.of(np.concatenate(probs)), Checked.of(np.concatenate(codes)), numbers, len(folds)
+    )
+    return Fit(list(scorers), predictor, trained[0], Checked.nobody())
 
 
 def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tuple[Scorer, Trained]:
@@ -63,12 +65,12 @@ def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tup
         raise InputError(
             f"{method} needs more verified rows: only {len(task.meta)} can train. Draw more with `surelabel sample`."
         )
-    trained = METHODS[method](task) if task.n_classes > 1 else Trained(method, only_class)
+    trained = METHODS[method](task) if task.n_classes > 1 else Trained(method, Constant(np.zeros(1)))
     return Scorer(features, trained.model, known), trained
 
 
 def _scored(data: Labelled, scorer: Scorer, checked: Checked, calibrator: Calibrator) -> tuple[np.ndarray, np.ndarray]:
     """Some rows' probabilities and labels. A class that training never saw is a miss, as it would be in a new row."""
     unseen = (calibrator.noise is None) & ~scorer.known[checked.codes.clip(0)]
-    probs = scorer(take(data.X, checked.rows)) if len(checked) else np.empty((0, len(data.classes)), dtype=np.float32)
+    probs, _ = scorer(take(data.X, checked.rows))
     return probs, np.where(unseen, UNKNOWN, checked.codes)

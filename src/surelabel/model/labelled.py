@@ -15,6 +15,7 @@ from surelabel.core.probs import Probs
 from surelabel.core.verified import Checked, Verified
 from surelabel.data.features import Features
 from surelabel.data.inputs import copy_groups, take
+from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.roles import NATURAL_COPIES, Roles, copies_are_natural
 from surelabel.model.task import Settings, Task
 
@@ -66,11 +67,15 @@ class Labelled:
         return claim.assuming(NATURAL_COPIES) if self.natural_copies else claim
 
     def audit(self, auditor: Auditor, settings: Settings) -> Audit:
-        """Every row is an ordinary row here, with its given label, one fold and one model. Nothing knows which rows
-        calibrate, and that is what the bound on false flags needs."""
-        nobody = self.corrections.where(slice(0))
-        task = Task(settings.prepare(self.X)[1], self.given, nobody, nobody, self.groups, len(self.classes), settings)
-        return auditor.run(Probs(task.noisy.probs), self.classes, self.given, self.verified, self.corrections)
+        """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
+        rows calibrate, and that is what the bound on false flags needs. Corrections were often picked from an earlier
+        audit's list, which calibration labels shaped, so they don't train either."""
+        _, inputs, given = settings.prepare(self.X, self.given)
+        meta = self.verified.meta.where(self.verified.meta.codes >= 0)
+        task = Task(inputs, given, meta, Checked.nobody(), self.groups, len(self.classes), settings)
+        sharper = Probs.of(task.corrected.probs) if len(meta) >= ENOUGH_TO_CORRECT else None
+        probs = Probs.of(task.noisy.probs)
+        return auditor.run(probs, self.classes, given, self.verified, corrections=self.corrections, sharper=sharper)
 
     def task(self, roles: Roles, settings: Settings) -> tuple[Features | None, Task, np.ndarray]:
         """The usable rows alone, and which classes they have. Even the features and the model's columns are fitted
@@ -89,14 +94,6 @@ class Labelled:
             moved = replace(checked, rows=position[checked.rows], codes=column[checked.codes])
             return moved.where(moved.codes >= 0)
 
-        features, inputs = settings.prepare(take(self.X, rows))
-        task = Task(
-            inputs,
-            column[self.given[rows]],
-            inside(roles.meta),
-            inside(corrections),
-            self.groups[rows],
-            int(known.sum()),
-            settings,
-        )
-        return features, task, known
+        features, inputs, given = settings.prepare(take(self.X, rows), column[self.given[rows]])
+        meta, groups = inside(roles.meta), self.groups[rows]
+        return features, Task(inputs, given, meta, inside(corrections), groups, int(known.sum()), settings), known

@@ -65,4 +65,4 @@ def fit_blend(members: list[Any], outputs: list[np.ndarray], targets: np.ndarray
         return loss + 2 * np.square(weights - even).sum(), np.einsum("mnk,nk->m", stacked, error) + 4 * (weights - even)
 
     found = optimize.minimize(loss_and_gradient, even, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(even)).x
-    return Blend(members, found, np.zeros(targets.shape[1]))
+    return Blend(members, found)

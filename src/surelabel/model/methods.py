@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.audit import joint, pruning
-from surelabel.audit.evidence import Evidence
-from surelabel.core.labels import MISSING, RARE_ROWS, class_counts
+from surelabel.core.labels import MISSING
 from surelabel.core.probs import Probs
 from surelabel.model import bases
+from surelabel.model.correction import evidence_of
 from surelabel.model.fitted import Model
 from surelabel.model.task import Task
 
@@ -31,13 +31,6 @@ class Trained:
     method: str
     model: Model
     training: Any = None
-
-
-def confident_counts(task: Task) -> tuple[Probs, Evidence, np.ndarray]:
-    """Confident Learning's view of the task's given labels."""
-    probs = Probs(task.noisy.probs)
-    evidence = Evidence.of(probs, task.given, class_counts(task.given, task.n_classes) <= RARE_ROWS)
-    return probs, evidence, joint.calibrated_counts(evidence)
 
 
 def plain(task: Task, targets: np.ndarray) -> Model:
@@ -72,8 +65,7 @@ def _noise_rate(task: Task) -> float:
     meta = task.meta.where(task.given[task.meta.rows] >= 0)
     if len(meta):
         return min(float(np.mean(meta.codes != task.given[meta.rows])), 0.9)
-    counts = confident_counts(task)[2]
-    return float(1 - np.trace(counts) / counts.sum())
+    return float(1 - np.trace(task.counts) / task.counts.sum())
 
 
 def cross_entropy(task: Task) -> Trained:
@@ -84,10 +76,10 @@ def cross_entropy(task: Task) -> Trained:
 
 def prune(task: Task) -> Trained:
     """Confident Learning: drop the flagged rows, weigh class k by 1 / T[k, k] to make up for them, and refit."""
-    probs, evidence, counts = confident_counts(task)
-    flagged = pruning.by_noise_rate(probs, evidence, counts)
+    probs = task.noisy.probs
+    flagged = pruning.by_noise_rate(Probs.of(probs), evidence_of(probs, task.given), task.counts)
     flagged[task.meta.rows] = flagged[task.corrections.rows] = False
-    weights = 1 / joint.transition(counts).diagonal().clip(0.05)
+    weights = 1 / joint.transition(task.counts).diagonal().clip(0.05)
     return Trained(
         "prune", plain(task, task.targets(np.where(flagged, MISSING, task.best_labels)) * weights.astype(np.float32))
     )

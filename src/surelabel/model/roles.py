@@ -67,7 +67,7 @@ def cv_plus_roles(given: np.ndarray, verified: Verified, groups: np.ndarray, n_f
     """Every verified row (or else every labelled one) calibrates its own fold's model, and may teach the others."""
     rows = verified.both() if len(verified) else Checked.of(given)
     folds = assign_folds(groups[rows.rows], n_folds, seed)
-    nobody = rows.where(slice(0))
+    nobody = Checked.nobody()
     return [
         Roles.of(rows.where(folds == fold), nobody, rows if len(verified) else nobody, groups)
         for fold in np.unique(folds)

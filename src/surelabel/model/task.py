@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.audit import joint
 from surelabel.core.labels import MISSING
 from surelabel.core.verified import Checked
+from surelabel.data.encoders import Encoder
 from surelabel.data.features import Features
 from surelabel.data.inputs import take
 from surelabel.model import bases
+from surelabel.model.correction import evidence_of, soft_labels
 from surelabel.model.crossfit import FOLDS, CrossFit, assign_folds, cross_fit
 
 CROSS_FIT_EFFORT = 0.5
@@ -22,6 +25,7 @@ class Settings:
 
     estimator: Any
     raw_rows: bool
+    encoders: dict[str, Encoder]
     alpha: float
     seed: int
     progress: bool
@@ -29,12 +33,12 @@ class Settings:
     def title(self, text: str) -> str | None:
         return text if self.progress else None
 
-    def prepare(self, X: Any) -> tuple[Features | None, Any]:
-        """Features fitted on these rows alone, and the rows as a base takes them."""
+    def prepare(self, X: Any, given: np.ndarray) -> tuple[Features | None, Any, np.ndarray]:
+        """Features fitted on these rows alone, the rows as a base takes them, and the labels of those not skipped."""
         if self.raw_rows:
-            return None, X
-        features = Features.fit(X)
-        return features, features(X)
+            return None, X, given
+        features, inputs = Features.fit(X, self.encoders)
+        return features, inputs, np.where(inputs.skipped, MISSING, given)
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,22 @@ class Task:
     def noisy(self) -> CrossFit:
         """Out-of-sample probabilities of the given labels."""
         return self.cross_fit(self.targets(self.given), "Cross-fitting")
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Confident Learning's calibrated joint of the given labels."""
+        return joint.calibrated_counts(evidence_of(self.noisy.probs, self.given))
+
+    @cached_property
+    def corrected(self) -> CrossFit:
+        """Out-of-sample probabilities of the true labels, after one round of label correction."""
+        return self.cross_fit(self.corrected_targets(self.noisy.probs), "Correcting labels")
+
+    def corrected_targets(self, probs: np.ndarray) -> np.ndarray:
+        """The true label where it is known, and elsewhere a soft label."""
+        soft, judged = soft_labels(probs, self.given, self.counts, self.meta)
+        judged[self.meta.rows] = judged[self.corrections.rows] = False
+        return np.where(judged[:, None], soft, self.targets(self.best_labels))
 
     def cross_fit(self, targets: np.ndarray, title: str) -> CrossFit:
         return cross_fit(self.bases, self.inputs, targets, self.folds, self.settings.title(title))

@@ -1,0 +1,66 @@
+"""The benchmark tables with their label noise and a random sample of verified rows."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import synthetic
+
+import surelabel as sl
+from surelabel.data.inputs import take
+
+ALPHAS = {"cifar10": 0.01, "news": 0.05, "banking77": 0.05, "letter": 0.05}
+VERIFIED = {"cifar10": 2000, "news": 600, "banking77": 1000, "letter": 1000}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Labels are integers, and ``verified`` is NaN where unchecked."""
+
+    X: Any
+    given: np.ndarray
+    true: np.ndarray
+    verified: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+    alpha: float
+
+
+@cache
+def _read(folder, name):
+    """Training rows, their label sets by name, test rows and their labels."""
+    if name == "cifar10":
+        with np.load(folder / "cifar10" / "features.npz") as saved:
+            labels = {key: saved[key].astype(int) for key in ("aggregate", "worst")} | {"clean": saved["train_label"].astype(int)}
+            return saved["train"] / np.float32(24), labels, saved["test"] / np.float32(24), saved["test_label"].astype(int)
+    if name == "letter":
+        frame = pd.read_csv(folder / "letter" / "letter.csv")
+        labels = np.unique(frame.pop("lettr"), return_inverse=True)[1]
+        return frame[:16_000], {"clean": labels[:16_000]}, frame[16_000:], labels[16_000:]
+    train, test = (pd.read_csv(folder / name / f"{part}.csv") for part in ("train", "test"))
+    label = train.columns[1]
+    code = pd.Index(np.unique(train[label])).get_indexer
+    labels = {"clean": code(train[label])}
+    if name == "news":
+        labels = {"human": labels["clean"], "clean": code(pd.read_csv(folder / "news" / "truth.csv")["verified_label"])}
+    return train[["text"]], labels, test[["text"]], code(test[label])
+
+
+def problem(folder, setting, seed, *, n_verified=None, held_out=False):
+    """A setting is ``data:noise``. With ``held_out``, a fifth of the training rows stand in for the test set."""
+    name, noise = setting.split(":")
+    X, labels, X_test, y_test = _read(folder, name)
+    true, rng = labels["clean"], np.random.default_rng(seed)
+    transition = synthetic(noise, true.max() + 1)
+    given = labels[noise] if transition is None else sl.noise.corrupt(true, transition, seed=seed)
+    if held_out:
+        aside, kept = map(np.sort, np.split(rng.permutation(len(true)), [len(true) // 5]))
+        X, given, true, X_test, y_test = take(X, kept), given[kept], true[kept], take(X, aside), true[aside]
+    rows = rng.permutation(len(true))[: VERIFIED[name] if n_verified is None else n_verified]
+    if name == "news" and n_verified is None and not held_out:
+        rows = pd.read_csv(folder / "news" / "verified.csv")["row"].to_numpy()
+    verified = np.full(len(true), np.nan)
+    verified[rows] = true[rows]
+    return Problem(X, given, true, verified, X_test, y_test, ALPHAS[name])
