@@ -44,11 +44,16 @@ def cached(results, name, settings, compute):
         return {key: saved[key] if saved[key].ndim else saved[key].item() for key in saved}
 
 
+def halves(n_rows, split, n=None):
+    """Random rows that calibrate, ``n`` or half of them, and the others."""
+    return np.split(np.random.default_rng(split).permutation(n_rows), [n or n_rows // 2])
+
+
 def over_splits(probs, labels, alpha, *, n=None, splits=SPLITS, given=None, **options):
     """Mean figures over random splits of the test rows: ``n`` (half) calibrate, on ``given`` if it is passed."""
     figures = []
     for split in range(splits):
-        calibration, test = np.split(np.random.default_rng(split).permutation(len(labels)), [n or len(labels) // 2])
+        calibration, test = halves(len(labels), split, n)
         seen = labels if given is None else given(split)
         predictor = sl.calibrate(seen[calibration], probs[calibration], alpha=alpha, seed=split, **options)
         sets = predictor.predict(probs[test])

@@ -2,7 +2,7 @@
 
 The defaults are the paper's scale (ResNet-32, every image, 120 epochs), which needs a GPU. Two cores can run
 
-    python benchmarks/paper.py DATA --network small --epochs 10 --one-cycle --mixed-precision --noise sym40 worst
+    python benchmarks/paper.py DATA --network small --rows 5000 --epochs 30 --one-cycle --noise sym40 worst
 
 Each network is trained once, for the first alpha, and its sets are measured at every alpha.
 """
@@ -63,7 +63,7 @@ def arguments(argv=None):
 
 
 def small_network(n_classes):
-    """Four convolutions, the first of which halves the image. One core trains it on 4,000 images a second."""
+    """Four convolutions, the first of which halves the image. One core trains it on over 1,000 images a second."""
 
     def layer(inputs, outputs, size=3, stride=1):
         return nn.Conv2d(inputs, outputs, size, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()

@@ -33,8 +33,15 @@ def _read(folder, name):
     """Training rows, their label sets by name, test rows and their labels."""
     if name == "cifar10":
         with np.load(folder / "cifar10" / "features.npz") as saved:
-            labels = {key: saved[key].astype(int) for key in ("aggregate", "worst")} | {"clean": saved["train_label"].astype(int)}
-            return saved["train"] / np.float32(24), labels, saved["test"] / np.float32(24), saved["test_label"].astype(int)
+            labels = {key: saved[key].astype(int) for key in ("aggregate", "worst")} | {
+                "clean": saved["train_label"].astype(int)
+            }
+            return (
+                saved["train"] / np.float32(24),
+                labels,
+                saved["test"] / np.float32(24),
+                saved["test_label"].astype(int),
+            )
     if name == "letter":
         frame = pd.read_csv(folder / "letter" / "letter.csv")
         labels = np.unique(frame.pop("lettr"), return_inverse=True)[1]

@@ -1,6 +1,7 @@
 from . import metrics as metrics
 from . import nets as nets
 from . import noise as noise
+from . import plots as plots
 from . import scores as scores
 from .audit.conformalized import Conformalized as Conformalized
 from .audit.find import find_label_errors as find_label_errors

@@ -65,6 +65,11 @@ class Audit:
         return np.argsort(-self._suspicion, kind="stable")
 
     @property
+    def suspects(self) -> np.ndarray:
+        """The ranking without the rows that are checked or have no label."""
+        return self.ranking[(~self.checked & (self._given >= 0))[self.ranking]]
+
+    @property
     def transition(self) -> np.ndarray:
         """P(given = column | true = row)."""
         return matrices.transition(self.joint)
@@ -109,7 +114,7 @@ class Audit:
         At each ``depth``: ``precision``, the wrong share of the rows so far, and ``recall``, their share of all
         the wrong labels still unchecked.
         """
-        found = np.cumsum(self.p_wrong[self.ranking[(~self.checked & (self._given >= 0))[self.ranking]]])
+        found = np.cumsum(self.p_wrong[self.suspects])
         depth = np.arange(1, len(found) + 1)
         return pd.DataFrame({"depth": depth, "precision": found / depth, "recall": found / found.max(initial=1e-300)})
 

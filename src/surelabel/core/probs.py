@@ -88,7 +88,7 @@ class Probs:
 
     @classmethod
     def of(cls, probs: Any) -> "Probs":
-        """From anything that NumPy reads, a pandas or Dask table, a Dask array, or the path of a .npy or Parquet file."""
+        """From anything that NumPy reads, a pandas or Dask table, a Dask array, or a .npy or Parquet path."""
         if isinstance(probs, Probs):
             return probs
         probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))

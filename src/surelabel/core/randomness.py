@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from surelabel.core.guarantee import Guarantee
+from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee
 from surelabel.core.labels import MISSING
 
 FALSE_ALARM = 1e-4  # the most often that each comparison accuses a truly random sample
@@ -49,3 +49,10 @@ def _differ(sample: np.ndarray, rest: np.ndarray) -> bool:
 def unless_biased(guarantee: Guarantee, fault: str) -> Guarantee:
     """The guarantee, withdrawn if ``sampling_fault`` found something."""
     return guarantee.withdrawn(f"The verified rows are not a random sample: {fault}.", ADVICE) if fault else guarantee
+
+
+def despite_skipped(guarantee: Guarantee, skipped: int) -> Guarantee:
+    """The guarantee, if it rests on a sample in which some rows were passed over."""
+    if not skipped or RANDOM_SAMPLE not in guarantee.assumptions:
+        return guarantee
+    return guarantee.assuming(f"The {skipped:,} skipped rows of the sample are no harder than the checked ones.")

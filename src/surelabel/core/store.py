@@ -32,9 +32,20 @@ def staged(folder: Path) -> Iterator[Path]:
     try:
         (scratch / "new").mkdir()
         yield scratch / "new"
+        for written in filter(Path.is_file, scratch.rglob("*")):
+            with written.open("r+b") as file:
+                os.fsync(file.fileno())
         _move_into(scratch / "new", folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch name for one file, which replaces ``path`` once it is written."""
+    path = path.resolve()
+    with staged(path.parent) as scratch:
+        yield scratch / path.name
 
 
 def _move_into(source: Path, folder: Path) -> None:

@@ -111,3 +111,15 @@ class Verified:
     def both(self) -> Checked:
         """All verified rows in table order, for estimates that feed nothing else."""
         return self.meta.merged(self.calibration)
+
+    def beside(self, corrections: Any, classes: np.ndarray, n_rows: int) -> Checked:
+        """The corrected rows that aren't verified too."""
+        if corrections is None:
+            return Checked.nobody()
+        column = Column.of(corrections, "corrections", length=n_rows)
+        codes = column.codes(classes)
+        codes[self.both().rows] = MISSING
+        if (codes == UNKNOWN).any():
+            strays = quoted(column.names(codes == UNKNOWN))
+            raise InputError(f"The corrections name classes that no given label has: {strays}.")
+        return Checked.of(codes)

@@ -1,7 +1,8 @@
 """The verified file and the corrections file: ``row``, ``given_label`` and ``verified_label``."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from surelabel.data.cells import NO_VALUE
 from surelabel.data.dataset import Dataset
 from surelabel.data.spellings import cell_text
 from surelabel.data.spreadsheet import from_text, with_context
-from surelabel.data.tables import read_table
+from surelabel.data.tables import name_key, read_table
 
 COLUMNS = ("row", "given_label", "verified_label")
 
@@ -26,10 +27,12 @@ class Checks:
     Attributes:
         rows: their positions in the data.
         answers: their checked labels, spelled as in the data, with None where there is none yet.
+        others: the file's other columns, indexed by position in the data.
     """
 
     rows: np.ndarray
     answers: np.ndarray
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def blank(cls, rows: np.ndarray) -> "Checks":
@@ -51,9 +54,25 @@ class Checks:
         labels[self.rows] = self.answers
         return labels
 
+    def by_row(self, keep: np.ndarray | bool = True) -> dict[int, Any]:
+        """The answers, or some of them, by position in the data."""
+        kept = keep & self.answered
+        return dict(zip(self.rows[kept].tolist(), self.answers[kept], strict=True))
+
+    def followed_by(self, rows: np.ndarray) -> "Checks":
+        """With blank lines for those of ``rows`` that aren't listed yet."""
+        new = Checks.blank(rows[~np.isin(rows, self.rows)])
+        return Checks(np.append(self.rows, new.rows), np.append(self.answers, new.answers), self.others)
+
     def to_frame(self, data: Dataset) -> pd.DataFrame:
+        """The file's contents. Columns that a person added, such as notes, are kept."""
         columns = (data.row_names[self.rows], data.labels[self.rows], self.answers)
-        return with_context(pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), index=self.rows), data.context())
+        frame = with_context(
+            pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), self.rows, dtype=object), data.context
+        )
+        shown = set(map(name_key, frame.columns))
+        added = self.others[[name for name in self.others if name_key(name) not in shown]]
+        return pd.concat([frame, added.reindex(self.rows).map(from_text)], axis=1)
 
 
 class _Lookup:
@@ -61,21 +80,24 @@ class _Lookup:
 
     def __init__(self, values: Iterable[tuple[Any, Any]]) -> None:
         self.exact = {str(name): value for name, value in values}
-        self.loose: dict[str, Any] = {}
+
+    @cached_property
+    def loose(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
         for name, value in self.exact.items():
-            self.loose[self._key(name)] = None if self._key(name) in self.loose else value
+            found[self._key(name)] = None if self._key(name) in found else value
+        return found
 
     @staticmethod
     def _key(text: str) -> str:
         key = spelling_key(text)
-        digits = (
-            key.replace(",", "").replace(".", "").replace(" ", "")
-            if len(key) > 4 and key[-4] in ",. " and key[0] != "0"
-            else key
-        )
+        grouped = len(key) > 4 and key[-4] in ",. " and key[0] != "0"
+        digits = key.replace(",", "").replace(".", "").replace(" ", "") if grouped else key
         return str(int(digits)) if digits.isdecimal() else key  # spreadsheets drop leading zeros and group thousands
 
     def __call__(self, cell: Any) -> Any:
+        if isinstance(cell, str) and from_text(cell) in self.exact:
+            return self.exact[from_text(cell)]
         for text in dict.fromkeys([cell_text(cell), cell_text(from_text(cell))]):
             found = None if text is None else self.exact.get(text, self.loose.get(self._key(text)))
             if found is not None:
@@ -83,15 +105,16 @@ class _Lookup:
         return None
 
 
-def _answers(cells: Iterable[Any], data: Dataset) -> np.ndarray:
+def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
     """Each cell as the data's label; as its own text if it is none of them; None if it says that there is no value."""
-    label_of = _Lookup((label, label) for label in pd.unique(data.labels[pd.notna(data.labels)]))
+    label_of = _Lookup((label, label) for label in data.classes)
 
     def answer(cell: Any) -> Any:
         label, text = label_of(cell), cell_text(from_text(cell))
         return label if label is not None else None if text is None or text.lower() in NO_VALUE else text
 
-    return np.array([answer(cell) for cell in cells], dtype=object)
+    index, distinct = pd.factorize(cells)
+    return np.array([*map(answer, distinct), None], dtype=object)[index]
 
 
 def checks_in_column(data: Dataset, name: str) -> Checks:
@@ -100,9 +123,9 @@ def checks_in_column(data: Dataset, name: str) -> Checks:
     return Checks(rows, answers[rows])
 
 
-def read_checks(path: Path, data: Dataset, *, encoding: str | None = None) -> Checks:
+def read_checks(path: Path, data: Dataset, *, encoding: str | None = None, answer_in: str = COLUMNS[2]) -> Checks:
     """Read the file, and stop if it was made for other data or the rows have shifted."""
-    table = read_table(path, expect=COLUMNS, encoding=encoding)
+    table = read_table(path, expect=(*COLUMNS, answer_in), encoding=encoding)
     names = table.frame[table.require("row")]
     position_of = _Lookup((name, position) for position, name in enumerate(data.row_names.tolist()))
     positions = [position_of(name) for name in names]
@@ -128,11 +151,10 @@ def read_checks(path: Path, data: Dataset, *, encoding: str | None = None) -> Ch
                 f"({len(differs):,} of {len(rows):,} rows differ)."
             )
     answers: dict[int, Any] = {}
-    for row, name, answer in zip(
-        positions, names, _answers(table.frame[table.require("verified_label")], data), strict=True
-    ):
+    for row, name, answer in zip(positions, names, _answers(table.frame[table.require(answer_in)], data), strict=True):
         if answers.get(row) is None:
             answers[row] = answer
         elif answer not in (None, answers[row]):
             raise InputError(f"{path} lists row {name} twice, as {answers[row]!r} and as {answer!r}. Keep one.")
-    return Checks(np.array(list(answers)), np.array(list(answers.values()), dtype=object))
+    others = table.frame.set_axis(rows)[~pd.Index(rows).duplicated()]
+    return Checks(np.array(list(answers)), np.array(list(answers.values()), dtype=object), others)

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.labels import check_class_count
-from surelabel.data import cells
+from surelabel.core.probs import open_array
+from surelabel.data import cells, images
 from surelabel.data.spellings import cell_text, merged_labels
 from surelabel.data.tables import Table, name_key, read_table
 
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|unnamed: \d+|index level \d+")
 COPY_AGREEMENT = 0.99
+EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
 
 @dataclass(frozen=True)
@@ -38,16 +42,19 @@ class Dataset:
     def read(
         cls,
         path: Path,
-        label: str,
+        label: str | None,
         *,
         id_column: str | None = None,
         ignore: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
-        table = read_table(path, expect=[label, *filter(None, [id_column]), *ignore], encoding=encoding)
+        if path.is_dir():
+            label, id_column = "label", "path"
+        table = read_table(path, expect=[*filter(None, [label, id_column]), *ignore], encoding=encoding)
+        if label is None:
+            raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
         labels = merged_labels(table.frame[label])
-        check_class_count(pd.unique(labels[pd.notna(labels)]), int(pd.notna(labels).sum()), f"Column {label!r}")
         reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
         if id_column is None:
             return cls(table, label, labels, None, reserved)
@@ -61,25 +68,73 @@ class Dataset:
         """What the ``row`` column of a result holds: ids, or else positions."""
         return np.arange(len(self)) if self.ids is None else self.ids
 
-    def features(self) -> tuple[pd.DataFrame, dict[str, str]]:
+    @property
+    def id_column(self) -> str | None:
+        return next((name for name, role in self.reserved.items() if role == "the id"), None)
+
+    @property
+    def classes(self) -> list[Any]:
+        return sorted(pd.unique(self.labels[pd.notna(self.labels)]))
+
+    def check_classes(self) -> None:
+        labelled = self.labels[pd.notna(self.labels)]
+        check_class_count(pd.unique(labelled), len(labelled), f"Column {self.label!r}")
+
+    def reserving(self, column: str, reason: str) -> "Dataset":
+        return replace(self, reserved=self.reserved | {column: reason})
+
+    @cached_property
+    def pictures(self) -> dict[str, pd.Series]:
+        """The columns of images. A column of paths may serve as the id too."""
+        columns = {
+            name: images.located(column, self.table.path)
+            for name, column in self.table.frame.items()
+            if self.reserved.get(name, "the id") == "the id" and images.holds_images(column)
+        }
+        return {name: column for name, column in columns.items() if images.any_present(column)}
+
+    @cached_property
+    def context(self) -> pd.DataFrame:
+        """The cells by which a person can judge a row."""
+        frame = self.table.frame.drop(columns=list(self.reserved))
+        return frame[[name for name in frame if cells.is_flat(frame[name]) and not _copies(frame[name], self.labels)]]
+
+    def features(self, embeddings: Path | None = None) -> tuple[pd.DataFrame, dict[str, str]]:
         """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
-        used, left_out = {}, dict(self.reserved)
-        for name, column in self.table.frame.drop(columns=list(self.reserved)).items():
-            if cells.is_flat(column):
-                column = _parsed(column, self.table.decimal)
-            if reason := _useless(column, self.labels):
-                left_out[name] = reason
+        used, left_out = {}, {}
+        for name, column in self.table.frame.items():
+            if name in self.pictures and embeddings is None:
+                used[name] = self.pictures[name]
+            elif name in self.reserved:
+                left_out[name] = self.reserved[name]
+            elif images.holds_images(column):
+                left_out[name] = "the embeddings stand for it" if embeddings else "names images that aren't there"
             else:
-                used[name] = column
+                column = _parsed(column, self.table.decimal) if cells.is_flat(column) else column
+                if reason := _useless(column, self.labels):
+                    left_out[name] = reason
+                else:
+                    used[name] = column
+        if embeddings is not None:
+            check_length(embeddings, open_array(embeddings), self.table.path, len(self))
+            used[EMBEDDINGS] = embeddings_of(self.table, embeddings)
         if not used:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
             raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
         return pd.DataFrame(used), left_out
 
-    def context(self) -> pd.DataFrame:
-        """The cells by which a person can judge a row."""
-        frame = self.table.frame.drop(columns=list(self.reserved))
-        return frame[[name for name in frame if cells.is_flat(frame[name]) and not _copies(frame[name], self.labels)]]
+
+def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:
+    if np.shape(array)[:1] != (n_rows,):
+        raise InputError(f"{path} has shape {np.shape(array)}, but {table_path} has {n_rows:,} rows.")
+
+
+def embeddings_of(table: Table, path: Path) -> pd.Series:
+    """The rows of a .npy file that belong to these rows of the table."""
+    array, rows = open_array(path), table.frame.index
+    if array.ndim != 2 or array.dtype.kind not in "fiu" or len(array) <= rows[-1]:
+        raise InputError(f"{path} must hold a row of numbers for each row of {table.path}; its shape is {array.shape}.")
+    return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
 
 
 def read_ids(table: Table, name: str) -> np.ndarray:
@@ -94,15 +149,22 @@ def read_ids(table: Table, name: str) -> np.ndarray:
     return ids.to_numpy(dtype=object)
 
 
-def columns_like(table: Table, kinds: dict[str, str]) -> pd.DataFrame:
+def columns_like(table: Table, kinds: dict[str, str], embeddings: Path | None = None) -> pd.DataFrame:
     """A model's columns out of a new table, in the model's order, each parsed as the kind that it was fitted as."""
 
-    def parsed(column: pd.Series, kind: str) -> pd.Series:
+    def parsed(name: str, kind: str) -> pd.Series:
+        if name == EMBEDDINGS:
+            if embeddings is None:
+                raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
+            return embeddings_of(table, embeddings)
+        column = table.frame["path" if kind == "image" and table.path.is_dir() else table.require(name)]
         if kind == "number":
             return cells.as_numbers(column, table.decimal)
+        if kind == "image":
+            return images.located(column, table.path)
         return cells.as_dates(column) if kind == "date" else column
 
-    return pd.DataFrame({name: parsed(table.frame[table.require(name)], kind) for name, kind in kinds.items()})
+    return pd.DataFrame({name: parsed(name, kind) for name, kind in kinds.items()})
 
 
 def _parsed(column: pd.Series, decimal: str) -> pd.Series:

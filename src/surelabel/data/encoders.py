@@ -36,23 +36,24 @@ class Encoder:
         return cls(name, revision, "image" if model.main_input_name == "pixel_values" else "text")
 
     def __call__(self, batch: list[Any]) -> np.ndarray:
-        """A vector for each text or PIL image: the mean over a text's tokens, or the model's own summary of an image."""
+        """A vector for each text or PIL image: the mean over a text's tokens, or the model's summary of an image."""
         import torch
 
         model, prepare = _loaded(self.name, self.revision)
         with torch.inference_mode():
             if self.takes == "image":
                 output = model(**prepare(images=batch, return_tensors="pt").to(model.device))
-                own = hasattr(output, "pooler_output") and not hasattr(
-                    model, "pooler"
-                )  # a pooler layer may be untrained
+                # A pooler layer may be untrained; a plain average isn't.
+                own = hasattr(output, "pooler_output") and not isinstance(
+                    getattr(model, "pooler", None), torch.nn.Module
+                )
+                own |= output.last_hidden_state.ndim == 4
                 vectors = output.pooler_output.flatten(1) if own else output.last_hidden_state[:, 0]
             else:
                 length = min(MOST_TOKENS, prepare.model_max_length)
                 tokens = prepare(batch, padding=True, truncation=True, max_length=length, return_tensors="pt")
-                states = (model.get_encoder() if model.config.is_encoder_decoder else model)(**tokens.to(model.device))[
-                    0
-                ]
+                body = model.get_encoder() if model.config.is_encoder_decoder else model
+                states = body(**tokens.to(model.device))[0]
                 mask = tokens["attention_mask"][..., None]
                 vectors = (states * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1)
         return vectors.float().cpu().numpy()

@@ -9,29 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.core.blocks import row_blocks, spooled
 from surelabel.core.errors import InputError, quoted
+from surelabel.core.probs import Probs, open_array
 from surelabel.data import cells
-from surelabel.data.dataset import Dataset, read_ids
-from surelabel.data.tables import Table, find_delimiter, name_key, read_chunks, text_records
+from surelabel.data.dataset import Dataset, check_length, read_ids
+from surelabel.data.tables import Table, find_delimiter, in_frames, name_key, read_chunks, text_records
 
 _PREFIX = re.compile(
-    r"^(?:(?:pred|predicted|p|prob|proba|probs|probability|score|class)[ .:(\[-]+)+|[)\]]$| (?:prob|proba|probability|score)$"
+    r"^(?:(?:pred|predicted|p|prob|proba|probs|probability|score|class)[ .:(\[-]+)+"
+    r"|[)\]]$| (?:prob|proba|probability|score)$"
 )
 _NOT_A_CLASS = re.compile(r"row|id|index|unnamed: \d+|index level \d+")
-
-
-def read_array(path: Path) -> np.ndarray | None:
-    """A NumPy file's array, mapped into memory if it is .npy; None for any other kind of file."""
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return None
-    try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            return loaded["probs" if len(loaded.files) > 1 else loaded.files[0]]
-    except (EOFError, IndexError, KeyError, ValueError):
-        raise InputError(f"{path} must hold one array of numbers (in an .npz with several, named 'probs').") from None
+ARRAYS = (".npy", ".npz")
 
 
 def probability_tables(path: Path, classes: Sequence[Any], *, encoding: str | None = None) -> Iterator[Table]:
@@ -42,15 +32,11 @@ def probability_tables(path: Path, classes: Sequence[Any], *, encoding: str | No
     wanted = [name for name in wanted if not name.isdecimal()]  # a probability of 0 or 1 is no header
     if path.suffix.lower() in (".csv", ".tsv", ".txt") and path.is_file():
         delimiter = find_delimiter(path, (), encoding)
-        records = (row for _, row in text_records(path, delimiter, encoding))
+        records = (row[:-1] if not row[-1].strip() else row for _, row in text_records(path, delimiter, encoding))
         first = next(records, [])
         if _are_probabilities(first):
-            frame = (
-                pd.DataFrame(itertools.chain([first], records), dtype=object)
-                .dropna(axis=1, how="all")
-                .rename(columns=str)
-            )
-            yield Table(path, frame.add_prefix("#"), cells.decimal_mark(frame, "."))
+            for frame in in_frames(enumerate(itertools.chain([first], records)), [f"#{i}" for i in range(len(first))]):
+                yield Table(path, frame, cells.decimal_mark(frame, "."))
             return
     yield from read_chunks(path, expect=wanted, encoding=encoding)
 
@@ -108,27 +94,48 @@ def probabilities_in(
     )
 
 
-def read_probabilities(
-    path: Path, data: Dataset, classes: Sequence[Any], *, encoding: str | None = None
-) -> pd.DataFrame | np.ndarray:
-    """One row of probabilities for each row of the data. A table that has the data's id column may be in any order."""
-    probs = read_array(path)
-    if probs is None:
-        chunks = list(probability_tables(path, classes, encoding=encoding))
-        table = Table(path, pd.concat([chunk.frame for chunk in chunks]), chunks[0].decimal)
-        key = next(
-            filter(
-                None,
-                (table.find(name) for name, role in [*data.reserved.items(), ("row", "the id")] if role == "the id"),
-            ),
-            None,
-        )
-        if key is not None and len(table) == len(data):
-            order = pd.Index(read_ids(table, key)).get_indexer(data.row_names.astype(str))
-            if (order < 0).any():
-                raise InputError(f"Column {key!r} of {path} lacks the data's row {data.row_names[order.argmin()]}.")
-            table = Table(path, table.frame.iloc[order].reset_index(drop=True), table.decimal)
-        probs = probabilities_in(table, classes, reserved=list(filter(None, map(table.find, data.reserved))))
-    if np.shape(probs)[:1] != (len(data),):
-        raise InputError(f"{path} has shape {np.shape(probs)}, but {data.table.path} has {len(data):,} rows.")
-    return probs
+def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, encoding: str | None = None) -> Probs:
+    """One row of probabilities for each row of the data, held on disk. A table that has the data's id column, or a
+    ``row`` column, may be in any order."""
+    if path.suffix.lower() in ARRAYS:
+        probs = Probs.of(open_array(path))
+        check_length(path, probs.values, data.table.path, len(data))
+        return probs
+    tables = probability_tables(path, classes, encoding=encoding)
+    first = next(tables)
+    key = next(filter(None, map(first.find, [*filter(None, [data.id_column]), "row"])), None)
+    key = None if key is None or name_key(key) in map(name_key, classes) else key
+    reserved = list(filter(None, map(first.find, data.reserved)))
+    ids, names = [], Probs.of(probabilities_in(first, classes, reserved=reserved)).names
+
+    def parts() -> Iterator[np.ndarray]:
+        for table in itertools.chain([first], tables):
+            if key is not None:
+                ids.append(table.frame[[key]])
+            yield Probs.of(probabilities_in(table, names or classes, reserved=reserved)).values
+
+    values = spooled(parts())
+    check_length(path, values, data.table.path, len(data))
+    if key is not None:
+        order = pd.Index(read_ids(Table(path, pd.concat(ids)), key)).get_indexer(data.row_names.astype(str))
+        if (order < 0).any():
+            raise InputError(f"Column {key!r} of {path} lacks the data's row {data.row_names[order.argmin()]}.")
+        values = spooled(values[order[span]] for span in row_blocks(*values.shape))
+    return Probs(values, names)
+
+
+def read_transition(path: Path, classes: Sequence[Any]) -> np.ndarray:
+    """A matrix in the order of ``classes``. In a table that names its columns, rows follow the first column's names
+    if it has them, and else the columns' order."""
+    if path.suffix.lower() in ARRAYS:
+        return np.array(open_array(path))
+    table = next(probability_tables(path, classes))
+    matrix, keys = probabilities_in(table, classes), [name_key(name) for name in classes]
+    if not isinstance(matrix, pd.DataFrame):
+        return matrix
+    rows = [name_key(cell) for cell in table.frame.iloc[:, 0]]
+    if sorted(rows) != sorted(keys):
+        rows = [key for key in map(name_key, table.frame.columns) if key in keys]
+    if len(rows) != len(matrix):
+        raise InputError(f"{path} must have a row and a column for each class ({quoted(classes)}).")
+    return matrix.set_axis(rows).loc[keys, list(classes)].to_numpy()

@@ -1,4 +1,4 @@
-"""The public data sets of the Conf-MWN paper, in the forms in which they are published. No reader runs a file's code."""
+"""The public data sets of the Conf-MWN paper, as they are published. No reader runs a file's code."""
 
 import io
 import tarfile
@@ -83,7 +83,7 @@ def _cifar_table(frame: pd.DataFrame, path: Path) -> Images:
 
 
 def with_cifar_n(images: Images, path: Path) -> Images:
-    """The training images with the human labels of ``CIFAR-10_human.pt`` or ``CIFAR-100_human.pt`` (Wei et al. 2022)."""
+    """The images with the human labels of ``CIFAR-10_human.pt`` or ``CIFAR-100_human.pt`` (Wei et al. 2022)."""
     saved = read_saved_dict(path)
     labels = {name: np.asarray(saved[key], dtype=np.int64) for key, name in CIFAR_N_NAMES.items() if key in saved}
     if not np.array_equal(labels.get("label", []), images.labels["label"]):

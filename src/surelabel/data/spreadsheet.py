@@ -1,10 +1,16 @@
 """Result CSVs, in which users' text stays text when a spreadsheet opens them."""
 
+import codecs
 import re
+import shutil
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from surelabel.core.store import replacing
 
 MOST_CONTEXT_COLUMNS = 30
 MOST_CONTEXT_CHARACTERS = 2000
@@ -25,19 +31,36 @@ def from_text(cell: Any) -> Any:
 
 def with_context(results: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
     """Results indexed by row position, followed by enough of each row to judge it."""
-    shown = context.iloc[results.index, :MOST_CONTEXT_COLUMNS].astype(object)
-    shown = shown.map(lambda cell: cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell)
+    shown = context.iloc[results.index, :MOST_CONTEXT_COLUMNS]
+    cut = [
+        [cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell for cell in row]
+        for row in shown.to_numpy(object)
+    ]
+    shown = pd.DataFrame(cut, columns=shown.columns, dtype=object)
     taken = {str(name).casefold().replace(" ", "_") for name in results.columns}
     shown.columns = [f"data_{name}" if name.casefold().replace(" ", "_") in taken else name for name in shown.columns]
     return pd.concat([results, shown.set_axis(results.index)], axis=1)
 
 
-def csv_text(frame: pd.DataFrame, *, header: bool = True) -> str:
-    safe = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.astype(object).map(as_text))
-    return safe.rename(columns=as_text).to_csv(index=False, header=header, lineterminator="\r\n")
+def _csv_text(frame: pd.DataFrame, *, header: bool) -> str:
+    safe = {
+        as_text(name): column if column.dtype.kind in "biuf" else pd.Series(map(as_text, column), frame.index, object)
+        for name, column in frame.items()
+    }
+    return pd.DataFrame(safe).to_csv(index=False, header=header, lineterminator="\r\n")
 
 
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Excel reads UTF-8 only after a byte-order mark, so a file that isn't plain ASCII gets one."""
-    text = csv_text(frame)
-    path.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
+def write_csv(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+    """The frames, one below the other. The file appears whole or not at all.
+
+    Excel reads UTF-8 only after a byte-order mark, so a file that isn't plain ASCII gets one.
+    """
+    with replacing(path) as target, tempfile.TemporaryFile(dir=target.parent) as body, target.open("wb") as file:
+        plain = True
+        for number, frame in enumerate(frames):
+            text = _csv_text(frame, header=not number)
+            plain &= text.isascii()
+            body.write(text.encode(errors="replace"))
+        body.seek(0)
+        file.write(b"" if plain else codecs.BOM_UTF8)
+        shutil.copyfileobj(body, file)

@@ -6,10 +6,11 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -17,14 +18,26 @@ import pyarrow.parquet
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.labels import spelling_key
 from surelabel.data.cells import decimal_mark
+from surelabel.data.images import list_images
 
 CHUNK_CELLS = 500_000
 MOST_CHUNK_ROWS = 20_000
 HEADER_WITHIN = 50  # rows in which the header is looked for
 LONGEST_CELL = 10_000_000
 DELIMITERS = ",;\t|"
+FORMATS = {
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
+    **dict.fromkeys((".xls", ".ods", ".numbers", ".npy", ".npz"), "other"),
+}
 
 Records = Iterator[tuple[int, list[Any]]]  # each row's line number and cells
+
+
+def format_of(path: Path) -> str:
+    """``folder``, ``parquet``, ``json``, ``excel``, ``other``, or for any other name ``text``."""
+    return "folder" if path.is_dir() else FORMATS.get(path.suffix.lower(), "text")
 
 
 def name_key(name: object) -> str:
@@ -38,11 +51,15 @@ class Table:
 
     Attributes:
         decimal: the decimal mark of the numbers written as text.
+        lines: where each row starts in a text file or a sheet, from 1.
+        delimiter: that of a CSV or TSV file.
     """
 
     path: Path
     frame: pd.DataFrame
     decimal: str = "."
+    lines: np.ndarray | None = None
+    delimiter: str = ""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -68,30 +85,35 @@ class Table:
 def read_table(path: Path, *, expect: Collection[object] = (), encoding: str | None = None) -> Table:
     """The whole file. Its header is the first row that has a column named in ``expect``, or else its first row."""
     chunks = list(read_chunks(path, expect=expect, encoding=encoding))
-    return Table(path, pd.concat([chunk.frame for chunk in chunks]), chunks[0].decimal)
+    lines = np.concatenate([np.asarray(chunk.lines) for chunk in chunks])
+    return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]), lines=lines)
 
 
 def read_chunks(path: Path, *, expect: Collection[object] = (), encoding: str | None = None) -> Iterator[Table]:
-    """The file a few thousand rows at a time, so that memory doesn't grow with its length."""
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"There is no file {path}.")
+    """The file a few thousand rows at a time, so that memory doesn't grow with its length. A folder of images is a
+    table with the columns ``path`` and ``label``."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
     start, decimal, delimiter = 0, "", ""
     try:
-        suffix, wanted = path.suffix.lower(), {name_key(name) for name in expect}
-        if suffix in (".parquet", ".pq"):
+        kind, wanted = format_of(path), {name_key(name) for name in expect}
+        if kind == "folder":
+            frames = iter([list_images(path)])
+        elif kind == "parquet":
             frames = _parquet_frames(path)
-        elif suffix in (".jsonl", ".ndjson", ".json"):
+        elif kind == "json":
             frames = _json_frames(path, encoding)
-        elif suffix in (".xlsx", ".xlsm"):
+        elif kind == "excel":
             frames = _framed(path, _excel_records(path, wanted), wanted)
-        elif suffix in (".xls", ".ods", ".numbers"):
-            raise InputError(f"{path} is in a format that surelabel doesn't read. Save it as .xlsx or CSV.")
+        elif kind == "other":
+            raise InputError(f"{path} isn't a table that surelabel reads. Save it as CSV, .xlsx or Parquet.")
         else:
             delimiter = find_delimiter(path, wanted, encoding)
             frames = _framed(path, text_records(path, delimiter, encoding), wanted)
         for frame in frames:
             decimal = decimal or decimal_mark(frame, "," if delimiter == ";" else ".")
-            yield Table(path, frame.set_axis(pd.RangeIndex(start, start + len(frame))), decimal)
+            numbered = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+            yield Table(path, numbered, decimal, frame.index.to_numpy(), delimiter)
             start += len(frame)
     except UnicodeError:
         raise InputError(
@@ -153,19 +175,25 @@ def _named(cells: Iterable[Any], wanted: Collection[str]) -> int:
     return len({name_key(cell) for cell in cells if cell is not None} & set(wanted))
 
 
-def _excel_records(path: Path, wanted: Collection[str]) -> Records:
-    """The first sheet that has a wanted name near its top, or else the first sheet."""
-    import openpyxl
+def _sheet_records(sheet: Any) -> Records:
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    return ((line, list(cells)) for line, cells in rows if any(_filled(cell) for cell in cells))
 
-    def records(sheet: Any) -> Records:
-        sheet.reset_dimensions()  # some programs record a wrong extent
-        rows = enumerate(sheet.iter_rows(values_only=True), 1)
-        return ((line, list(cells)) for line, cells in rows if any(_filled(cell) for cell in cells))
+
+def data_sheet(book: Any, wanted: Collection[str]) -> Any:
+    """The first sheet that has a wanted name near its top, or else the first sheet."""
+    tops = {sheet: itertools.islice(_sheet_records(sheet), HEADER_WITHIN) for sheet in book.worksheets}
+    return max(tops, key=lambda sheet: any(_named(cells, wanted) for _, cells in tops[sheet]))
+
+
+def _excel_records(path: Path, wanted: Collection[str]) -> Records:
+    import openpyxl
 
     book = openpyxl.load_workbook(path, read_only=True, data_only=True)
     try:
-        tops = {sheet: itertools.islice(records(sheet), HEADER_WITHIN) for sheet in book.worksheets}
-        yield from records(max(tops, key=lambda sheet: any(_named(cells, wanted) for _, cells in tops[sheet])))
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong extent
+        yield from _sheet_records(data_sheet(book, wanted))
     finally:
         book.close()
 
@@ -183,7 +211,7 @@ def _framed(path: Path, records: Records, wanted: Collection[str]) -> Iterator[p
     header = top[at][1]
     names = _column_names(path, header)
 
-    def rows() -> Iterator[list[Any]]:
+    def rows() -> Records:
         for line, cells in itertools.chain(top[at + 1 :], records):
             if any(map(_filled, cells[len(names) :])):
                 raise InputError(
@@ -191,13 +219,16 @@ def _framed(path: Path, records: Records, wanted: Collection[str]) -> Iterator[p
                     "Put quotation marks around text that holds the separator."
                 )
             if cells != header or len(names) == 1:  # joined files repeat their header
-                yield [cell if _filled(cell) else None for cell in cells[: len(names)]] + [None] * (
-                    len(names) - len(cells)
-                )
+                kept = [cell if _filled(cell) else None for cell in cells[: len(names)]]
+                yield line, kept + [None] * (len(names) - len(kept))
 
-    body = rows()
-    while chunk := list(itertools.islice(body, _chunk_rows(len(names)))):
-        yield pd.DataFrame(chunk, columns=names, dtype=object)
+    yield from in_frames(rows(), names)
+
+
+def in_frames(records: Records, names: list[str]) -> Iterator[pd.DataFrame]:
+    """Frames indexed by line number."""
+    while chunk := dict(itertools.islice(records, _chunk_rows(len(names)))):
+        yield pd.DataFrame(list(chunk.values()), list(chunk), names, dtype=object)
 
 
 def _header_position(top: list[tuple[int, list[Any]]], wanted: Collection[str]) -> int:
@@ -237,7 +268,7 @@ def _parquet_frames(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
-    def objects() -> Iterator[dict[str, Any]]:
+    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
         for line, text in enumerate(_lines(path, encoding), 1):
             if text.strip():
                 try:
@@ -246,10 +277,8 @@ def _json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
                     row = None
                 if not isinstance(row, dict):
                     raise InputError(f"{path}, line {line}: JSON Lines needs one whole JSON object on each line.")
-                yield row
+                yield line, row
 
-    names = list(dict.fromkeys(name for row in objects() for name in row))  # a key may first appear anywhere
-    body = objects()
-    while chunk := list(itertools.islice(body, _chunk_rows(len(names)))):
-        cells = [[row.get(name) if _filled(row.get(name)) else None for name in names] for row in chunk]
-        yield pd.DataFrame(cells, columns=_column_names(path, names), dtype=object)
+    names = list(dict.fromkeys(name for _, row in objects() for name in row))  # a key may first appear anywhere
+    records = ((line, [row.get(name) if _filled(row.get(name)) else None for name in names]) for line, row in objects())
+    yield from in_frames(records, _column_names(path, names))

@@ -1,6 +1,7 @@
 """The ways to fit one plain model: the built-in network, the linear model, or a user's estimator."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from surelabel.data.features import Matrix
 from surelabel.data.inputs import take
-from surelabel.model.fitted import LEAST_LOG, Constant, External, Model
-from surelabel.model.linear import choose_ridge, fit_linear
+from surelabel.model.fitted import LEAST_LOG, Constant, External, Model, logs_of
+from surelabel.model.linear import choose_ridge, fit_linear, linear_view
 
 # Inputs and targets in, a model out. A row of targets holds a weight for each class; all zero leaves the row out.
 Base = Callable[[Any, np.ndarray], Model]
 
 LEAST_FOR_NETWORK = 200  # rows: with fewer, a network adds nothing to the linear model
+MOST_FOR_LINEAR = 5000
+CROSS_FIT_EFFORT, FINAL_EFFORT = 0.5, 1.5
 MINOR_SHARE = 0.05  # an estimator isn't shown a row's classes that weigh less
 
 
@@ -34,19 +37,29 @@ def fit_on(base: Base, inputs: Any, targets: np.ndarray, rows: np.ndarray | bool
     return base(take(inputs, used), targets[used])
 
 
-def network_base(seed: int, *, effort: float = 1.0, progress: bool | str = False) -> Base:
-    def fit(inputs: Matrix, targets: np.ndarray) -> Model:
+@dataclass(frozen=True)
+class NetworkBase:
+    seed: int
+    effort: float = CROSS_FIT_EFFORT
+
+    def __call__(self, inputs: Matrix, targets: np.ndarray) -> Model:
         from surelabel.model.network import fit_network  # torch loads only when a network trains
 
-        return fit_network(inputs.dense, targets, targets.shape[1], seed=seed, effort=effort, progress=progress)[0]
-
-    return fit
+        return fit_network(inputs.dense, targets, targets.shape[1], seed=self.seed, effort=self.effort)[0]
 
 
-def builtin_bases(inputs: Matrix, targets: np.ndarray, folds: np.ndarray, seed: int, *, effort: float) -> list[Base]:
-    """The linear model, with its penalty chosen on the first fold, and the network."""
-    linear = partial(fit_linear, ridge=choose_ridge(inputs, targets, folds == 0))
-    return [linear, network_base(seed, effort=effort)] if len(targets) >= LEAST_FOR_NETWORK else [linear]
+def in_full(base: Base) -> Base:
+    """A base as it is used for the final model: a network then trains for longer."""
+    return replace(base, effort=FINAL_EFFORT) if isinstance(base, NetworkBase) else base
+
+
+def builtin_bases(inputs: Matrix, targets: np.ndarray, folds: np.ndarray, seed: int) -> list[Base]:
+    """The network; and a linear model, with its penalty chosen on the first fold, where that adds something: with
+    few rows, or where it sees the wide features that the network doesn't."""
+    found: list[Base] = [NetworkBase(seed)] if len(targets) >= LEAST_FOR_NETWORK else []
+    if len(targets) < MOST_FOR_LINEAR or linear_view(inputs, targets.shape[1]) == "wide":
+        found.append(partial(fit_linear, ridge=choose_ridge(inputs, targets, folds == 0)))
+    return found
 
 
 def takes_raw_rows(estimator: Any, X: Any) -> bool:
@@ -68,9 +81,7 @@ def estimator_base(estimator: Any, seed: int) -> Base:
         if weighted:
             rows, codes = np.nonzero(targets >= MINOR_SHARE * targets.max(axis=1, keepdims=True))
         else:
-            draws = np.log(np.maximum(targets, 1e-300, dtype=np.float64)) + np.random.default_rng(seed).gumbel(
-                size=targets.shape
-            )
+            draws = logs_of(targets) + np.random.default_rng(seed).gumbel(size=targets.shape)
             rows, codes = np.arange(len(targets)), draws.argmax(axis=1)
         if len(set(codes)) < 2:  # most estimators refuse a single class
             return Constant(np.where(targets.any(axis=0), 0, LEAST_LOG))

@@ -18,6 +18,8 @@ from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError, check_choice, check_count, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.randomness import sampling_fault, unless_biased
+from surelabel.data.encoders import Encoder
+from surelabel.data.features import encoders_for
 from surelabel.data.inputs import as_rows
 from surelabel.model import fitting
 from surelabel.model.bases import takes_raw_rows
@@ -29,14 +31,17 @@ from surelabel.model.task import Settings
 class SureClassifier(ClassifierMixin, BaseEstimator):
     """A classifier for labels that are partly wrong. It also finds them, and predicts sets with a guarantee.
 
-    X is an array, a sparse matrix, a list of texts, or a DataFrame of numbers, categories, dates, text and vectors.
+    X is an array, a sparse matrix, a list of texts, or a DataFrame of numbers, categories, dates, text, vectors
+    and images (as paths or bytes).
 
     Args:
         alpha: the share of sets that may miss the true label.
-        method: how to train. ``conf_mwn``, ``ce_mwn`` and ``correct`` need verified rows; ``ce``, ``prune``, ``gce``,
-            ``co_teaching``, ``conftr`` and ``ce_conftr`` don't. ``auto`` chooses.
+        method: how to train. ``blend``, ``correct``, ``conf_mwn`` and ``ce_mwn`` need verified rows; ``ce``,
+            ``prune``, ``gce``, ``co_teaching``, ``conftr`` and ``ce_conftr`` don't. ``auto`` chooses.
         estimator: a scikit-learn classifier or pipeline in place of the built-in models, for ``ce``, ``prune``,
             ``correct`` and ``auto``.
+        encoder: a pretrained model for text or for images, by its Hugging Face name or folder; a list of one for
+            each; or ``auto`` for the defaults.
         random_state: the seed of the verified split, the folds and the training.
         audit: whether to find the wrong labels too, which takes about half of the time.
         rule, fdr: as in ``find_label_errors``.
@@ -49,7 +54,10 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         guarantee_: what the sets promise.
         audit_: the ``Audit`` of the training labels, or None.
         method_: the method that trained the model.
-        training_: the ``TrainingResult`` if that was one run of the network, else None. It isn't saved.
+        comparison_: under ``auto``, each candidate's set size as estimated on the meta rows.
+        training_: the ``TrainingResult`` of the method's run of ``train``, or None. It isn't saved.
+        calibration_rows_: the positions of the rows that were held out to calibrate.
+        feature_kinds_, encoders_: how each column was read, and the encoders with their revisions.
         predictor_: the calibrated ``SetPredictor``.
     """
 
@@ -59,6 +67,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         alpha: float = 0.05,
         method: str = "auto",
         estimator: Any = None,
+        encoder: Any = None,
         random_state: Any = 0,
         audit: bool = True,
         rule: Any = "auto",
@@ -75,6 +84,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.method = method
         self.estimator = estimator
+        self.encoder = encoder
         self.random_state = random_state
         self.audit = audit
         self.rule = rule
@@ -109,12 +119,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
             check_count("cv_plus", self.cv_plus, least=2)
         if y is None:
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
-        seed = (
-            self.random_state
-            if isinstance(self.random_state, int | np.integer)
-            else check_random_state(self.random_state).randint(2**31)
-        )
-        rows, seed = self._rows(X, reset=True), int(seed)
+        rows, seed = self._rows(X, reset=True), self._seed()
         y = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
         data = Labelled.of(rows, y, verified=verified, corrections=corrections, ids=ids, seed=seed)
         auditor = Auditor.of(data.verified, rule=self.rule, fdr=self.fdr)
@@ -132,31 +137,51 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
             seed=seed,
         )
         raw_rows = self.estimator is not None and takes_raw_rows(self.estimator, rows)
-        settings = Settings(self.estimator, raw_rows, self.alpha, seed, self.progress)
+        if raw_rows and self.encoder is not None:
+            raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
+        encoders = {} if raw_rows else encoders_for(rows, self.encoder)
+        settings = Settings(
+            estimator=self.estimator,
+            raw_rows=raw_rows,
+            encoders=encoders,
+            alpha=self.alpha,
+            seed=seed,
+            progress=self.progress,
+        )
 
         if self.cv_plus is None:
             result = fitting.fit_split(data, self.method, settings, calibrator, tune=self.tune)
         else:
             result = fitting.fit_cv_plus(data, self.method, settings, calibrator, self.cv_plus)
         self.audit_ = data.audit(auditor, settings) if self.audit else None
-        fault = (
-            self.audit_._sampling_fault if self.audit_ else sampling_fault(data.verified.both().rows, data.given, None)
-        )
+        sample = data.verified.both().rows
+        fault = self.audit_._sampling_fault if self.audit_ else sampling_fault(sample, data.given, None)
         claim = unless_biased(data.qualified(result.predictor.guarantee), fault)
         if fault and not self.audit:
             warn(str(claim))
         self.classes_, self.method_, self.training_ = data.classes, result.trained.method, result.trained.training
         self.predictor_ = replace(result.predictor, guarantee=claim)
-        self._scorers, self._calibration = result.scorers, result.calibration
+        self.comparison_, self.calibration_rows_ = result.trained.comparison, result.calibration
+        self._scorers = result.scorers
         return self
 
     @property
     def guarantee_(self) -> Guarantee:
         return self.predictor_.guarantee
 
+    @property
+    def feature_kinds_(self) -> list[str]:
+        features = self._scorers[0].features
+        return features.kinds() if features else []
+
+    @property
+    def encoders_(self) -> list[Encoder]:
+        features = self._scorers[0].features
+        return list(dict.fromkeys(block.encoder for block in features.blocks if block.encoder)) if features else []
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability for each of ``classes_``."""
-        probs = np.mean(self._probs(X), axis=0, dtype=np.float64)
+        probs = np.mean(self._probs(X)[0], axis=0, dtype=np.float64)
         return probs / probs.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -165,9 +190,11 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def predict_set(self, X: Any) -> PredictionSets:
-        """A set of labels for each row, as ``guarantee_`` describes."""
-        probs = self._probs(X)
-        return self.predictor_.predict(probs if isinstance(self.predictor_, CVPlusPredictor) else probs[0])
+        """A set of labels for each row, as ``guarantee_`` describes. An unreadable image gets every label."""
+        probs, skipped = self._probs(X)
+        sets = self.predictor_.predict(probs if isinstance(self.predictor_, CVPlusPredictor) else probs[0])
+        sets.mask[skipped] = True
+        return sets
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder of JSON and safetensors that ``surelabel.load`` reads."""
@@ -176,23 +203,24 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         save_classifier(self, path)
 
-    def _probs(self, X: Any) -> list[np.ndarray]:
+    def _probs(self, X: Any) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each scorer's probabilities, and which rows were skipped."""
         check_is_fitted(self)
         rows = self._rows(X, reset=False)
-        return [scorer(rows) for scorer in self._scorers]
+        probs, skipped = zip(*(scorer(rows) for scorer in self._scorers), strict=True)
+        return list(probs), skipped[0]
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
+        """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects."""
         rows = as_rows(X)
         validate_data(self, rows, reset=reset, skip_check_array=True)
-        texts = (
-            isinstance(rows, pd.DataFrame)
-            and not isinstance(X, pd.DataFrame)
-            and rows.shape[1] == 1
-            and np.ndim(X[:1]) == 1
-        )
-        return (
-            rows.iloc[:, 0] if texts and self.estimator is not None and takes_raw_rows(self.estimator, rows) else rows
-        )
+        flat = isinstance(rows, pd.DataFrame) and not isinstance(X, pd.DataFrame) and np.ndim(X[:1]) == 1
+        return rows.iloc[:, 0] if flat and self.estimator is not None and takes_raw_rows(self.estimator, rows) else rows
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")

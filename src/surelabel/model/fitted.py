@@ -15,6 +15,10 @@ from surelabel.data.inputs import take
 LEAST_LOG = -30.0  # stands for the logarithm of zero
 
 
+def logs_of(probs: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probs, np.exp(LEAST_LOG)))
+
+
 class Model(Protocol):
     """Anything that gives log-probabilities, shape (n, K), for prepared inputs."""
 
@@ -69,7 +73,7 @@ class External:
     def __call__(self, inputs: Any) -> np.ndarray:
         inputs = inputs.dense if isinstance(inputs, Matrix) else inputs
         if hasattr(self.estimator, "predict_proba"):
-            seen = np.log(np.maximum(self.estimator.predict_proba(inputs), np.exp(LEAST_LOG)))
+            seen = logs_of(self.estimator.predict_proba(inputs))
         elif hasattr(self.estimator, "decision_function"):
             margins = self.estimator.decision_function(inputs)
             seen = special.log_softmax(

@@ -13,7 +13,7 @@ from surelabel.core.verified import Checked
 from surelabel.data.inputs import take
 from surelabel.model.fitted import Constant, Scorer
 from surelabel.model.labelled import Labelled
-from surelabel.model.methods import LEAST_META_ROWS, METHODS, NEED_VERIFIED, Trained
+from surelabel.model.methods import LEAST_META_ROWS, NEED_VERIFIED, Trained, trained
 from surelabel.model.roles import Roles, cv_plus_roles, split_roles
 from surelabel.model.task import Settings
 
@@ -24,28 +24,28 @@ class Fit:
 
     Attributes:
         scorers: one, or under CV+ one a fold.
-        calibration: the rows that calibrated and that no scorer saw, for the report. Under CV+ there are none.
+        calibration: the rows that calibrated and that no scorer saw. Under CV+ there are none.
     """
 
     scorers: list[Scorer]
     predictor: SetPredictor
     trained: Trained
-    calibration: Checked
+    calibration: np.ndarray
 
 
 def fit_split(data: Labelled, method: str, settings: Settings, calibrator: Calibrator, *, tune: bool) -> Fit:
     roles = split_roles(data.given, data.verified, data.groups, alpha=settings.alpha, tune=tune, seed=settings.seed)
-    scorer, trained = _train(data, roles, method, settings)
+    scorer, result = _train(data, roles, method, settings)
     if tune:
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
         calibrator = calibrator.tuned(Probs.of(probs), Checked.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return Fit([scorer], calibrator.split(Probs.of(probs), Checked.of(codes)), trained, roles.calibration)
+    return Fit([scorer], calibrator.split(Probs.of(probs), Checked.of(codes)), result, roles.calibration.rows)
 
 
 def fit_cv_plus(data: Labelled, method: str, settings: Settings, calibrator: Calibrator, n_folds: int) -> Fit:
     folds = cv_plus_roles(data.given, data.verified, data.groups, n_folds, settings.seed)
-    scorers, trained = zip(*(_train(data, roles, method, settings) for roles in folds), strict=True)
+    scorers, results = zip(*(_train(data, roles, method, settings) for roles in folds), strict=True)
     probs, codes = zip(
         *(_scored(data, scorer, roles.calibration, calibrator) for scorer, roles in zip(scorers, folds, strict=True)),
         strict=True,
@@ -54,7 +54,7 @@ def fit_cv_plus(data: Labelled, method: str, settings: Settings, calibrator: Cal
     predictor = calibrator.cv_plus(
         Probs.of(np.concatenate(probs)), Checked.of(np.concatenate(codes)), numbers, len(folds)
     )
-    return Fit(list(scorers), predictor, trained[0], Checked.nobody())
+    return Fit(list(scorers), predictor, results[0], np.empty(0, dtype=np.intp))
 
 
 def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tuple[Scorer, Trained]:
@@ -65,8 +65,8 @@ def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tup
         raise InputError(
             f"{method} needs more verified rows: only {len(task.meta)} can train. Draw more with `surelabel sample`."
         )
-    trained = METHODS[method](task) if task.n_classes > 1 else Trained(method, Constant(np.zeros(1)))
-    return Scorer(features, trained.model, known), trained
+    result = trained(task, method) if task.n_classes > 1 else Trained(method, Constant(np.zeros(1)))
+    return Scorer(features, result.model, known), result
 
 
 def _scored(data: Labelled, scorer: Scorer, checked: Checked, calibrator: Calibrator) -> tuple[np.ndarray, np.ndarray]:

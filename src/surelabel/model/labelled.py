@@ -8,9 +8,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from surelabel.audit.find import Auditor
 from surelabel.audit.result import Audit
-from surelabel.core.errors import InputError, quoted
+from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import MISSING, UNKNOWN, Column, check_class_count
+from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
 from surelabel.core.verified import Checked, Verified
 from surelabel.data.features import Features
@@ -50,18 +50,10 @@ class Labelled:
         given = column.codes(classes)
         check_class_count(classes, int(np.sum(given >= 0)), "y")
         checked = Verified.of(verified, classes, len(given), ids=ids, seed=seed)
-        fixes = Column.of([None] * len(given) if corrections is None else corrections, "corrections", length=len(given))
-        codes = fixes.codes(classes)
-        codes[checked.both().rows] = MISSING
-        if (codes == UNKNOWN).any():
-            raise InputError(
-                f"The corrections name classes that no given label has: {quoted(fixes.names(codes == UNKNOWN))}."
-            )
+        fixes = checked.beside(corrections, classes, len(given))
         groups = copy_groups(X)
         natural = copies_are_natural(groups, given, len(checked))
-        return cls(
-            X, classes, given, checked, Checked.of(codes), np.arange(len(groups)) if natural else groups, natural
-        )
+        return cls(X, classes, given, checked, fixes, np.arange(len(groups)) if natural else groups, natural)
 
     def qualified(self, claim: Guarantee) -> Guarantee:
         return claim.assuming(NATURAL_COPIES) if self.natural_copies else claim

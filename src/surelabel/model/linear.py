@@ -15,15 +15,18 @@ RIDGES = (512.0, 128.0, 32.0, 8.0, 2.0, 0.5)
 def cross_entropy(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
     """The total, and its gradient in the logits. A row of ``targets`` sums to the row's weight."""
     logs = special.log_softmax(logits, axis=1)
-    return -float(np.einsum("nk,nk->n", targets, logs).sum(dtype=np.float64)), np.exp(logs) * targets.sum(
-        axis=1, keepdims=True
-    ) - targets
+    total = -float(np.einsum("nk,nk->n", targets, logs).sum(dtype=np.float64))
+    return total, np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets
+
+
+def linear_view(inputs: Matrix, n_classes: int) -> str:
+    return "wide" if inputs.wide is not None and inputs.wide.shape[1] * n_classes <= MOST_WEIGHTS else "dense"
 
 
 def fit_linear(inputs: Matrix, targets: np.ndarray, ridge: float) -> Network:
     """Multinomial logistic regression with the penalty ridge · |W|² / 2."""
     n_classes = targets.shape[1]
-    view = "wide" if inputs.wide is not None and inputs.wide.shape[1] * n_classes <= MOST_WEIGHTS else "dense"
+    view = linear_view(inputs, n_classes)
     x = getattr(inputs, view)
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:

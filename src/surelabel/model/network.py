@@ -12,7 +12,6 @@ from torch.utils.data import TensorDataset
 from surelabel.model.fitted import Network
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
-from surelabel.training.recipe import Recipe
 from surelabel.training.seeding import seeded
 
 HIDDEN = 256
@@ -21,7 +20,6 @@ BATCH = 200
 STEPS = 1200
 LEAST_EPOCHS, MOST_EPOCHS = 6, 60
 META_BATCH = 400
-RECIPE = Recipe(learning_rate=5e-4, every=3, layers=None)
 
 
 class _Dropout(nn.Module):
@@ -86,12 +84,11 @@ def fit_network(
         batch_size=batch,
         meta_batch_size=META_BATCH,
         seed=seed,
-        **{"method": "ce", "recipe": RECIPE, "progress": False} | options,
+        **{"method": "ce", "progress": False} | options,
     )
     linear = [part.cpu() for part in module if isinstance(part, nn.Linear)]
-    return Network(
-        "dense", [[part.weight.detach().numpy().T.copy(), part.bias.detach().numpy()] for part in linear]
-    ), result
+    layers = [[part.weight.detach().numpy().T.copy(), part.bias.detach().numpy()] for part in linear]
+    return Network("dense", layers), result
 
 
 def _dataset(features: np.ndarray, targets: np.ndarray) -> TensorDataset:

@@ -1,6 +1,7 @@
 """Saved classifiers and predictors."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ def save_classifier(model: SureClassifier, path: str | os.PathLike[str]) -> None
     state = {
         "scorers": [scorer.state() for scorer in model._scorers],
         "settings": {name: _setting_state(value) for name, value in model.get_params(deep=False).items()}
-        | {"random_state": model.predictor_.seed},
+        | {"random_state": model.predictor_.seed, "encoder": [encoder.name for encoder in model.encoders_] or None},
         "method": model.method_,
+        "comparison": model.comparison_,
+        "calibration_rows": model.calibration_rows_,
         "columns": model.n_features_in_ if names is None else names.tolist(),
         "predictor": model.predictor_.state(),
         "audit": model.audit_ and audit_state(model.audit_),
@@ -43,17 +46,18 @@ def _setting(state: Any) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The ``SureClassifier`` or ``SetPredictor`` in a folder that ``save`` wrote, or in a run's folder. It runs no code."""
-    inner = os.path.join(path, "model")
-    with store.reading(
-        inner if os.path.isdir(inner) and not os.path.exists(os.path.join(path, store.INDEX)) else path
-    ) as (kind, state):
+    """The ``SureClassifier`` or ``SetPredictor`` in a saved folder, or in a run's folder. Loading runs no code."""
+    folder = Path(path)
+    if not (folder / store.INDEX).exists() and (folder / "model").is_dir():
+        folder /= "model"
+    with store.reading(folder) as (kind, state):
         if kind == "predictor":
             return SetPredictor.from_state(state)
         model = SureClassifier(**{name: _setting(value) for name, value in state["settings"].items()})
         model._scorers = [Scorer.from_state(part) for part in state["scorers"]]
         model.predictor_ = SetPredictor.from_state(state["predictor"])
         model.classes_, model.method_, model.training_ = model.predictor_.classes, state["method"], None
+        model.comparison_, model.calibration_rows_ = state["comparison"], state["calibration_rows"]
         model.audit_ = state["audit"] and audit_from_state(state["audit"])
         if isinstance(state["columns"], list):
             model.feature_names_in_ = np.array(state["columns"], dtype=object)

@@ -1,6 +1,6 @@
 """What a training method may see. No calibration row is in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,23 +12,21 @@ from surelabel.core.verified import Checked
 from surelabel.data.encoders import Encoder
 from surelabel.data.features import Features
 from surelabel.data.inputs import take
-from surelabel.model import bases
+from surelabel.model.bases import Base, builtin_bases, estimator_base, one_hot
 from surelabel.model.correction import evidence_of, soft_labels
 from surelabel.model.crossfit import FOLDS, CrossFit, assign_folds, cross_fit
 
-CROSS_FIT_EFFORT = 0.5
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """What stays the same for every model of one fit."""
 
-    estimator: Any
-    raw_rows: bool
-    encoders: dict[str, Encoder]
-    alpha: float
-    seed: int
-    progress: bool
+    estimator: Any = None
+    raw_rows: bool = False
+    encoders: dict[str, Encoder] = field(default_factory=dict)
+    alpha: float = 0.05
+    seed: int = 0
+    progress: bool = False
 
     def title(self, text: str) -> str | None:
         return text if self.progress else None
@@ -50,6 +48,7 @@ class Task:
         meta: a random sample with its true labels.
         corrections: other true labels.
         groups: equal for copies.
+        done: the methods trained so far.
     """
 
     inputs: Any
@@ -59,6 +58,7 @@ class Task:
     groups: np.ndarray
     n_classes: int
     settings: Settings
+    done: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def folds(self) -> np.ndarray:
@@ -80,13 +80,11 @@ class Task:
         return labels if np.sum(labels >= 0) >= len(self.meta) else self.best_labels
 
     @cached_property
-    def bases(self) -> list[bases.Base]:
+    def bases(self) -> list[Base]:
         """The plain models that cross-fitting blends."""
         if self.settings.estimator is not None:
-            return [bases.estimator_base(self.settings.estimator, self.settings.seed)]
-        return bases.builtin_bases(
-            self.inputs, self.targets(self.given), self.folds, self.settings.seed, effort=CROSS_FIT_EFFORT
-        )
+            return [estimator_base(self.settings.estimator, self.settings.seed)]
+        return builtin_bases(self.inputs, self.targets(self.given), self.folds, self.settings.seed)
 
     @cached_property
     def noisy(self) -> CrossFit:
@@ -113,7 +111,7 @@ class Task:
         return cross_fit(self.bases, self.inputs, targets, self.folds, self.settings.title(title))
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
-        return bases.one_hot(labels, self.n_classes)
+        return one_hot(labels, self.n_classes)
 
     def rows(self, positions: np.ndarray) -> Any:
         return take(self.inputs, positions)

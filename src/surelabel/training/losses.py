@@ -42,7 +42,7 @@ class SetSize:
     score: Literal["log", "hps"] = "log"
     temperature: float = 0.5
     quantile: Literal["ranks", "sort"] = "ranks"
-    width: float = 0.05
+    width: float = 0.25
 
     def __post_init__(self) -> None:
         check_choice("score", self.score, ("log", "hps"))

@@ -26,7 +26,7 @@ class Recipe:
     set_size: SetSize = field(default_factory=SetSize)
     weight_net: Literal["falling", "free"] = "falling"
     learning_rate: float = 1e-3
-    every: int = 4
+    every: int = 20
     layers: int | None = None
     gradient: Literal["exact", "finite_difference"] = "exact"
     size_weight: float = 0.1

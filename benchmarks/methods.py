@@ -1,0 +1,103 @@
+"""Set size by training method on tables, beside cleanlab with MAPIE, the verified rows alone, and true labels.
+
+Every row of the table trains on the same features and may use the meta rows' true labels. With --verified, the
+columns are numbers of verified rows. A killed run resumes where it stopped.
+"""
+
+import itertools
+import sys
+import warnings
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+import tables
+from common import SPLITS, cached, halves, over_splits, parser, show, spread
+from peers import mapie_sets
+
+import surelabel as sl
+from surelabel.core.verified import Checked
+from surelabel.data.features import encoders_for
+from surelabel.data.inputs import as_rows
+from surelabel.model import methods
+from surelabel.model.labelled import Labelled
+from surelabel.model.roles import split_roles
+from surelabel.model.task import Settings, Task
+
+SETTINGS = [
+    *(f"cifar10:{noise}" for noise in ("worst", "sym40", "aggregate", "clean")),
+    "news:human",
+    *(f"{name}:{noise}" for name in ("banking77", "letter") for noise in ("sym20", "pair20")),
+]
+OTHERS = ("verified_only", "cleanlab_mapie", "true_labels")
+
+
+def prepared(problem, seed, encoder):
+    """What SureClassifier.fit trains on. The methods share it, so cross-fitting is done once for all of them."""
+    X = as_rows(problem.X)
+    data = Labelled.of(X, problem.given, verified=problem.verified, seed=seed)
+    roles = split_roles(data.given, data.verified, data.groups, alpha=problem.alpha, tune=False, seed=seed)
+    features, task, _ = data.task(roles, Settings(encoders=encoders_for(X, encoder), alpha=problem.alpha, seed=seed))
+    return task, problem.true[roles.usable], features(as_rows(problem.X_test))
+
+
+def other_model(name, task, true):
+    if name == "true_labels":
+        return methods.refit(task, task.corrected, task.targets(true))
+    if name == "verified_only":
+        rows, nobody = task.meta.rows, Checked.nobody()
+        small = Task(task.rows(rows), task.meta.codes, nobody, nobody, task.groups[rows], task.n_classes, task.settings)
+        return methods.refit(small, small.noisy, small.targets(small.given))
+    import cleanlab
+
+    probs = task.noisy.probs.astype(np.float64)
+    issues = cleanlab.filter.find_label_issues(task.given, probs, n_jobs=1)
+    issues[task.meta.rows] = False
+    _, noise_matrix, _ = cleanlab.count.estimate_latent(
+        cleanlab.count.compute_confident_joint(task.given, probs), task.given
+    )
+    weights = (1 / noise_matrix.diagonal().clip(1e-3)).astype(np.float32)  # as its CleanLearning weighs the classes
+    return methods.refit(task, task.noisy, task.targets(np.where(issues, -1, task.best_labels)) * weights)
+
+
+def measure(problem, preparation, name):
+    task, true, test = preparation()
+    result = methods.Trained(name, other_model(name, task, true)) if name in OTHERS else methods.trained(task, name)
+    probs, labels = np.exp(result.model(test)), problem.y_test
+    figures = over_splits(probs, labels, problem.alpha, noise=0)
+    if name == "cleanlab_mapie":
+        parts = (halves(len(labels), split) for split in range(SPLITS))
+        sizes = [
+            mapie_sets(labels[one], probs[one], probs[other], problem.alpha).sum(axis=1).mean() for one, other in parts
+        ]
+        figures["size"] = np.mean(sizes)
+    return figures | {"chosen": result.method}
+
+
+def main(args):
+    warnings.simplefilter("ignore", sl.SurelabelWarning)
+    rows = []
+    for seed, setting, n in itertools.product(args.seeds, args.settings, args.verified):
+        problem = tables.problem(args.data, setting, seed, n_verified=n, held_out=args.held_out)
+        preparation = cache(partial(prepared, problem, seed, args.encoder))
+        for name in args.methods:
+            key = [setting, seed, n, name, args.encoder, args.held_out]
+            figures = cached(args.results, "methods", key, partial(measure, problem, preparation, name))
+            rows.append({"setting": setting + f" {n}" * (n is not None), "method": name} | figures)
+            print(
+                f"{rows[-1]['setting']}, seed {seed}, {name} ({figures['chosen']}): {figures['size']:.3f}",
+                file=sys.stderr,
+            )
+    frame = pd.DataFrame(rows)
+    show(frame.pivot_table("size", "method", "setting", spread, sort=False))
+    show(frame.pivot_table("accuracy", "method", "setting", sort=False))
+
+
+if __name__ == "__main__":
+    found = parser(__doc__)
+    found.add_argument("--settings", nargs="+", default=SETTINGS, metavar="DATA:NOISE")
+    found.add_argument("--methods", nargs="+", default=[*methods.METHODS, *OTHERS])
+    found.add_argument("--verified", type=int, nargs="+", default=[None], help="numbers of verified rows")
+    found.add_argument("--encoder")
+    found.add_argument("--held-out", action="store_true", help="judge on held-out training rows, for tuning")
+    main(found.parse_args())

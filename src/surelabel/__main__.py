@@ -1,0 +1,5 @@
+"""``python -m surelabel``."""
+
+from surelabel.cli.app import main
+
+main()

@@ -1,0 +1,273 @@
+"""The commands and their arguments. Each imports its work only when it runs, so that --help answers at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from surelabel.cli import options as o
+from surelabel.cli.request import SetOptions, Source
+
+app = typer.Typer(
+    help="Find wrong labels, train through them, and predict label sets, each with a stated guarantee.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        print(metadata.version("surelabel"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
+    """Run the whole job on handwritten digits with added noise, offline."""
+    from surelabel.cli import demo
+
+    demo.run(out, seed)
+
+
+@app.command()
+def sample(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    n: Annotated[int, Option("-n", metavar="N", help="How many rows, earlier ones included.")] = 1000,
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV to write. An earlier sample there is extended.")],
+    extend: Annotated[Path | None, Option(metavar="FILE", help="An earlier sample to start from.")] = None,
+    alpha: o.Alpha = 0.05,
+    seed: o.Seed = 0,
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Draw random rows to check. They are what every guarantee rests on."""
+    from surelabel.cli import checking
+
+    checking.sample(Source(data, label, id_column, ignore, encoding), n, out, extend, alpha, seed)
+
+
+@app.command()
+def review(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    verified: Annotated[Path | None, Option(metavar="FILE", help="Check the random sample in this file.")] = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="Review this run's suspects.")] = None,
+    corrections: Annotated[Path | None, Option(metavar="FILE", help="Where the suspects' answers go.")] = None,
+    show_label: Annotated[
+        bool, Option("--show-label", help="Show the sample's given labels. It sways people.")
+    ] = False,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8765,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Check labels in the browser, one row at a time, by keyboard."""
+    from surelabel.cli import checking
+
+    queue = checking.review_queue(Source(data, label, id_column, ignore, encoding), verified, run, corrections)
+    checking.serve(queue, show_label=show_label, port=port, browser=browser)
+
+
+@app.command()
+def audit(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    out: o.OutFolder,
+    verified: o.Verified = None,
+    corrections: o.Corrections = None,
+    probs: o.Probs = None,
+    fdr: o.Fdr = 0.1,
+    rule: o.Rule = "auto",
+    rank_by: o.RankBy = "p_wrong",
+    seed: o.Seed = 0,
+    classes: o.Classes = None,
+    encoder: o.Encoder = None,
+    embeddings: o.Embeddings = None,
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Find the wrong labels, from the table alone or from your own probabilities."""
+    from surelabel.cli import running
+
+    source = Source(data, label, id_column, ignore, encoding, verified, corrections, probs, classes, embeddings)
+    running.audit(source, out, encoder=encoder, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by)
+
+
+@app.command()
+def fit(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    out: o.OutFolder,
+    verified: o.Verified = None,
+    corrections: o.Corrections = None,
+    alpha: o.Alpha = 0.05,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto, blend, correct, conf_mwn, ce_mwn, ce, gce, prune, co_teaching, conftr or ce_conftr.",
+        ),
+    ] = "auto",
+    seed: o.Seed = 0,
+    audit: Annotated[bool, Option(help="Find the wrong labels too.", rich_help_panel=o.AUDIT)] = True,
+    fdr: o.Fdr = 0.1,
+    rule: o.Rule = "auto",
+    score: o.Score = "hps",
+    penalty: o.Penalty = None,
+    free_ranks: o.FreeRanks = None,
+    unrandomized: o.Unrandomized = False,
+    tune: o.Tune = False,
+    by_class: o.ByClass = False,
+    never_empty: o.NeverEmpty = False,
+    noise: o.Noise = None,
+    margin: o.Margin = "auto",
+    cv_plus: Annotated[
+        int | None, Option(metavar="FOLDS", help="Calibrate by CV+, for small data.", rich_help_panel=o.SETS)
+    ] = None,
+    encoder: o.Encoder = None,
+    embeddings: o.Embeddings = None,
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Train a classifier through the noise, calibrate its sets, and find the wrong labels."""
+    from surelabel.cli import running
+
+    source = Source(data, label, id_column, ignore, encoding, verified, corrections, embeddings=embeddings)
+    sets = SetOptions(alpha, score, penalty, free_ranks, unrandomized, tune, by_class, never_empty, noise, margin)
+    running.fit(
+        source,
+        out,
+        sets,
+        method=method,
+        encoder=encoder,
+        random_state=seed,
+        audit=audit,
+        fdr=fdr,
+        rule=rule,
+        cv_plus=cv_plus,
+    )
+
+
+@app.command()
+def calibrate(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    probs: Annotated[Path, Option(metavar="FILE", help=o.PROBS)],
+    out: o.OutFolder,
+    verified: o.Verified = None,
+    alpha: o.Alpha = 0.05,
+    seed: o.Seed = 0,
+    score: o.Score = "hps",
+    penalty: o.Penalty = None,
+    free_ranks: o.FreeRanks = None,
+    unrandomized: o.Unrandomized = False,
+    tune: o.Tune = False,
+    by_class: o.ByClass = False,
+    never_empty: o.NeverEmpty = False,
+    noise: o.Noise = None,
+    margin: o.Margin = "auto",
+    classes: o.Classes = None,
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Calibrate prediction sets on your own model's probabilities."""
+    from surelabel.cli import running
+
+    source = Source(data, label, id_column, ignore, encoding, verified, probs=probs, classes=classes)
+    sets = SetOptions(alpha, score, penalty, free_ranks, unrandomized, tune, by_class, never_empty, noise, margin)
+    running.calibrate(source, out, sets, seed)
+
+
+@app.command()
+def predict(
+    run: o.RunFolder,
+    new: Annotated[Path, Argument(metavar="NEW", help="New rows; after calibrate, their probabilities.")],
+    *,
+    out: o.OutFile,
+    probs: Annotated[
+        Path | None, Option(metavar="FILE", help="After calibrate, if NEW is a table of other columns.")
+    ] = None,
+    embeddings: o.Embeddings = None,
+    id_column: o.Id = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Write a prediction and a set of labels for each new row."""
+    from surelabel.cli import predicting
+
+    predicting.predict(run, Source(new, None, id_column, None, encoding, probs=probs, embeddings=embeddings), out)
+
+
+@app.command()
+def evaluate(
+    run: o.RunFolder,
+    test: Annotated[Path, Argument(metavar="TEST", help="Rows with true labels that the model never saw.")],
+    *,
+    label: o.Label = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    probs: Annotated[Path | None, Option(metavar="FILE", help="After calibrate: these rows' probabilities.")] = None,
+    embeddings: o.Embeddings = None,
+    id_column: o.Id = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Measure coverage, set size and accuracy."""
+    from surelabel.cli import predicting
+
+    source = Source(test, label, id_column, None, encoding, probs=probs, embeddings=embeddings)
+    predicting.evaluate(run, source, as_json=as_json)
+
+
+@app.command()
+def export(
+    data: o.Data,
+    *,
+    label: o.Label = None,
+    out: o.OutFile,
+    verified: o.Verified = None,
+    corrections: o.Corrections = None,
+    run: Annotated[Path | None, Option(metavar="DIR", help="The run whose flags --flagged acts on.")] = None,
+    flagged: Annotated[
+        str, Option(metavar="ACTION", help="For flagged rows that nobody checked: keep, drop or relabel.")
+    ] = "keep",
+    id_column: o.Id = None,
+    ignore: o.Ignore = None,
+    encoding: o.Encoding = None,
+) -> None:
+    """Write your table with the checked labels applied. All else stays as it was."""
+    from surelabel.cli import checking
+
+    checking.export(Source(data, label, id_column, ignore, encoding, verified, corrections), out, run, flagged)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A fault in the input or the disk ends in one line, not a traceback."""
+    try:
+        app(arguments, prog_name="surelabel")
+    except Exception as error:
+        from surelabel.cli.terminal import complain
+
+        if not complain(error):
+            raise
+        sys.exit(1)

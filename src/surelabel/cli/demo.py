@@ -1,0 +1,94 @@
+"""``demo``: the whole job on scikit-learn's handwritten digits, with noise that it adds itself."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from surelabel.cli.reading import Inputs
+from surelabel.cli.request import SetOptions, Source
+from surelabel.cli.running import fitted
+from surelabel.cli.terminal import noting, say
+from surelabel.conformal import metrics
+from surelabel.core import noise
+from surelabel.core.errors import InputError
+from surelabel.core.store import staged
+from surelabel.core.verified import sample_rows
+from surelabel.data.checks import Checks
+from surelabel.data.dataset import Dataset
+from surelabel.data.spreadsheet import write_csv
+from surelabel.report.folder import write_run
+from surelabel.report.run import REPORT, Run
+
+NOISE, TEST_ROWS, VERIFIED_ROWS, ALPHA = 0.4, 450, 400, 0.02
+METHODS = {"ce": "Cross-entropy", "conf_mwn": "Conf-MWN"}
+FOLDER = "digits"
+
+
+def run(out: Path, seed: int) -> None:
+    folder = out / FOLDER
+    if out.exists() and not folder.is_dir() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} holds something else. Give the demo a folder of its own with --out.")
+    true = _write_data(folder, seed)
+    inputs = Inputs.read(Source(folder / "train.csv", "digit", verified=str(folder / "verified.csv")))
+    wrong = inputs.data.labels != true
+    say(
+        f"The demo gave {wrong.sum():,} of {len(true):,} handwritten digits ({wrong.mean():.0%}) a random wrong label, "
+        f"and revealed the true label of {VERIFIED_ROWS} random rows, as if you had checked them. Training..."
+    )
+    with noting() as notes:
+        warnings.filterwarnings("ignore", "Without an encoder")  # these images have only 64 pixels
+        options: dict[str, Any] = {"sets": SetOptions(ALPHA), "notes": notes, "random_state": seed}
+        runs = {method: fitted(inputs, method=method, audit=method == "conf_mwn", **options) for method in METHODS}
+        write_run(runs["conf_mwn"], out)
+    _compare(runs, Dataset.read(folder / "test.csv", "digit"))
+    audit = runs["conf_mwn"].audit
+    assert audit is not None
+    flagged, hidden = audit.flagged & ~audit.checked, wrong & ~audit.checked
+    found = int(np.sum(flagged & wrong))
+    say("Wrong labels found", style="bold")
+    say(
+        f"{found:,} of the {hidden.sum():,} among the unchecked rows, with {flagged.sum() - found:,} false flags "
+        f"({1 - found / max(1, flagged.sum()):.0%}; the promise is 10% at most on average). The estimated noise rate "
+        f"is {audit.noise_rate:.1%}.",
+        indent=2,
+    )
+    say()
+    say(f"Open {out / REPORT}. The data is in {folder}, to try the other commands on.")
+
+
+def _write_data(folder: Path, seed: int) -> np.ndarray:
+    """The files that a user would have. Returns the training rows' true labels."""
+    digits = load_digits()
+    test, train = np.split(np.random.default_rng(seed).permutation(len(digits.target)), [TEST_ROWS])
+    given = noise.corrupt(digits.target, noise.symmetric(10, NOISE), seed=seed)
+    with staged(folder) as scratch:
+        (scratch / "images").mkdir()
+        for number, pixels in enumerate(digits.images):
+            Image.fromarray((255 - pixels * 15.9).astype(np.uint8)).save(scratch / "images" / f"{number}.png")
+        for name, rows, labels in (("train", train, given), ("test", test, digits.target)):
+            frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
+            write_csv(scratch / f"{name}.csv", [frame])
+        rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
+        checks = Checks(rows, true[rows].astype(object))
+        write_csv(scratch / "verified.csv", [checks.to_frame(Dataset.read(scratch / "train.csv", "digit"))])
+    return true
+
+
+def _compare(runs: dict[str, Run], test: Dataset) -> None:
+    X, _ = test.features()
+    figures = [metrics.evaluate(run.model.predict_set(X), test.labels) for run in runs.values()]
+    lines = {
+        f"Coverage (target {1 - ALPHA:.0%})": ("coverage", ".1%"),
+        "Mean set size": ("mean_size", ".2f"),
+        "Accuracy": ("accuracy", ".1%"),
+    }
+    say()
+    say(f"On {len(test)} test images".ljust(26) + "".join(name.rjust(15) for name in METHODS.values()), style="bold")
+    for title, (key, form) in lines.items():
+        say(title.ljust(24) + "".join(format(part[key], form).rjust(15) for part in figures), indent=2)
+    say()

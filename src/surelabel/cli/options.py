@@ -1,0 +1,99 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+READING, SETS, AUDIT = "Reading the data", "Prediction sets", "Wrong labels"
+
+Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, Excel, or a folder of images.")]
+RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit or calibrate wrote.")]
+Label = Annotated[str | None, Option(metavar="COL", help="The column of labels. A folder of images needs none.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
+Verified = Annotated[
+    str | None, Option(metavar="FILE", help="True labels of a random sample: the file from `sample`, or a column.")
+]
+Corrections = Annotated[Path | None, Option(metavar="FILE", help="True labels of rows picked any other way.")]
+Seed = Annotated[int, Option(min=0, show_default=False, metavar="N", help="The seed of everything random.")]
+
+Id = Annotated[
+    str | None,
+    Option("--id", metavar="COL", help="Name rows by this column, not by position.", rich_help_panel=READING),
+]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="COL", help="A column to leave out. Repeat for more.", rich_help_panel=READING)
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of a text file that isn't UTF-8, such as cp1252.", rich_help_panel=READING)
+]
+Encoder = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME",
+        help="A pretrained model for text or images: auto, a Hugging Face name or a folder.",
+        rich_help_panel=READING,
+    ),
+]
+Embeddings = Annotated[
+    Path | None, Option(metavar="FILE", help="A .npy file with a vector for each row.", rich_help_panel=READING)
+]
+PROBS = "Your model's out-of-sample probabilities, a row for each row of the data: .npy, CSV or Parquet."
+Probs = Annotated[Path | None, Option(metavar="FILE", help=PROBS)]
+Classes = Annotated[
+    str | None,
+    Option(
+        metavar="A,B,...",
+        help="The class of each unnamed probability column. By default, the sorted labels.",
+        rich_help_panel=READING,
+    ),
+]
+
+Fdr = Annotated[float, Option(metavar="SHARE", help="The allowed share of false flags.", rich_help_panel=AUDIT)]
+Rule = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="auto, fdr, conformalized, prune_by_noise_rate, prune_by_class, both, confident_joint or argmax.",
+        rich_help_panel=AUDIT,
+    ),
+]
+RankBy = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="p_wrong, self_confidence, normalized_margin or confidence_weighted_entropy.",
+        rich_help_panel=AUDIT,
+    ),
+]
+
+Alpha = Annotated[float, Option(metavar="SHARE", help="The share of sets that may miss the true label.")]
+Score = Annotated[
+    str,
+    Option(
+        "--score", "--nonconformity", metavar="NAME", help="hps, aps, raps, saps or zero_one.", rich_help_panel=SETS
+    ),
+]
+Penalty = Annotated[float | None, Option(metavar="X", help="For raps and saps.", rich_help_panel=SETS)]
+FreeRanks = Annotated[int | None, Option(metavar="N", help="For raps: ranks with no penalty.", rich_help_panel=SETS)]
+Unrandomized = Annotated[
+    bool, Option("--unrandomized", help="For aps, raps and saps: larger sets, with no draw.", rich_help_panel=SETS)
+]
+Tune = Annotated[bool, Option("--tune", help="Choose the parameters of raps or saps.", rich_help_panel=SETS)]
+ByClass = Annotated[
+    bool, Option("--by-class", help="Cover each class, not only the average row.", rich_help_panel=SETS)
+]
+NeverEmpty = Annotated[bool, Option("--never-empty", help="Give every set a label at least.", rich_help_panel=SETS)]
+Noise = Annotated[
+    str | None,
+    Option(
+        metavar="RATE",
+        help="In place of --verified: 0 if all labels are true, a known share of wrong ones, or a file with the "
+        "transition matrix (rows true, columns given).",
+        rich_help_panel=SETS,
+    ),
+]
+Margin = Annotated[
+    str, Option(metavar="NAME", help="With --noise: auto, average, high_probability or none.", rich_help_panel=SETS)
+]

@@ -1,0 +1,69 @@
+"""What the commands print. Results go to standard output; notes and errors go to standard error."""
+
+import re
+import shutil
+import sys
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+
+from surelabel.core.errors import InputError, SurelabelWarning
+
+WIDEST = 100
+
+
+def _tamed(text: str) -> str:
+    """Without control characters, so that a user's text can't steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool = True) -> None:
+    width = min(WIDEST, shutil.get_terminal_size().columns) if wrap and sys.stdout.isatty() else sys.maxsize
+    margin = " " * indent
+    lines = textwrap.fill(
+        _tamed(text),
+        width,
+        initial_indent=margin,
+        subsequent_indent=margin,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    encoding = sys.stdout.encoding or "utf-8"
+    Console(soft_wrap=True).out(lines.encode(encoding, "replace").decode(encoding), style=style, highlight=False)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Print each of our warnings once, as a note, and collect them."""
+    notes: list[str] = []
+    show = warnings.showwarning
+
+    def note(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        if not issubclass(category, SurelabelWarning):
+            show(message, category, *where, **more)
+        elif str(message) not in notes:
+            notes.append(str(message))
+            print(f"Note: {_tamed(str(message))}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SurelabelWarning)
+        warnings.showwarning = note
+        yield notes
+
+
+def complain(error: Exception) -> bool:
+    """Print one line for an error that isn't a bug, and say whether it was such."""
+    if isinstance(error, InputError):
+        message = str(error)
+    elif isinstance(error, OSError):
+        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    elif isinstance(error, MemoryError):
+        message = "Out of memory. The docs' page on scale says what each command needs."
+    else:
+        return False
+    print(f"Error: {_tamed(message)}", file=sys.stderr)
+    return True

@@ -1,0 +1,21 @@
+"""Write a run's files. An earlier run in the folder stays whole until all of them are ready."""
+
+import json
+from pathlib import Path
+
+from surelabel.core.store import staged
+from surelabel.data.spreadsheet import write_csv
+from surelabel.report.page import render
+from surelabel.report.run import LABELS, MODEL, REPORT, SUMMARY, Run
+
+
+def write_run(run: Run, out: Path) -> None:
+    summary = json.dumps(run.summary(), indent=1, ensure_ascii=False, allow_nan=False)
+    report = render(run, out)
+    with staged(out) as scratch:
+        (scratch / SUMMARY).write_text(summary + "\n", encoding="utf-8", errors="replace")
+        (scratch / REPORT).write_text(report, encoding="utf-8", errors="replace")
+        if run.audit:
+            write_csv(scratch / LABELS, run.labels())
+        if saved := run.model or run.predictor:
+            saved.save(scratch / MODEL)

@@ -1,0 +1,115 @@
+"""The report's plots. Each draws on ``ax``, or on pyplot's current axis, and returns the axis."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+
+from surelabel.audit.result import Audit
+from surelabel.conformal import metrics
+from surelabel.conformal.sets import PredictionSets
+from surelabel.core.errors import InputError
+from surelabel.core.guarantee import percent
+
+if TYPE_CHECKING:
+    from surelabel.training.monitor import TrainingResult
+
+BLUE, ORANGE, GREY = "#2563a8", "#c8601a", "#667085"
+MOST_CLASSES = 20
+LONGEST_NAME = 24
+CURVE_POINTS = 300
+
+
+def _axis(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.gca()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
+    short = [text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…" for text in map(str, names)]
+    axis.set_ticks(range(len(short)), short, parse_math=False, fontsize=9 if len(short) <= 12 else 8, **style)
+
+
+def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
+    """A heat map of the mistakes, as shares of each true class. With many classes, those of the commonest mistakes."""
+    ax, n_classes = _axis(ax), len(audit.classes)
+    mistakes = audit.joint * (1 - np.eye(n_classes))
+    cells = np.argsort(-mistakes, axis=None, kind="stable")[: most * most]
+    involved = dict.fromkeys([*np.column_stack(np.divmod(cells, n_classes)).ravel().tolist(), *range(n_classes)])
+    shown = np.sort(list(involved)[:most])
+    shares = np.ma.masked_array(audit.transition[np.ix_(shown, shown)], np.eye(len(shown), dtype=bool))
+    top = max(shares.max(), 0.01)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="none")
+    ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), label="Share of the true class")
+    if len(shown) <= 12:
+        for true, given in np.argwhere(shares.filled(0) >= 0.005):
+            colour = "white" if shares[true, given] > 0.6 * top else "black"
+            ax.text(given, true, f"{shares[true, given]:.0%}", ha="center", va="center", fontsize=8, color=colour)
+    _name_ticks(ax.xaxis, audit.classes[shown], rotation=45, ha="right", rotation_mode="anchor")
+    _name_ticks(ax.yaxis, audit.classes[shown])
+    ax.set(xlabel="Given label", ylabel="True class")
+    if len(shown) < n_classes:
+        ax.set_title(f"The {len(shown)} most confused of {n_classes:,} classes", fontsize=10)
+    return ax
+
+
+def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
+    """Estimated precision and recall against the number of rows reviewed."""
+    ax, curve = _axis(ax), audit.review_curve()
+    curve = curve[: max(20, int(3 * audit.noise_rate * len(curve)))]
+    curve = curve[:: max(1, len(curve) // CURVE_POINTS)]
+    ax.plot(curve["depth"], curve["precision"], color=BLUE, label="Rows reviewed that are wrong")
+    ax.plot(curve["depth"], curve["recall"], color=ORANGE, label="Wrong labels found so far")
+    if flagged := np.count_nonzero(audit.flagged & ~audit.checked):
+        ax.axvline(flagged, color=GREY, linestyle=":", label="Number flagged")
+    ax.set(xlabel="Unchecked rows reviewed, from the top of the list", ylim=(0, 1.03))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False, fontsize=9)
+    return ax
+
+
+def set_sizes(sets: Any, ax: Axes | None = None) -> Axes:
+    """The share of sets of each size."""
+    ax, counts = _axis(ax), np.trim_zeros(metrics.size_histogram(sets), "b")
+    sizes = np.flatnonzero(counts)
+    ax.bar(sizes, counts[sizes] / counts.sum(), color=BLUE)
+    ax.set(xlabel="Labels in the set", ylabel="Share of rows", xlim=(-0.6, max(len(counts), 3) - 0.4))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+def coverage_by_class(sets: PredictionSets, labels: Any, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
+    """Each class's coverage with its 95% interval, against the target. With many classes, the least covered."""
+    ax, table = _axis(ax), metrics.coverage_by_class(sets, labels).dropna()
+    shown = table.sort_values(["coverage", "high"])[:most]
+    errors = [shown["coverage"] - shown["low"], shown["high"] - shown["coverage"]]
+    ax.errorbar(shown["coverage"], range(len(shown)), xerr=errors, fmt="o", color=BLUE, ecolor="#a9c2e0")
+    ax.axvline(1 - sets.alpha, color=ORANGE, linestyle=":")
+    _name_ticks(ax.yaxis, shown.index)
+    ax.set(xlabel=f"Sets that hold the label (target {percent(1 - sets.alpha)})", ylim=(len(shown) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if len(shown) < len(table):
+        ax.set_title(f"The {len(shown)} least covered of {len(table):,} classes", fontsize=10)
+    return ax
+
+
+def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
+    """The weight that a row gets for its loss: after the first epoch, halfway and at the end."""
+    curves = result.weight_curves
+    if curves is None:
+        raise InputError("Only conf_mwn and ce_mwn learn a weight curve.")
+    ax = _axis(ax)
+    for at, strength in {0: 0.25, len(curves) // 2: 0.55, len(curves) - 1: 1.0}.items():
+        ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=strength, label=f"Epoch {curves.index[at]}")
+    ax.set(xlabel="Loss on the given label", ylabel="Weight", ylim=(0, 1.03))
+    ax.legend(frameon=False, fontsize=9)
+    return ax

@@ -1,0 +1,136 @@
+"""What one command found, and the folder that holds it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.audit.result import Audit
+from surelabel.conformal import metrics
+from surelabel.conformal.predictor import SetPredictor
+from surelabel.conformal.sets import PredictionSets
+from surelabel.core.blocks import row_blocks
+from surelabel.core.errors import InputError
+from surelabel.data.dataset import Dataset
+from surelabel.data.spreadsheet import with_context
+
+SUMMARY, LABELS, REPORT, MODEL = "summary.json", "labels.csv", "report.html", "model"
+SUMMARY_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Sets for some rows that the model never saw, with those rows' positions and labels."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    sets: PredictionSets
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """The results of ``audit``, ``fit`` or ``calibrate``.
+
+    Attributes:
+        verified, skipped, corrected: how many rows are so.
+        used, left_out: the kind of each column that a model learned from, and the reason for each other.
+        model: the fitted SureClassifier, if any.
+        notes: the warnings that came up.
+    """
+
+    command: str
+    data: Dataset
+    verified: int
+    skipped: int
+    corrected: int = 0
+    verified_file: str | None = None
+    used: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    audit: Audit | None = None
+    predictor: SetPredictor | None = None
+    model: Any = None
+    preview: Preview | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def labels(self) -> Iterator[pd.DataFrame]:
+        """The rows of labels.csv, in pieces."""
+        assert self.audit is not None
+        ranked, names = self.audit.to_frame(), self.data.row_names
+        for span in row_blocks(len(ranked), 16):
+            piece = ranked.iloc[span]
+            piece = piece.assign(
+                row=names[piece.index],
+                p_wrong=piece["p_wrong"].astype(float).round(6),
+                checked=self.audit.checked[piece.index],
+            )
+            yield with_context(piece, self.data.context)
+
+    def summary(self) -> dict[str, Any]:
+        data = self.data
+        return {
+            "format_version": SUMMARY_VERSION,
+            "surelabel": metadata.version("surelabel"),
+            "command": self.command,
+            "data": {
+                "path": str(data.table.path),
+                "rows": len(data),
+                "label": data.label,
+                "id": data.id_column,
+                "classes": data.classes,
+                "columns_used": self.used,
+                "columns_left_out": self.left_out,
+                "verified": self.verified,
+                "verified_file": self.verified_file,
+                "skipped": self.skipped,
+                "corrected": self.corrected,
+            },
+            "audit": self.audit and _audit_summary(self.audit),
+            "model": self.model and _model_summary(self.model),
+            "sets": self.predictor and _sets_summary(self.predictor, self.preview),
+            "notes": self.notes,
+        }
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """A run's summary, or nothing for a bare model folder."""
+    path = folder / SUMMARY
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
+    except (TypeError, ValueError):
+        raise InputError(f"{path} is damaged. The model beside it can still be used as {folder / MODEL}.") from None
+
+
+def _audit_summary(audit: Audit) -> dict[str, Any]:
+    return {
+        "rule": audit.rule,
+        "flagged": int(audit.flagged.sum()),
+        "flagged_unchecked": int((audit.flagged & ~audit.checked).sum()),
+        "guarantee": asdict(audit.guarantee),
+        "noise_rate": audit.noise_rate,
+        "noise_interval": audit.noise_interval,
+        "noise_guarantee": asdict(audit.noise_guarantee),
+        "confused_pairs": audit.confused_pairs().to_dict("records"),
+        "noise_by_class": audit.noise_by_class().reset_index().to_dict("records"),
+    }
+
+
+def _model_summary(model: Any) -> dict[str, Any]:
+    encoders = [vars(encoder) for encoder in model.encoders_]
+    return {"method": model.method_, "comparison": model.comparison_, "encoders": encoders}
+
+
+def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str, Any]:
+    return {
+        "alpha": predictor.alpha,
+        "score": predictor.score.name,
+        "calibration_rows": predictor.n_calibration,
+        "coverage_range": predictor.coverage_range(),
+        "mean_size": preview and metrics.mean_size(preview.sets),
+        "single_share": preview and metrics.single_share(preview.sets),
+        "guarantee": asdict(predictor.guarantee),
+    }
