@@ -16,7 +16,6 @@ from surelabel.cli.terminal import noting, say
 from surelabel.conformal import metrics
 from surelabel.core import noise
 from surelabel.core.errors import InputError
-from surelabel.core.store import staged
 from surelabel.core.verified import sample_rows
 from surelabel.data.checks import Checks
 from surelabel.data.dataset import Dataset
@@ -66,16 +65,15 @@ def _write_data(folder: Path, seed: int) -> np.ndarray:
     digits = load_digits()
     test, train = np.split(np.random.default_rng(seed).permutation(len(digits.target)), [TEST_ROWS])
     given = noise.corrupt(digits.target, noise.symmetric(10, NOISE), seed=seed)
-    with staged(folder) as scratch:
-        (scratch / "images").mkdir()
-        for number, pixels in enumerate(digits.images):
-            Image.fromarray((255 - pixels * 15.9).astype(np.uint8)).save(scratch / "images" / f"{number}.png")
-        for name, rows, labels in (("train", train, given), ("test", test, digits.target)):
-            frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
-            write_csv(scratch / f"{name}.csv", [frame])
-        rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
-        checks = Checks(rows, true[rows].astype(object))
-        write_csv(scratch / "verified.csv", [checks.to_frame(Dataset.read(scratch / "train.csv", "digit"))])
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    for number, pixels in enumerate(digits.images):
+        Image.fromarray((255 - pixels * 15.9).astype(np.uint8)).save(folder / "images" / f"{number}.png")
+    for name, rows, labels in (("train", train, given), ("test", test, digits.target)):
+        frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
+        write_csv(folder / f"{name}.csv", [frame])
+    rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
+    checks = Checks(rows, true[rows].astype(object))
+    write_csv(folder / "verified.csv", [checks.to_frame(Dataset.read(folder / "train.csv", "digit"))])
     return true
 
 

@@ -68,6 +68,12 @@ def _arrays_name(digest: str) -> str:
     return f"arrays-{digest[:16]}.safetensors"
 
 
+def _checksum(plain: State, blob: bytes) -> str:
+    digest = hashlib.sha256(blob)
+    digest.update(json.dumps(plain, sort_keys=True).encode())
+    return digest.hexdigest()
+
+
 def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
     arrays: dict[str, np.ndarray] = {}
 
@@ -82,7 +88,7 @@ def write(path: str | os.PathLike[str], kind: str, state: State) -> None:
 
     plain = json.loads(json.dumps(state, default=encode))
     blob = safetensors.numpy.save(arrays)
-    digest = hashlib.sha256(blob).hexdigest()
+    digest = _checksum(plain, blob)
     index = {"format": "surelabel", "format_version": FORMAT_VERSION, "kind": kind, "sha256": digest, "state": plain}
     with staged(Path(path)) as scratch:
         (scratch / _arrays_name(digest)).write_bytes(blob)
@@ -104,8 +110,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[tuple[str, State]]:
                 f"{FORMAT_VERSION}. Upgrade surelabel."
             )
         blob = (folder / _arrays_name(index["sha256"])).read_bytes()
-        if hashlib.sha256(blob).hexdigest() != index["sha256"]:
-            raise ValueError("its arrays don't match their checksum")
+        if _checksum(index["state"], blob) != index["sha256"]:
+            raise ValueError("its contents don't match their checksum")
         arrays = safetensors.numpy.load(blob)
         state = json.loads(text, object_hook=lambda part: arrays[part["$array"]] if "$array" in part else part)["state"]
         yield index["kind"], state

@@ -24,6 +24,7 @@ LOOP_METHODS = ("conf_mwn", "ce_mwn", "gce", "co_teaching", "conftr", "ce_conftr
 GRADIENT_METHODS = ("blend", *LOOP_METHODS)
 NEED_VERIFIED = ("conf_mwn", "ce_mwn", "correct", "blend")
 LEAST_META_ROWS = 2
+FEW_META_ROWS = 0.1  # of the table
 WITHOUT_VERIFIED = "gce"  # the best on average of the methods that need no verified rows
 CLEARLY_SMALLER = 0.9  # estimates from a few hundred rows differ by chance up to about this ratio
 SMOOTHING = 3  # sizes are estimated for a calibration with this many scores beyond the threshold
@@ -52,10 +53,22 @@ def trained(task: Task, method: str) -> Trained:
 
 
 def by_gradient(task: Task, method: str) -> Trained:
-    """One run of the network through the training loop."""
+    """One run of the network through the training loop. Meta rows that steer the weights train too only in a small
+    table, where their labels are worth more than their independence."""
+    if method in NEED_VERIFIED and len(task.meta) < FEW_META_ROWS * len(task.given):
+        return _beside_meta(task, method)
+    return _network(task, method, task.best_labels)
+
+
+def _beside_meta(task: Task, method: str) -> Trained:
+    if (key := f"{method} beside the meta rows") not in task.done:
+        task.done[key] = _network(task, method, task.labels_beside_meta)
+    return task.done[key]
+
+
+def _network(task: Task, method: str, labels: np.ndarray) -> Trained:
     from surelabel.model.network import fit_network  # torch loads only when a network trains
 
-    labels = task.labels_beside_meta if method in NEED_VERIFIED else task.best_labels
     rows = np.flatnonzero(labels >= 0)
     model, result = fit_network(
         task.rows(rows).dense,
@@ -121,7 +134,7 @@ def _blend_of(task: Task, members: list[Any]) -> Blend:
 def _on_meta(task: Task, method: str) -> np.ndarray:
     """A method's log-probabilities for the meta rows, from models that didn't train on those rows."""
     if method == "conf_mwn":
-        return trained(task, method).model(task.rows(task.meta.rows))
+        return _beside_meta(task, method).model(task.rows(task.meta.rows))
     if method == "blend":
         return _blend_of(task, []).combine([_on_meta(task, "correct"), _on_meta(task, "conf_mwn")])
     return logs_of((task.corrected if method == "correct" else task.noisy).probs[task.meta.rows])
@@ -142,7 +155,7 @@ def auto(task: Task) -> Trained:
     candidates = ("blend", "correct", "conf_mwn", "ce") if builtin else ("correct", "ce")
     sizes = {method: _estimated_size(task, method) for method in candidates}
     best = min(candidates, key=lambda method: sizes[method] * (CLEARLY_SMALLER if method == candidates[0] else 1))
-    training = trained(task, "conf_mwn").training if builtin else None
+    training = _beside_meta(task, "conf_mwn").training if builtin else None
     return replace(trained(task, best), training=training, comparison=sizes)
 
 

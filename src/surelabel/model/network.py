@@ -12,6 +12,7 @@ from torch.utils.data import TensorDataset
 from surelabel.model.fitted import Network
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
+from surelabel.training.recipe import Recipe
 from surelabel.training.seeding import seeded
 
 HIDDEN = 256
@@ -20,6 +21,7 @@ BATCH = 200
 STEPS = 1200
 LEAST_EPOCHS, MOST_EPOCHS = 6, 60
 META_BATCH = 400
+META_STEPS = 80  # at least, so a short run takes them more often
 
 
 class _Dropout(nn.Module):
@@ -72,6 +74,7 @@ def fit_network(
     batch = int(np.clip(len(features) // 8, 32, BATCH))
     batches = max(1, round(len(features) / batch))
     epochs = math.ceil(effort * np.clip(STEPS / batches, LEAST_EPOCHS, MOST_EPOCHS))
+    recipe = Recipe(every=int(np.clip(epochs * batches // META_STEPS, 1, Recipe.every)))
     optimizer = torch.optim.AdamW(module.parameters(), shape.learning_rate, weight_decay=0.05, fused=True)
     result = train(
         module,
@@ -84,7 +87,7 @@ def fit_network(
         batch_size=batch,
         meta_batch_size=META_BATCH,
         seed=seed,
-        **{"method": "ce", "progress": False} | options,
+        **{"method": "ce", "recipe": recipe, "progress": False} | options,
     )
     linear = [part.cpu() for part in module if isinstance(part, nn.Linear)]
     layers = [[part.weight.detach().numpy().T.copy(), part.bias.detach().numpy()] for part in linear]

@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+
+def test_a_sample_grows_and_keeps_answers_and_notes(cli, news):
+    assert "95% sets whose real coverage" in cli("sample train.csv --label topic -n 60 --out s.csv").out
+    first = pd.read_csv("s.csv")
+    first.assign(verified_label="space", remark="=hm").to_csv("s.csv", index=False, sep=";")
+    cli("sample train.csv --label topic -n 90 --out s.csv")
+    cli("sample train.csv --label topic -n 90 --out direct.csv")
+    grown = pd.read_csv("s.csv")
+    assert grown["row"].tolist() == pd.read_csv("direct.csv")["row"].tolist()
+    assert grown["verified_label"].notna().tolist() == grown["remark"].notna().tolist() == [True] * 60 + [False] * 30
+    assert grown["text"].tolist() == news[0]["text"][grown["row"]].tolist()
+    cli("sample train.csv --label topic -n 10 --out s.csv")
+    assert pd.read_csv("s.csv").equals(grown)
+
+
+@pytest.mark.parametrize("command", ["sample", "export --verified verified.csv"])
+def test_the_input_is_never_overwritten(cli, news, command):
+    Path("link.csv").symlink_to("train.csv")
+    assert "never overwritten" in cli(f"{command} train.csv --label topic --out link.csv", code=1).err
+
+
+@pytest.fixture
+def verdicts(tmp_path):
+    """Row 1 was checked and is 'a'; row 2 is flagged, with the suggestion 'b'; row 0 is flagged but was found right."""
+    (tmp_path / "run").mkdir()
+    header = "row,given_label,suggested_label,p_wrong,flagged,checked\n"
+    (tmp_path / "run/labels.csv").write_text(
+        header + "2,a,b,0.9,True,False\n0,a,b,0.8,True,False\n3,b,b,0,False,False\n"
+    )
+    (tmp_path / "c.csv").write_text("row,given_label,verified_label\n1,b,a\n0,a,a\n")
+    return "--label y --corrections c.csv --run run --flagged"
+
+
+@pytest.mark.parametrize(("action", "third"), [("keep", "3;a;x\r\n"), ("relabel", "3;b;x\r\n"), ("drop", "")])
+def test_export_changes_no_other_byte(cli, verdicts, action, third):
+    text = '\ufeffTitle\r\n\r\nn;y;note\r\n007; a ;=1+1\r\n"1,50";"{}";"two\nlines; ""é"""\r\n\r\n{}4;b'
+    Path("data.csv").write_bytes(text.format("b", "3;a;x\r\n").replace(" a ", "a").encode())
+    cli(f"export data.csv {verdicts} {action} --out out.csv")
+    assert Path("out.csv").read_bytes() == text.format("a", third).replace(" a ", "a").encode()
+
+
+def test_export_keeps_other_formats_and_their_types(cli, verdicts):
+    frame = pd.DataFrame({"n": pd.array([1, None, 3, 4], "Int64"), "y": pd.Categorical(["a", "b", "a", "b"])})
+    expected = frame.drop(index=2).assign(y=pd.Categorical(["a", "a", "b"])).reset_index(drop=True)
+    frame.to_parquet("data.parquet", index=False)
+    frame.to_json("data.jsonl", orient="records", lines=True)
+    with pd.ExcelWriter("data.xlsx") as book:
+        pd.DataFrame({"about": ["this"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.to_excel(book, sheet_name="Rows", index=False, startrow=1)
+    for kind in ("parquet", "jsonl", "xlsx"):
+        cli(f"export data.{kind} {verdicts} drop --out out.{kind}")
+    assert pd.read_parquet("out.parquet").equals(expected)
+    assert Path("out.jsonl").read_text() == expected.to_json(orient="records", lines=True)
+    book = openpyxl.load_workbook("out.xlsx")
+    assert list(book["Rows"].values)[1:] == [("n", "y"), (1, "a"), (None, "a"), (4, "b")]
+    assert book["Notes"]["A2"].value == "this"
+    cli(f"export data.parquet {verdicts} drop --out out.csv")
+    assert Path("out.csv").read_text() == "n,y\n1,a\n,a\n4,b\n"
+
+
+def test_formulas_stay_text_in_every_result_and_read_back(cli, news):
+    frame, _ = news
+    names = {"sport": "=SUM(A1)", "money": "@x", "space": "-1+2"}
+    frame.assign(topic=frame["topic"].map(names), **{"+c": "=cmd()"}).to_csv("train.csv", index=False)
+    cli("sample train.csv --label topic -n 100 --out s.csv")
+    sample = pd.read_csv("s.csv")
+    sample.assign(verified_label=sample["given_label"]).to_csv("s.csv", index=False)
+    cli("fit train.csv --label topic --verified s.csv --method prune --out run")
+    cli("predict run train.csv --out sets.csv")
+    for name in ("s.csv", "run/labels.csv", "sets.csv"):
+        cells = pd.read_csv(name, header=None, dtype=str).stack().dropna()
+        assert not cells.str.match(r"[=+@]|-1\+").any()
+    summary = json.loads(Path("run/summary.json").read_text())
+    assert (summary["audit"]["noise_rate"], summary["data"]["classes"]) == (0, sorted(names.values()))

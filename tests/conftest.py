@@ -1,0 +1,41 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests' models are tiny, and two workers share the cores
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from surelabel.cli.app import main
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SURELABEL_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a scratch folder, and checks its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more, code=0):
+        with pytest.raises(SystemExit) as stopped:
+            main([*command.split(), *map(str, more)])
+        outcome = Outcome(stopped.value.code or 0, *capsys.readouterr())
+        assert outcome.code == code, outcome
+        return outcome
+
+    return run

@@ -1,0 +1,57 @@
+import doctest
+import importlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+import surelabel as sl
+
+PUBLIC = {
+    "": "Audit Conformalized Guarantee InputError MetaWeighter PredictionSets Recipe SetPredictor SetSize "
+    "SureClassifier SurelabelWarning TrainingResult calibrate find_label_errors load metrics nets noise plots scores "
+    "split_verified train",
+    "scores": "APS Custom HPS RAPS SAPS ZeroOne",
+    "metrics": "accuracy cov_gap coverage coverage_by_class coverage_interval coverage_range empty_share evaluate "
+    "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv",
+    "noise": "CIFAR100_PAIRS CIFAR10_PAIRS corrupt instance_dependent pair_flip random_transition symmetric",
+    "plots": "confusion coverage_by_class review_curve set_sizes weight_curve",
+    "nets": "cifar_resnet crop_and_flip resnet",
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_names_are_pinned(name):
+    module = getattr(sl, name) if name else sl
+    assert sorted(module.__all__) == PUBLIC[name].split()
+    assert all(getattr(module, member) is not None for member in module.__all__)
+
+
+def loaded_by(code):
+    script = f"import sys\n{code}\nprint('loaded', *sys.modules)"
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    return set(re.search("^loaded (.*)", output, re.MULTILINE)[1].split())
+
+
+def test_probability_only_functions_load_neither_torch_nor_matplotlib(tmp_path):
+    code = f"""
+import surelabel as sl
+labels, probs = [0, 1] * 30, [[0.8, 0.2], [0.3, 0.7]] * 30
+sl.find_label_errors(labels, probs, verified=labels[:40] + [None] * 20)
+sl.calibrate(labels, probs, noise=0).save({str(tmp_path)!r})
+sl.metrics.evaluate(sl.load({str(tmp_path)!r}).predict(probs), labels)
+"""
+    assert not {"torch", "matplotlib"} & loaded_by(code)
+
+
+def test_help_loads_no_numerical_library():
+    code = "from surelabel.cli.app import app\napp(['fit', '--help'], standalone_mode=False)"
+    assert not {"numpy", "pandas", "torch"} & loaded_by(code)
+
+
+@pytest.mark.parametrize("name", ["audit.find", "conformal.calibrate"])
+def test_docstring_examples(name):
+    result = doctest.testmod(importlib.import_module(f"surelabel.{name}"))
+    assert result.attempted
+    assert not result.failed
