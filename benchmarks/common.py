@@ -105,3 +105,12 @@ def show(frame, *, digits=3):
         *(map(cell, row) for row in frame.itertuples(index=False)),
     ]
     print("\n".join(f"| {' | '.join(row)} |" for row in rows), end="\n\n", flush=True)
+
+
+def fake_probabilities(n_rows, n_classes, seed):
+    """Float32 probabilities of a model that is right about nine times in ten, and the true labels."""
+    rng = np.random.default_rng(seed)
+    true, logits = rng.permutation(n_rows) % n_classes, rng.standard_normal((n_rows, n_classes), dtype=np.float32)
+    logits[np.arange(n_rows), true] += np.sqrt(2 * np.log(n_classes)) + 0.9
+    logits = np.exp(2.5 * logits, out=logits)
+    return np.divide(logits, logits.sum(axis=1, keepdims=True), out=logits), true
