@@ -79,7 +79,7 @@ def _believe(posterior: Posterior, chunk: Chunk, given: np.ndarray, judged: np.n
 
 
 def _merge(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
-    return *joined([part[:-1] for part in parts]), sum(part[-1] for part in parts)
+    return *joined([part[:-1] for part in parts]), np.sum([part[-1] for part in parts], axis=0)
 
 
 def _shifted_odds(evidence: Evidence, rate: float) -> np.ndarray:

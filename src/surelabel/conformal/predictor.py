@@ -157,7 +157,8 @@ class CVPlusPredictor(SetPredictor):
             raise InputError("Every fold's probabilities must be for the same rows, but their lengths differ.")
         below = sum(table.rowwise(self._counter(fold, columns)) for fold, (table, columns) in enumerate(tables))
         ranks = [conformal_rank(rows.sum(), self.alpha) for _, rows in self._comparisons()]
-        mean = sum(np.asarray(table.values, dtype=np.float64)[:, columns] for table, columns in tables) / len(tables)
+        total = sum(np.asarray(table.values, dtype=np.float64)[:, columns] for table, columns in tables)
+        mean = np.divide(total, len(tables))
         mask = self._filled(np.less(below, ranks), mean)
         return PredictionSets(mask, self.classes, self.alpha, self.guarantee, Probs.of(mean))
 

@@ -47,7 +47,8 @@ class PredictionSets:
         return self._names(slice(row, row + 1))[0]
 
     def __iter__(self) -> Iterator[list[Any]]:
-        return (names for span in row_blocks(*self.mask.shape, CHUNK_CELLS) for names in self._names(span))
+        spans = row_blocks(len(self), len(self.classes), CHUNK_CELLS)
+        return (names for span in spans for names in self._names(span))
 
     def _names(self, span: slice) -> list[list[Any]]:
         mask = self.mask[span]

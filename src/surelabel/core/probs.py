@@ -94,7 +94,7 @@ class Probs:
         probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))
         probs = probs.to_dask_array(lengths=True) if hasattr(probs, "to_dask_array") else probs
         try:
-            values = probs if _is_dask(probs) else np.asarray(probs)
+            values: Any = probs if _is_dask(probs) else np.asarray(probs)
             values = values if values.dtype.kind in "fiub" else values.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise InputError(f"The probabilities must be a table of numbers: {error}.") from None

@@ -95,7 +95,7 @@ def _edit_text(edit: _Edit, target: Path) -> None:
             at += len(cells[-1]) + 1
         ending = _match(_LINE_END, text, at - 1)
         cells += [""] * (edit.place + 1 - len(cells))
-        quoting = csv.QUOTE_ALL if cells[edit.place].lstrip().startswith('"') else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_ALL if cells[edit.place].lstrip().startswith('"') else csv.QUOTE_MINIMAL
         written = io.StringIO()
         csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([str(cell)])
         cells[edit.place] = written.getvalue()

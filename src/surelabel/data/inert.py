@@ -16,7 +16,8 @@ class _Inert:
     """Stands in for NumPy's array and dtype, and only records what the pickle says of them."""
 
     def __init__(self, *arguments: Any) -> None:
-        self.arguments, self.state = arguments, ()
+        self.arguments = arguments
+        self.state: Any = ()
 
     def __setstate__(self, state: Any) -> None:
         self.state = state

@@ -40,10 +40,8 @@ def cross_fit(bases: list[Base], inputs: Any, targets: np.ndarray, folds: np.nda
     The fits run in turn, unless the caller has chosen a backend with ``joblib.parallel_config``.
     """
     outputs = np.zeros((len(bases), *targets.shape), dtype=np.float32)
-    labelled = targets.any(axis=1)
-    jobs = [
-        (at, folds == fold) for fold in np.unique(folds) for at in range(len(bases)) if labelled[folds != fold].any()
-    ]
+    taught = set(folds[targets.any(axis=1)].tolist())
+    jobs = [(at, folds == fold) for fold in np.unique(folds) for at in range(len(bases)) if taught - {fold}]
     results = Parallel(return_as="generator")(delayed(_held_out)(bases[at], inputs, targets, rows) for at, rows in jobs)
     for (at, rows), output in zip(track(jobs, title), results, strict=True):
         outputs[at, rows] = output

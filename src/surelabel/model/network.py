@@ -65,6 +65,8 @@ def fit_network(
     seed: int,
     meta: tuple[np.ndarray, np.ndarray] | None = None,
     effort: float = 1.0,
+    method: str = "ce",
+    progress: bool = False,
     **options: Any,
 ) -> tuple[Network, TrainingResult]:
     """Train on class numbers or on rows of class weights. ``effort`` scales the steps; ``options`` go to ``train``."""
@@ -87,7 +89,10 @@ def fit_network(
         batch_size=batch,
         meta_batch_size=META_BATCH,
         seed=seed,
-        **{"method": "ce", "recipe": recipe, "progress": False} | options,
+        method=method,
+        recipe=recipe,
+        progress=progress,
+        **options,
     )
     linear = [part.cpu() for part in module if isinstance(part, nn.Linear)]
     layers = [[part.weight.detach().numpy().T.copy(), part.bias.detach().numpy()] for part in linear]

@@ -66,7 +66,7 @@ def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
     curve = curve[:: max(1, len(curve) // CURVE_POINTS)]
     ax.plot(curve["depth"], curve["precision"], color=BLUE, label="Rows reviewed that are wrong")
     ax.plot(curve["depth"], curve["recall"], color=ORANGE, label="Wrong labels found so far")
-    if flagged := np.count_nonzero(audit.flagged & ~audit.checked):
+    if flagged := int(np.sum(audit.flagged & ~audit.checked)):
         ax.axvline(flagged, color=GREY, linestyle=":", label="Number flagged")
     ax.set(xlabel="Unchecked rows reviewed, from the top of the list", ylim=(0, 1.03))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))

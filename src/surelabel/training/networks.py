@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -77,18 +78,16 @@ def resnet(depth: int, n_classes: int, *, pretrained: bool | str = False, seed: 
         from transformers import ResNetConfig, ResNetForImageClassification
     except ImportError as error:
         raise ImportError("This network needs transformers: install surelabel with its `encoders` extra.") from error
+    shape = IMAGENET_SHAPES[depth]
     with seeded(seed, torch.device("cpu")):
         if not pretrained:
-            body = ResNetForImageClassification(ResNetConfig(num_labels=n_classes, **IMAGENET_SHAPES[depth]))
+            body = ResNetForImageClassification(ResNetConfig(**shape))
         else:
             name = f"microsoft/resnet-{depth}" if pretrained is True else pretrained
             body = ResNetForImageClassification.from_pretrained(name, use_safetensors=True)
-            if (
-                body.config.layer_type != IMAGENET_SHAPES[depth]["layer_type"]
-                or list(body.config.depths) != IMAGENET_SHAPES[depth]["depths"]
-            ):
+            if any(not np.array_equal(getattr(body.config, key), value) for key, value in shape.items()):
                 raise InputError(f"{name} isn't a ResNet-{depth}.")
-            body.classifier[-1] = nn.Linear(body.config.hidden_sizes[-1], n_classes)
+        body.classifier[-1] = nn.Linear(shape["hidden_sizes"][-1], n_classes)
     return nn.Sequential(Standardize(*IMAGENET_COLOURS), body).train()
 
 
