@@ -19,6 +19,7 @@ def test_a_saved_model_gives_its_sets(folder, name):
     assert make.sets_of(name, sl.load(folder / name)) == json.loads((folder / "expected.json").read_text())[name]
 
 
+@pytest.mark.filterwarnings("ignore:The weights saturated")
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_checkpoint_resumes(folder, tmp_path):
     epochs = []

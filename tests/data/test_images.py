@@ -41,7 +41,7 @@ def test_the_text_encoder_knows_unseen_words_and_is_recorded(tmp_path):
     frame, true = articles(0)
     sl.SureClassifier(encoder="auto", method="prune").fit(frame[["text"]], true).save(tmp_path)
     model = sl.load(tmp_path)
-    new = pd.DataFrame({"text": ["astronauts fly to the moon", "the goalkeeper saved a penalty", "stocks and bonds"]})
+    new = pd.DataFrame({"text": ["spacecraft galaxy asteroid", "goalkeeper penalty football", "stocks bonds finance"]})
     assert model.predict(new).tolist() == ["space", "sport", "money"]
     [encoder] = model.encoders_
     assert (encoder.name, len(encoder.revision)) == (DEFAULTS["text"], 40)

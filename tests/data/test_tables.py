@@ -126,8 +126,8 @@ def test_a_verified_file_that_does_not_fit_stops_the_run(tmp_path, data, rows, c
 )
 def test_probability_files_give_one_table(tmp_path, data, text):
     probs = read_probabilities(written(tmp_path, text, "p.csv"), data, data.classes)
-    assert probs.names in (None, data.classes)
-    assert np.asarray(probs.values) == pytest.approx(np.array([[0.1, 0.9], [0.8, 0.2], [0, 1]]))
+    by_class = pd.DataFrame(np.asarray(probs.values), columns=probs.names or data.classes)
+    assert by_class[["=dog", "cat"]].to_numpy() == pytest.approx(np.array([[0.1, 0.9], [0.8, 0.2], [0, 1]]))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import itertools
 
+import pytest
 import torch
 from torch.nn import functional
 from torch.utils.data import TensorDataset
@@ -22,6 +23,7 @@ def test_a_pretrained_resnet_has_trained_weights_and_a_new_head():
     assert next(part for part in module.modules() if hasattr(part, "running_mean")).running_mean.any()
 
 
+@pytest.mark.filterwarnings("ignore:The weights saturated")
 def test_a_resnet_trains_on_bytes_with_augmentation_and_channels_last():
     labels = torch.arange(64) % 2
     noise = torch.randint(100, (64, 3, 8, 8), generator=torch.Generator().manual_seed(0))

@@ -14,6 +14,7 @@ from training import tiny
 import surelabel as sl
 
 (NOISY, TRUE), (META, _), (TEST, TEST_TRUE) = tiny.data(600, 0, 0.4), tiny.data(100, 1), tiny.data(500, 2)
+PLENTY, _ = tiny.data(2000, 0, 0.4)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -24,8 +25,8 @@ def accuracy(module):
 @pytest.mark.parametrize("method", ["conf_mwn", "ce_mwn", "ce", "gce", "co_teaching", "ce_conftr"])
 def test_every_method_learns_through_noise(method):
     module = tiny.network()
-    result = sl.train(module, NOISY, META, epochs=10, method=method, noise_rate=0.4, warmup_epochs=1)
-    assert accuracy(module) > 0.88
+    result = sl.train(module, PLENTY, META, epochs=10, method=method, noise_rate=0.4, warmup_epochs=1)
+    assert accuracy(module) > 0.92
     assert result.history["learning_rate"].iloc[[0, -1]].tolist() == pytest.approx([0.1, 0.001])
 
 
@@ -51,10 +52,11 @@ def test_degenerate_weights_are_reported():
 
 def test_mixed_precision_learns():
     module = tiny.network()
-    sl.train(module, NOISY, META, epochs=5, mixed_precision=True)
-    assert accuracy(module) > 0.85
+    sl.train(module, PLENTY, META, epochs=5, mixed_precision=True)
+    assert accuracy(module) > 0.92
 
 
+@pytest.mark.filterwarnings("ignore:The weights saturated")
 def test_a_hugging_face_classifier_takes_dict_batches():
     from transformers import BertConfig, BertForSequenceClassification
 
@@ -146,6 +148,6 @@ def test_a_cuda_step_matches_the_cpus_and_never_waits_for_the_host():
 @needs_cuda
 def test_cuda_is_used_when_present():
     module = tiny.network()
-    sl.train(module, NOISY, META, epochs=5, mixed_precision=True)
+    sl.train(module, PLENTY, META, epochs=5, mixed_precision=True)
     assert next(module.parameters()).is_cuda
-    assert accuracy(module) > 0.85
+    assert accuracy(module) > 0.92

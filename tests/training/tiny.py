@@ -25,7 +25,7 @@ def network(*middle):
 def trained_in_double():
     module = network().double()
     noisy, meta = data(200, 0, 0.3, torch.float64)[0], data(40, 1, dtype=torch.float64)[0]
-    result = sl.train(module, noisy, meta, epochs=2, batch_size=50, recipe=sl.Recipe(every=1), device="cpu")
+    result = sl.train(module, noisy, meta, epochs=4, batch_size=50, recipe=sl.Recipe(every=1), device="cpu")
     return module.state_dict() | {"weights": torch.tensor(result.weights)}
 
 

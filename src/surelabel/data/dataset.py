@@ -186,7 +186,8 @@ def _useless(column: pd.Series, labels: np.ndarray) -> str:
 def _copies(column: pd.Series, labels: np.ndarray) -> bool:
     """Whether nearly every label has a value of its own in this column, and that value no other label."""
     pairs = pd.DataFrame({"value": column.to_numpy(), "label": labels}).dropna()
-    if len(pairs) < len(labels) / 2 or pairs["value"].nunique() > 2 * pairs["label"].nunique():
+    most_values = min(2 * pairs["label"].nunique(), len(pairs) / 2)  # values that don't repeat show nothing
+    if len(pairs) < len(labels) / 2 or pairs["value"].nunique() > most_values:
         return False
     counts = pairs.groupby(["value", "label"], sort=False).size()
     both_ways = min(counts.groupby(level=side, sort=False).max().sum() for side in (0, 1))

@@ -1,5 +1,6 @@
 """Train without the calibration rows, then calibrate on them."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,7 +66,10 @@ def _train(data: Labelled, roles: Roles, method: str, settings: Settings) -> tup
         raise InputError(
             f"{method} needs more verified rows: only {len(task.meta)} can train. Draw more with `surelabel sample`."
         )
-    result = trained(task, method) if task.n_classes > 1 else Trained(method, Constant(np.zeros(1)))
+    with warnings.catch_warnings():
+        if method in ("auto", "blend"):  # they weigh Conf-MWN by how it does, so the user has nothing to mend
+            warnings.filterwarnings("ignore", "The weights (saturated|collapsed)")
+        result = trained(task, method) if task.n_classes > 1 else Trained(method, Constant(np.zeros(1)))
     return Scorer(features, result.model, known), result
 
 
