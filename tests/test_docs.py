@@ -1,0 +1,68 @@
+"""Each page's Python examples and surelabel commands run, in order, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from worlds import articles, noisy
+
+import surelabel as sl
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """Python blocks whole, and the surelabel commands one by one."""
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        parts = [text] if language == "python" else re.findall(r"^surelabel (.*?)(?: +#.*)?$", text, re.MULTILINE)
+        yield from ((language, part) for part in parts)
+
+
+@pytest.fixture
+def a_users_files(tmp_path, monkeypatch):
+    """The files that the examples name, and someone who answers the review page correctly."""
+    frame, true = articles(0)
+    for name, probs_name in (("train", "probs"), ("test", "test_probs"), ("new", "new_probs")):
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+        _, probs, _ = noisy(0, len(frame), 3, signal=0)
+        probs[np.arange(len(frame)), np.unique(true, return_inverse=True)[1]] += 2
+        np.save(tmp_path / f"{probs_name}.npy", probs / 3)
+
+    def serve(queue, **_):
+        for _ in range(len(queue.waiting) if queue.suspects is None else 5):
+            queue.answer(queue.current, true[queue.current])
+
+    monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+
+
+@pytest.mark.usefixtures("a_users_files")
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
+def test_the_examples_run(page, cli):
+    names = {}
+    for language, text in examples(page):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), names)
+        else:
+            cli(text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.is_file(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_api_page_lists_every_public_name():
+    text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = [
+        *sl.__all__,
+        *(name for part in (sl.scores, sl.metrics, sl.noise, sl.plots, sl.nets) for name in part.__all__),
+    ]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
