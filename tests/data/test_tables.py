@@ -25,6 +25,7 @@ VARIANTS = {
     "american": CLEAN.replace("1234.5", '"$1,234.50"')
     .replace("2024-01-31", "1/31/2024")
     .replace("2024-02-01", "2/1/2024"),
+    "full width": CLEAN.replace("1234.5", "１２３４．５").replace("-0.25", "－２５％").replace("kind", "ｋｉｎｄ"),
     "tabs": FRAME.to_csv(sep="\t", index=False),
 }
 
@@ -45,6 +46,11 @@ def assert_clean(data):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_text_variants_give_the_clean_table(tmp_path, variant):
     assert_clean(Dataset.read(written(tmp_path, VARIANTS[variant]), "kind"))
+
+
+def test_a_row_of_totals_is_pointed_out(tmp_path):
+    with pytest.warns(sl.SurelabelWarning, match="unlabelled: 3.* totals"):
+        Dataset.read(written(tmp_path, CLEAN + "1234.25,,Total,\n"), "kind")
 
 
 def test_other_formats_give_the_clean_table(tmp_path):
@@ -79,7 +85,8 @@ def test_an_ambiguous_file_names_the_cause(tmp_path, text, cause):
 def test_label_spellings_are_merged_and_reported(tmp_path):
     with pytest.warns(sl.SurelabelWarning, match="'CAT' as 'cat'"):
         assert Dataset.read(written(tmp_path, "y\ncat\nCAT\n cat\ndog\n"), "y").labels.tolist() == ["cat"] * 3 + ["dog"]
-    assert Dataset.read(written(tmp_path, "x,y\na,1\nb,1.0\nc,\nd,2\n"), "y").labels.tolist() == [1, 1, None, 2]
+    with pytest.warns(sl.SurelabelWarning, match="unlabelled"):
+        assert Dataset.read(written(tmp_path, "x,y\na,1\nb,1.0\nc,\nd,2\n"), "y").labels.tolist() == [1, 1, None, 2]
 
 
 def test_ids_and_copies_of_the_label_are_left_out(tmp_path):

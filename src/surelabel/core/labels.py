@@ -15,11 +15,12 @@ MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
 MOST_CLASSES = 5000
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
+HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
 
 
 def spelling_key(label: object) -> str:
     """What the spellings of one label share: ``" Cat"`` and ``"cat"``, or ``1``, ``"1"`` and ``"1.0"``."""
-    text = " ".join(unicodedata.normalize("NFC", str(label)).casefold().split())
+    text = " ".join(unicodedata.normalize("NFC", str(label)).translate(HALF_WIDTH).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
 
 

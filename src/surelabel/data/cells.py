@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import HALF_WIDTH
 
 NO_VALUE = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "--", "–", "—", "?", ".", "inf", "-inf", "<na>", "nat"}
@@ -37,7 +38,8 @@ def _glance(column: pd.Series) -> pd.Series:
 
 def _bare(text: pd.Series) -> pd.Series:
     """Without currency signs, spaces and percent signs, and with a plain minus."""
-    text = text.str.replace(_DECORATION, "", regex=True).str.replace("−", "-").str.removesuffix("%")
+    text = text.str.translate(HALF_WIDTH).str.replace(_DECORATION, "", regex=True)
+    text = text.str.replace("−", "-").str.removesuffix("%")
     return text.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
@@ -76,7 +78,7 @@ def _numbers(column: pd.Series, decimal: str) -> pd.Series:
         bare = _bare(text)
         plain = bare.str.replace("," if decimal == "." else ".", "").str.replace(",", ".")
         values = plain.where(bare.str.fullmatch(_NUMBER_WITH[decimal])).astype(np.float64)
-        values = values.where(~text.str.endswith("%"), values / 100)
+        values = values.where(~text.str.endswith(("%", "％")), values / 100)
     return pd.concat([column[stored].astype(np.float64), values])
 
 

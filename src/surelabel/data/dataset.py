@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.core.errors import InputError, quoted
+from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import check_class_count
 from surelabel.core.probs import open_array
 from surelabel.data import cells, images
@@ -55,6 +55,11 @@ class Dataset:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
         labels = merged_labels(table.frame[label])
+        if 0 < len(blank := np.flatnonzero(pd.isna(labels))) < len(labels):
+            warn(
+                f"Rows without a label are kept, unlabelled: {quoted(blank, most=5)}. Delete any that isn't data, "
+                "such as totals or units."
+            )
         reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
         if id_column is None:
             return cls(table, label, labels, None, reserved)
