@@ -7,7 +7,7 @@ from scipy import stats
 from worlds import mean_and_error, noisy, revealed
 
 import surelabel as sl
-from surelabel.audit import fdr
+from surelabel.audit import fdr, rate
 
 
 @pytest.mark.parametrize("level", [Fraction(1, 3), Fraction(1, 2), Fraction(2, 3)])
@@ -88,14 +88,23 @@ def test_a_sample_that_is_not_random_loses_its_guarantees(picked):
 
 def test_the_noise_interval_covers_and_beats_the_samples_own():
     given, probs, true = noisy(0, 3000, 3)
-    rate, class_rate = np.mean(given != true), np.mean(true[given == 0] != 0)
+    share, class_rate = np.mean(given != true), np.mean(true[given == 0] != 0)
     audits = [sl.find_label_errors(given, probs, verified=revealed(true, 400, seed), seed=seed) for seed in range(120)]
     low, high = np.array([audit.noise_interval for audit in audits]).T
-    own = np.diff(stats.binomtest(round(400 * rate), 400).proportion_ci())[0]
-    assert np.mean((low <= rate) & (rate <= high)) >= 0.89
+    own = np.diff(stats.binomtest(round(400 * share), 400).proportion_ci())[0]
+    assert np.mean((low <= share) & (share <= high)) >= 0.89
     assert np.mean(high - low) < 0.6 * own
     low, high = np.array([audit.noise_by_class().loc[0, ["low", "high"]] for audit in audits]).T
     assert np.mean((low <= class_rate) & (class_rate <= high)) >= 0.88
+
+
+@pytest.mark.parametrize("missed", [0.002, 0.005, 0.01])
+def test_the_noise_interval_covers_when_the_model_seldom_errs(missed):
+    rng, rows = np.random.default_rng(0), np.arange(10_000)
+    wrong, p_wrong = rows < 3000, np.where(rows < 3000 - missed * len(rows), 0.999, 0.001)
+    samples = (np.sort(rng.choice(rows, 400, replace=False)) for _ in range(500))
+    found = [rate.noise_rate([rate.Fold(sample, wrong[sample], p_wrong)], rows) for sample in samples]
+    assert np.mean([one.low <= 0.3 <= one.high for one in found]) >= 0.93
 
 
 def test_few_wrong_rows_get_an_exact_interval():

@@ -11,6 +11,7 @@ from surelabel.core.intervals import clopper_pearson
 
 CONFIDENCE = 0.95
 LEAST_FOR_NORMAL = 30  # wrong rows, and right rows, that the normal approximation needs
+UNSEEN_ERRORS = 4  # added to the squared residuals: a good p_wrong errs so rarely that a sample may show none
 
 UNCHECKED = Guarantee(
     "none",
@@ -51,10 +52,10 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
     on the checked rows. The correction makes the estimate unbiased however poor p_wrong is; a good p_wrong only
     narrows the interval.
     """
-    unchecked = members[~np.isin(members, np.concatenate([fold.rows for fold in folds]))]
+    unchecked = members[~np.isin(members, np.concatenate([fold.rows for fold in folds]), kind="table")]
     found, residuals, predicted = 0, np.empty(0), 0.0
     for fold in folds:
-        inside = np.isin(fold.rows, members)
+        inside = np.isin(fold.rows, members, kind="table")
         found += int(fold.wrong[inside].sum())
         residuals = np.append(residuals, fold.wrong[inside] - fold.p_wrong[fold.rows[inside]])
         predicted += inside.sum() * fold.p_wrong[unchecked].sum()
@@ -66,7 +67,8 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
     if exact:
         estimate, (low, high) = found / n, clopper_pearson(found, n, CONFIDENCE)
     else:
-        half = stats.t.isf((1 - CONFIDENCE) / 2, n - 1) * np.sqrt((1 - n / total) * residuals.var(ddof=1) / n)
+        variance = residuals.var(ddof=1) + UNSEEN_ERRORS / n
+        half = stats.t.isf((1 - CONFIDENCE) / 2, n - 1) * np.sqrt((1 - n / total) * variance / n)
         low, high = estimate - half, estimate + half
     estimate, low, high = np.clip([estimate, low, high], found / total, (found + len(unchecked)) / total).tolist()
     return Rate(estimate, low, high, n, exact)
