@@ -78,9 +78,9 @@ def synthetic(noise, n_classes, pairs=None):
 
 
 def best_time(work, repeats):
-    """The least of several timings, in seconds."""
+    """The least of several timings, in seconds. Slow work is repeated only until ten seconds have passed."""
     times = []
-    for _ in range(repeats):
+    while len(times) < repeats and sum(times) < 10:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -61,7 +61,7 @@ def sets():
             inputs = labels, probs, new, 0.1, score
             own = best_time(partial(our_sets, *inputs), 7)
             theirs = {
-                name: best_time(partial(work, *inputs), 5 if name == "TorchCP" or score == "hps" else 1)
+                name: best_time(partial(work, *inputs), 7)
                 for name, (work, scores) in peers.SETS.items()
                 if score in scores and importlib.util.find_spec(name.lower())
             }
