@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from worlds import noisy
 
 
 def test_a_sample_grows_and_keeps_answers_and_notes(cli, news):
@@ -79,3 +81,56 @@ def test_formulas_stay_text_in_every_result_and_read_back(cli, news):
         assert not cells.str.match(r"[=+@]|-1\+").any()
     summary = json.loads(Path("run/summary.json").read_text())
     assert (summary["audit"]["noise_rate"], summary["data"]["classes"]) == (0, sorted(names.values()))
+
+
+def answered(true, path="s.csv"):
+    sample = pd.read_csv(path)
+    sample.assign(verified_label=true[sample["row"]]).to_csv(path, index=False)
+    return sample["row"]
+
+
+def audited(cli, table, *more):
+    outcome = cli(f"audit {table} --label y --probs p.npy --verified s.csv --out run", *more)
+    return json.loads(Path("run/summary.json").read_text())["audit"]["guarantee"]["level"], outcome.out + outcome.err
+
+
+@pytest.fixture
+def scored(tmp_path):
+    given, probs, true = noisy(0, 1000)
+    pd.DataFrame({"id": range(1000), "y": given}).to_csv(tmp_path / "all.csv", index=False)
+    np.save(tmp_path / "p.npy", probs)
+    return true
+
+
+def test_a_cleaned_table_is_not_sampled_at_the_rows_that_were_corrected(cli, scored):
+    cli("sample all.csv --label y -n 100 --out s.csv")
+    first = answered(scored)
+    cli("export all.csv --label y --verified s.csv --out clean.csv")
+    cli("sample clean.csv --label y -n 100 --out again.csv")
+    assert len(set(first) & set(pd.read_csv("again.csv")["row"])) < 25
+
+
+@pytest.mark.parametrize("naming", [(), ("--id", "id")])
+def test_rows_added_after_the_draw_get_their_share_of_the_sample(cli, scored, naming):
+    pd.read_csv("all.csv")[:600].to_csv("early.csv", index=False)
+    cli("sample early.csv --label y -n 150 --out s.csv", *naming)
+    first = answered(scored)
+    level, said = audited(cli, "all.csv", *naming)
+    assert (level, "grown" in said) == ("approximate", True)
+    cli("sample all.csv --label y -n 151 --out s.csv", *naming)
+    assert audited(cli, "all.csv", *naming)[0] == "approximate"
+    rows = answered(scored)
+    assert rows[:150].equals(first)
+    assert 0.3 < np.mean(rows >= 600) < 0.5
+    assert audited(cli, "all.csv", *naming)[0] == "exact"
+
+
+def test_a_deleted_line_of_the_sample_counts_as_skipped_and_stopping_early_does_not(cli, scored):
+    cli("sample all.csv --label y -n 150 --out s.csv")
+    answered(scored)
+    sample = pd.read_csv("s.csv")
+    sample[:120].sort_values("row").to_csv("s.csv", index=False)
+    assert audited(cli, "all.csv")[0] == "exact"
+    sample.drop(index=[3, 50]).to_csv("s.csv", index=False)
+    level, said = audited(cli, "all.csv")
+    assert (level, "2 rows belong in the sample" in said) == ("approximate", True)

@@ -18,10 +18,11 @@ from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
-from surelabel.core.verified import CALIBRATION_SHARE, sample_rows
+from surelabel.core.verified import CALIBRATION_SHARE
 from surelabel.data import export as exporting
 from surelabel.data.checks import Checks, read_checks
 from surelabel.data.dataset import Dataset
+from surelabel.data.sampling import extended
 from surelabel.data.spreadsheet import write_csv
 from surelabel.report import review
 from surelabel.report.findings import data_arguments
@@ -41,9 +42,7 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
         data = Inputs.read(source).data
         data.check_classes()
         checks = _checks(earlier or out, data, source, may_lack=earlier is None)
-        order = sample_rows(len(data), size, ids=data.ids, seed=seed)
-        had = len(checks.rows)
-        checks = checks.followed_by(order[~np.isin(order, checks.rows)][: max(0, size - had)])
+        had, checks = len(checks.rows), extended(checks, data, size, seed)
         write_csv(out, [checks.to_frame(data)])
     n = len(checks.rows)
     kept = f" The {had:,} rows of the earlier sample and their answers are kept." if had else ""

@@ -16,17 +16,23 @@ from surelabel.core.probs import Probs
 from surelabel.data.checks import Checks, checks_in_column, read_checks
 from surelabel.data.dataset import Dataset
 from surelabel.data.probabilities import read_probabilities, read_transition
+from surelabel.data.sampling import passed_over
 from surelabel.data.spellings import cell_text
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A data set with its checked rows. Where no file was named, the checks are empty."""
+    """A data set with its checked rows. Where no file was named, the checks are empty.
+
+    Attributes:
+        skipped: how many rows of the random sample were passed over.
+    """
 
     source: Source
     data: Dataset
     verified: Checks
     corrections: Checks
+    skipped: int = 0
 
     @classmethod
     def read(cls, source: Source) -> "Inputs":
@@ -45,12 +51,19 @@ class Inputs:
                 raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
         if source.corrections is not None:
             corrections = read_checks(source.corrections, data, encoding=source.encoding)
-        if verified.skipped:
+        skipped = passed_over(verified, data)
+        if blank := np.isin(skipped, verified.rows).sum():
             warn(
-                f"{verified.skipped:,} sampled rows were left blank above the last answer. That biases the sample, so "
-                "its guarantees are approximate until they are filled in."
+                f"{blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "
+                "guarantees are approximate until they are filled in."
             )
-        return cls(source, data, verified, corrections)
+        if len(skipped) > blank:
+            warn(
+                f"{len(skipped) - blank:,} rows belong in the sample and aren't in {source.verified}: the table has "
+                "grown, or lines were deleted. They count as skipped until `surelabel sample` adds them to that file "
+                "and they are checked."
+            )
+        return cls(source, data, verified, corrections, len(skipped))
 
     def aligned(self, checks: Checks) -> np.ndarray | None:
         return checks.aligned(len(self.data)) if checks.answered.any() else None

@@ -111,20 +111,17 @@ def _preview(rows: np.ndarray, labels: np.ndarray, sets: Any) -> Preview | None:
 
 
 def _audit_despite(audit: Audit, inputs: Inputs) -> Audit:
-    claims = {
-        name: despite_skipped(getattr(audit, name), inputs.verified.skipped)
-        for name in ("guarantee", "noise_guarantee")
-    }
+    claims = {name: despite_skipped(getattr(audit, name), inputs.skipped) for name in ("guarantee", "noise_guarantee")}
     return replace(audit, **claims)  # type: ignore[arg-type]
 
 
 def _predictor_despite(predictor: SetPredictor, inputs: Inputs) -> SetPredictor:
-    return replace(predictor, guarantee=despite_skipped(predictor.guarantee, inputs.verified.skipped))
+    return replace(predictor, guarantee=despite_skipped(predictor.guarantee, inputs.skipped))
 
 
 def _run(command: str, inputs: Inputs, notes: list[str], **results: Any) -> Run:
     verified, corrected = (int(checks.answered.sum()) for checks in (inputs.verified, inputs.corrections))
-    counts: dict[str, Any] = {"verified": verified, "skipped": inputs.verified.skipped, "corrected": corrected}
+    counts: dict[str, Any] = {"verified": verified, "skipped": inputs.skipped, "corrected": corrected}
     return Run(
         command=command, data=inputs.data, verified_file=inputs.source.verified, notes=notes, **counts, **results
     )
