@@ -72,3 +72,30 @@ def test_a_table_of_few_distinct_rows_gets_an_approximate_guarantee():
     _, given, true = blobs(0, 400)
     model = sl.SureClassifier(estimator=GaussianNB()).fit(true[:, None], given, verified=revealed(true, 100))
     assert model.guarantee_.level == "approximate"
+
+
+def test_rows_that_repeat_by_nature_are_covered_with_keep_copies_and_never_called_exact_without():
+    coverages = {True: [], False: []}
+    for seed in range(12):
+        X, _, true = blobs(seed, 500, k=4)
+        old, new = np.random.default_rng(seed).integers(500, size=(2, 800))
+        given = sl.noise.corrupt(true[old], sl.noise.symmetric(4, 0.3), seed=seed + 1)
+        for keep, found in coverages.items():
+            estimator = KNeighborsClassifier(25, weights="distance")
+            model = sl.SureClassifier(estimator=estimator, method="ce", alpha=0.2, audit=False, keep_copies=keep)
+            model.fit(X[old], given, verified=revealed(true[old], 200, seed))
+            assert model.guarantee_.level == ("exact" if keep else "approximate")
+            assert keep or "--keep-copies" in model.guarantee_.advice
+            found.append(sl.metrics.coverage(model.predict_set(X[new]), true[new]))
+    (kept, error), (held_out, _) = map(mean_and_error, coverages.values())
+    assert held_out < 0.8 - error <= kept
+
+
+def test_a_stray_duplicate_leaves_the_guarantee_exact_and_is_named_in_it():
+    X, given, true = blobs(0, 400)
+    X[1] = X[0]
+    claim = (
+        sl.SureClassifier(estimator=GaussianNB(), audit=False).fit(X, given, verified=revealed(true, 100)).guarantee_
+    )
+    assert claim.level == "exact"
+    assert "aren't copies" in str(claim)

@@ -144,6 +144,10 @@ def fit(
     cv_plus: Annotated[
         int | None, Option(metavar="FOLDS", help="Calibrate by CV+, for small data.", rich_help_panel=o.SETS)
     ] = None,
+    keep_copies: Annotated[
+        bool,
+        Option("--keep-copies", help="Equal rows are separate observations, not duplicates.", rich_help_panel=o.SETS),
+    ] = False,
     encoder: o.Encoder = None,
     embeddings: o.Embeddings = None,
     id_column: o.Id = None,
@@ -166,6 +170,7 @@ def fit(
         fdr=fdr,
         rule=rule,
         cv_plus=cv_plus,
+        keep_copies=keep_copies,
     )
 
 

@@ -43,10 +43,13 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         encoder: a pretrained model for text or for images, by its Hugging Face name or folder; a list of one for
             each; or ``auto`` for the defaults.
         random_state: the seed of the verified split, the folds and the training.
-        audit: whether to find the wrong labels too, which takes about half of the time.
+        audit: whether to find the wrong labels too, which takes about half of the time. Without it, only the given
+            labels are tested for a sample that isn't random.
         rule, fdr: as in ``find_label_errors``.
         nonconformity, by_class, never_empty, tune, noise, margin: as in ``calibrate``.
         cv_plus: a number of folds, to calibrate by CV+ instead of on held-out rows. It trains that many models.
+        keep_copies: rows with the same features are separate observations, and new rows repeat them as often. By
+            default they are taken for duplicates, and a calibration row's copies don't train.
         progress: show progress bars on a terminal.
 
     Attributes:
@@ -79,6 +82,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         noise: Any = None,
         margin: str = "auto",
         cv_plus: int | None = None,
+        keep_copies: bool = False,
         progress: bool = True,
     ) -> None:
         self.alpha = alpha
@@ -96,6 +100,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         self.noise = noise
         self.margin = margin
         self.cv_plus = cv_plus
+        self.keep_copies = keep_copies
         self.progress = progress
 
     def fit(
@@ -121,7 +126,9 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
         rows, seed = self._rows(X, reset=True), self._seed()
         y = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
-        data = Labelled.of(rows, y, verified=verified, corrections=corrections, ids=ids, seed=seed)
+        data = Labelled.of(
+            rows, y, verified=verified, corrections=corrections, ids=ids, keep_copies=self.keep_copies, seed=seed
+        )
         auditor = Auditor.of(data.verified, rule=self.rule, fdr=self.fdr)
         calibrator = Calibrator.of(
             classes=data.classes,
@@ -156,7 +163,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         self.audit_ = data.audit(auditor, settings) if self.audit else None
         sample = data.verified.both().rows
         fault = self.audit_._sampling_fault if self.audit_ else sampling_fault(sample, data.given, None)
-        claim = unless_biased(data.qualified(result.predictor.guarantee), fault)
+        claim = unless_biased(data.copies.qualified(result.predictor.guarantee, self.alpha), fault)
         if fault and not self.audit:
             warn(str(claim))
         self.classes_, self.method_, self.training_ = data.classes, result.trained.method, result.trained.training

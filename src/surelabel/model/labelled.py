@@ -9,14 +9,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from surelabel.audit.find import Auditor
 from surelabel.audit.result import Audit
 from surelabel.core.errors import InputError
-from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
 from surelabel.core.verified import Checked, Verified
 from surelabel.data.features import Features
 from surelabel.data.inputs import copy_groups, take
+from surelabel.model.copies import Copies
 from surelabel.model.correction import ENOUGH_TO_CORRECT
-from surelabel.model.roles import NATURAL_COPIES, Roles, copies_are_natural
+from surelabel.model.roles import Roles
 from surelabel.model.task import Settings, Task
 
 
@@ -27,8 +27,7 @@ class Labelled:
     Attributes:
         classes: from the given labels alone.
         corrections: without the rows that are verified too.
-        groups: equal for rows that must stay together because they are copies.
-        natural_copies: the table is so coarse that equal rows aren't treated as copies.
+        groups: equal for rows that must stay together because they are copies; all distinct if copies are kept.
     """
 
     X: Any
@@ -37,11 +36,19 @@ class Labelled:
     verified: Verified
     corrections: Checked
     groups: np.ndarray
-    natural_copies: bool
+    copies: Copies
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, *, verified: Any = None, corrections: Any = None, ids: Any = None, seed: int
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        verified: Any = None,
+        corrections: Any = None,
+        ids: Any = None,
+        keep_copies: bool = False,
+        seed: int,
     ) -> "Labelled":
         column = Column.of(y, "y", length=X.shape[0])
         classes = column.sorted_classes()
@@ -52,11 +59,8 @@ class Labelled:
         checked = Verified.of(verified, classes, len(given), ids=ids, seed=seed)
         fixes = checked.beside(corrections, classes, len(given))
         groups = copy_groups(X)
-        natural = copies_are_natural(groups, given, len(checked))
-        return cls(X, classes, given, checked, fixes, np.arange(len(groups)) if natural else groups, natural)
-
-    def qualified(self, claim: Guarantee) -> Guarantee:
-        return claim.assuming(NATURAL_COPIES) if self.natural_copies else claim
+        copies = Copies.of(groups, given, len(checked), keep=keep_copies)
+        return cls(X, classes, given, checked, fixes, np.arange(len(groups)) if copies.kept else groups, copies)
 
     def audit(self, auditor: Auditor, settings: Settings) -> Audit:
         """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which

@@ -7,18 +7,11 @@ import numpy as np
 from surelabel.conformal.calibrator import TUNING_SHARE
 from surelabel.conformal.quantile import least_rows
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING
 from surelabel.core.verified import Checked, Verified
 from surelabel.model.crossfit import assign_folds
 
 HELD_OUT_SHARE = 0.2
 ENOUGH_HELD_OUT = 5000
-LEAST_LEFT = 0.1  # of the rows must survive the removal of the calibration rows' copies
-
-NATURAL_COPIES = (
-    "Rows with the same features are separate observations, not duplicates. The table has so few distinct rows that "
-    "copies of the calibration rows had to stay in training."
-)
 
 
 @dataclass(frozen=True)
@@ -72,14 +65,3 @@ def cv_plus_roles(given: np.ndarray, verified: Verified, groups: np.ndarray, n_f
         Roles.of(rows.where(folds == fold), nobody, rows if len(verified) else nobody, groups)
         for fold in np.unique(folds)
     ]
-
-
-def copies_are_natural(groups: np.ndarray, given: np.ndarray, n_verified: int) -> bool:
-    """Whether the features take so few values that holding out every copy would leave next to nothing.
-
-    It depends on how many rows are verified, and not on which.
-    """
-    share = (
-        n_verified / 2 / len(groups) if n_verified else min(HELD_OUT_SHARE, ENOUGH_HELD_OUT / np.sum(given != MISSING))
-    )
-    return bool(np.mean((1 - share) ** np.bincount(groups)[groups]) < LEAST_LEFT)
