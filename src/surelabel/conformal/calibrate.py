@@ -13,7 +13,7 @@ from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, Column
 from surelabel.core.matching import match_labels, warn_if_at_chance
 from surelabel.core.probs import Probs
-from surelabel.core.randomness import sampling_fault, unless_biased
+from surelabel.core.randomness import unless_biased_or_unseen
 from surelabel.core.verified import Checked, Verified
 
 CHANCE_CHECK_ROWS = 1000
@@ -102,8 +102,8 @@ def calibrate(
     # A model that trained on the meta rows is rightly surer of them, so only the rows that calibrate are compared.
     others = given.copy()
     others[np.setdiff1d(checked.meta.rows, calibration.rows)] = MISSING
-    fault = sampling_fault(calibration.rows, others, table.at(given.clip(0)))
-    return replace(predictor, guarantee=unless_biased(predictor.guarantee, fault))
+    claim = unless_biased_or_unseen(predictor.guarantee, calibration.rows, others, table.at(given.clip(0)), len(names))
+    return replace(predictor, guarantee=claim)
 
 
 def _hold_out(labelled: Checked, seed: int) -> tuple[Checked, Checked]:

@@ -46,7 +46,7 @@ class Calibrator:
         check_count("seed", settings["seed"], least=0)
         if verified and noise is not None:
             raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
-        known = None if noise is None else KnownNoise.of(noise, len(classes), margin)
+        known = None if noise is None else KnownNoise.of(noise, classes, margin)
         clean = known is not None and np.array_equal(known.transition, np.eye(len(classes)))
         known = None if clean else known
         if known is None and margin != "auto":
@@ -76,15 +76,16 @@ class Calibrator:
         thresholds, pooled = self._thresholds(probs, calibration)
         n, full = len(calibration), np.isposinf(thresholds)
         if self.noise is not None:
-            claim = claims.noisy_claim(self.noise, n, self.alpha)
+            members = all_scores(self.score, probs, calibration.rows, self.seed) <= thresholds
+            claim = claims.noisy_claim(self.noise, n, self.alpha, self.noise.error(members, calibration.codes))
         else:
-            scope = self._scope(pooled, full=full[pooled].all())
+            scope = self._scope(calibration, pooled, full=full[pooled].all())
             claim = claims.coverage_claim(self.worth, n, self.alpha, 1 - self.alpha, scope)
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
         kind = "noisy" if self.noise is not None else "by_class" if self.by_class else "marginal"
         return SplitPredictor(
-            thresholds=thresholds, pooled=pooled, calibration=kind, guarantee=claim, **self._common(n)
+            thresholds=thresholds, pooled=pooled, calibration=kind, guarantee=claim, **self._common(probs, n)
         )
 
     def cv_plus(self, probs: Probs, calibration: Checked, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
@@ -92,7 +93,7 @@ class Calibrator:
         codes, n = calibration.codes, len(calibration)
         scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
         groups = [codes == code for code in range(len(self.classes))] if self.by_class else [slice(None)]
-        scope = self._scope(class_counts(codes, len(self.classes)) < least_rows(self.alpha), full=True)
+        scope = self._scope(calibration, class_counts(codes, len(self.classes)) < least_rows(self.alpha), full=True)
         claim = claims.cv_plus_claim(self.worth, [np.bincount(folds[rows]) for rows in groups], n, self.alpha, scope)
         if n < least_rows(self.alpha) or (not self.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()):
             claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((codes < 0).sum()))
@@ -104,7 +105,7 @@ class Calibrator:
             n_folds=n_folds,
             by_class=self.by_class,
             guarantee=claim,
-            **self._common(n),
+            **self._common(probs, n),
         )
 
     def _thresholds(self, probs: Probs, checked: Checked) -> tuple[np.ndarray, np.ndarray]:
@@ -120,9 +121,10 @@ class Calibrator:
             threshold = conformal_quantile(scores, self.alpha)
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
 
-    def _scope(self, rare: np.ndarray, *, full: bool) -> str:
-        return claims.by_class_scope(self.classes, rare, self.alpha, full=full) if self.by_class else ""
+    def _scope(self, calibration: Checked, rare: np.ndarray, *, full: bool) -> str:
+        unknown = int((calibration.codes < 0).sum())
+        return claims.by_class_scope(self.classes, rare, self.alpha, unknown, full=full) if self.by_class else ""
 
-    def _common(self, n: int) -> dict[str, Any]:
+    def _common(self, probs: Probs, n: int) -> dict[str, Any]:
         shared = ("classes", "score", "alpha", "never_empty", "seed")
-        return {name: getattr(self, name) for name in shared} | {"n_calibration": n}
+        return {name: getattr(self, name) for name in shared} | {"n_calibration": n, "rounding": probs.rounding}

@@ -64,14 +64,17 @@ def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: 
     return replace(claim, statement="Every set holds every known class.", advice=f"{advice} {claim.advice}".strip())
 
 
-def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, *, full: bool) -> str:
+def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, unknown: int, *, full: bool) -> str:
     """The words that narrow a claim to each class. A warning names the rare classes."""
+    scope = ", within each class"
+    if unknown:
+        scope += f" that the model knows (other classes, as in {unknown:,} calibration rows, are always missed)"
     if not pooled.any():
-        return ", within each class"
+        return scope
     fate = "are in every set" if full else "share one threshold and are covered together, not each"
     rare = f"with fewer than {least_rows(alpha):,} calibration rows ({quoted(classes[pooled])}) {fate}"
     warn(f"The classes {rare}.")
-    return f", within each class, except that those {rare}"
+    return f"{scope}, except that those {rare}"
 
 
 def cv_plus_slack(fold_sizes: np.ndarray) -> float:
@@ -96,8 +99,11 @@ def cv_plus_claim(worth: str, fold_sizes: list[np.ndarray], n: int, alpha: float
     return replace(claim, statement=claim.statement + words)
 
 
-def noisy_claim(noise: KnownNoise, n: int, alpha: float) -> Guarantee:
-    """Never exact: it rests on a model of the noise that nothing checks. Warns if the margin swamps alpha."""
+def noisy_claim(noise: KnownNoise, n: int, alpha: float, error: float) -> Guarantee:
+    """Never exact: it rests on a model of the noise that nothing checks.
+
+    Warns if the margin swamps alpha, or without a margin if the standard ``error`` of the estimated coverage does.
+    """
     level, aim = percent(1 - alpha), noise.aim(n, alpha)
     promise = {
         "none": f"About {level}",
@@ -119,4 +125,11 @@ def noisy_claim(noise: KnownNoise, n: int, alpha: float) -> Guarantee:
         )
         warn(crowded)
         advice = f"{crowded} {advice}"
+    if noise.margin == "none" and error > alpha / 2:
+        loose = (
+            f"At this noise, {n:,} rows fix the coverage only to about ±{2 * error:.1%}, and it tends to fall short. "
+            f"About {math.ceil(n * (4 * error / alpha) ** 2):,} rows would bring that down to half of alpha."
+        )
+        warn(loose)
+        advice = f"{loose} {advice}"
     return Guarantee("approximate", statement, "true labels", 1 - alpha, (assumption, ALIKE, INDEPENDENT_ROWS), advice)

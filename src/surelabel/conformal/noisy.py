@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.core.errors import InputError, check_choice
+from surelabel.core.matching import class_order
 from surelabel.core.noise import check_transition, symmetric
 
 MARGINS = ("auto", "none", "average", "high_probability")
@@ -22,9 +23,10 @@ class KnownNoise:
     margin: str
 
     @classmethod
-    def of(cls, noise: Any, n_classes: int, margin: str) -> "KnownNoise":
+    def of(cls, noise: Any, classes: np.ndarray, margin: str) -> "KnownNoise":
         """From a rate (the share of wrong labels, spread evenly) or a matrix."""
         check_choice("margin", margin, MARGINS)
+        noise, n_classes = _by_name(noise, classes), len(classes)
         matrix = symmetric(n_classes, float(noise)) if np.ndim(noise) == 0 else check_transition(noise, n_classes)
         condition = np.linalg.cond(matrix, 1)
         if not condition <= WORST_CONDITION * 2:  # this norm counts a uniform matrix's 1/(1 − ε) about twice
@@ -69,3 +71,17 @@ class KnownNoise:
         estimate = np.cumsum(np.linalg.inv(self.transition)[given].ravel()[order]) / len(given)
         reached = (estimate >= aim) & np.append(rising[1:] > rising[:-1], True)
         return float(rising[reached.argmax()]) if reached.any() else math.inf
+
+    def error(self, members: np.ndarray, given: np.ndarray) -> float:
+        """The standard error of F, from the calibration rows' sets as a mask."""
+        terms = np.sum(np.linalg.inv(self.transition)[given] * members, axis=1)
+        return float(terms.std() / math.sqrt(len(terms))) if len(terms) else 0.0
+
+
+def _by_name(noise: Any, classes: np.ndarray) -> Any:
+    """A DataFrame's rows and columns in the order of ``classes``. Rows without names follow the columns."""
+    if not hasattr(noise, "columns"):
+        return noise
+    columns = class_order(list(noise.columns), classes)
+    rows = class_order(list(noise.index), classes) if set(noise.index) == set(noise.columns) else columns
+    return np.asarray(noise)[:, columns][rows] if noise.shape[0] == noise.shape[1] else noise

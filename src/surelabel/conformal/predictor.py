@@ -14,9 +14,10 @@ from surelabel.conformal.scores import Score, score_from_state, score_state
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
-from surelabel.core.errors import InputError, quoted
+from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import Column, class_array
+from surelabel.core.labels import class_array
+from surelabel.core.matching import class_order
 from surelabel.core.probs import Probs
 
 
@@ -28,6 +29,7 @@ class SetPredictor(ABC):
         classes: the name of each probability column.
         score: the nonconformity score, with its tuned parameters if any.
         n_calibration: how many rows calibrated.
+        rounding: the relative precision of their probabilities' type.
     """
 
     classes: np.ndarray
@@ -37,13 +39,17 @@ class SetPredictor(ABC):
     seed: int
     n_calibration: int
     guarantee: Guarantee
+    rounding: float = 2.0**-24
 
     @abstractmethod
     def predict(self, probs: Any) -> PredictionSets:
         """A set for each row. A row's set doesn't depend on the other rows."""
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
-        """Where this one calibration's coverage lies. None unless it is marginal, on labels taken as they are."""
+        """Where this one calibration's coverage lies. Tied scores can put it higher.
+
+        None unless it is marginal, on labels taken as they are.
+        """
         return None
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -77,15 +83,12 @@ class SetPredictor(ABC):
             raise InputError(
                 f"Calibrated on {len(self.classes)} classes, but got {table.n_classes} probability columns."
             )
-        if table.names is not None:
-            codes = Column.of(table.names, "columns").codes(self.classes)
-            if (codes >= 0).any() and not np.array_equal(codes, np.arange(len(codes))):
-                if not np.array_equal(np.sort(codes), np.arange(len(codes))):
-                    raise InputError(
-                        f"The columns ({quoted(table.names)}) aren't the classes ({quoted(self.classes)})."
-                    )
-                return table, np.argsort(codes)
-        return table, slice(None)
+        return table, slice(None) if table.names is None else class_order(table.names, self.classes)
+
+    def _widened(self, limits: np.ndarray, table: Probs) -> np.ndarray:
+        """0.2 differs between float32 and float64. In another type than calibration's, a tie must still count."""
+        slack = 0.0 if table.rounding == self.rounding else max(table.rounding, self.rounding)
+        return limits * (1 + slack * np.sign(limits))
 
     def _filled(self, mask: np.ndarray, probs: np.ndarray) -> np.ndarray:
         if self.never_empty:
@@ -110,7 +113,8 @@ class SplitPredictor(SetPredictor):
 
     def predict(self, probs: Any) -> PredictionSets:
         table, columns = self._table(probs)
-        mask = table.rowwise(lambda block: self._members(block[:, columns]))
+        thresholds = self._widened(self.thresholds, table)
+        mask = table.rowwise(lambda block: self._members(block[:, columns], thresholds))
         return PredictionSets(mask, self.classes, self.alpha, self.guarantee, table, columns)
 
     def predict_chunks(self, probs: Any) -> Iterator[PredictionSets]:
@@ -118,10 +122,10 @@ class SplitPredictor(SetPredictor):
         table = Probs.of(probs)
         return (self.predict(table.piece(span)) for span in row_blocks(table.n_rows, table.n_classes, CHUNK_CELLS))
 
-    def _members(self, block: np.ndarray) -> np.ndarray:
+    def _members(self, block: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         if self.calibration == "by_class":
-            return self._filled(self.score.of_all(block, self.seed) <= self.thresholds, block)
-        return self._filled(self.score.within(block, self.thresholds[0], self.seed), block)
+            return self._filled(self.score.of_all(block, self.seed) <= thresholds, block)
+        return self._filled(self.score.within(block, thresholds[0], self.seed), block)
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         if self.calibration != "marginal" or self.guarantee.level == "none":
@@ -155,7 +159,7 @@ class CVPlusPredictor(SetPredictor):
         tables = [self._table(part) for part in probs]
         if len({table.n_rows for table, _ in tables}) > 1:
             raise InputError("Every fold's probabilities must be for the same rows, but their lengths differ.")
-        below = sum(table.rowwise(self._counter(fold, columns)) for fold, (table, columns) in enumerate(tables))
+        below = sum(table.rowwise(self._counter(fold, table, columns)) for fold, (table, columns) in enumerate(tables))
         ranks = [conformal_rank(rows.sum(), self.alpha) for _, rows in self._comparisons()]
         total = sum(np.asarray(table.values, dtype=np.float64)[:, columns] for table, columns in tables)
         mean = np.divide(total, len(tables))
@@ -168,9 +172,10 @@ class CVPlusPredictor(SetPredictor):
             return [(slice(code, code + 1), self.codes == code) for code in range(len(self.classes))]
         return [(slice(None), np.ones(len(self.codes), dtype=bool))]
 
-    def _counter(self, fold: int, order: np.ndarray | slice) -> Callable[[np.ndarray], np.ndarray]:
+    def _counter(self, fold: int, table: Probs, order: np.ndarray | slice) -> Callable[[np.ndarray], np.ndarray]:
         """For a block of this fold's probabilities: how many of its held-out scores lie below each label's."""
-        held_out = [(columns, self.scores[rows & (self.folds == fold)]) for columns, rows in self._comparisons()]
+        scores = self._widened(self.scores, table)
+        held_out = [(columns, scores[rows & (self.folds == fold)]) for columns, rows in self._comparisons()]
 
         def count(block: np.ndarray) -> np.ndarray:
             new = self.score.of_all(block[:, order], self.seed)

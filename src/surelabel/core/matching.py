@@ -46,6 +46,16 @@ def _column_names(column: Column, probs: Probs, classes: Any) -> np.ndarray:
     return column.sorted_classes()
 
 
+def class_order(names: list[Any], classes: np.ndarray) -> np.ndarray | slice:
+    """The position of each class among some columns. Columns of which none is a class are taken in order."""
+    codes = Column.of(names, "columns").codes(classes)
+    if (codes < 0).all() or np.array_equal(codes, np.arange(len(codes))):
+        return slice(None)
+    if not np.array_equal(np.sort(codes), np.arange(len(codes))):
+        raise InputError(f"The columns ({quoted(names)}) aren't the classes ({quoted(classes)}).")
+    return np.argsort(codes)
+
+
 def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, n_classes: int) -> None:
     """Warn when the likeliest class matches the label no more often than unrelated columns would."""
     labelled = codes >= 0

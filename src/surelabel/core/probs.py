@@ -120,6 +120,11 @@ class Probs:
         """The type of the blocks that work is handed."""
         return _working_type(self.values)
 
+    @property
+    def rounding(self) -> float:
+        """The greatest relative error that storing a number in the table's own type makes."""
+        return float(np.finfo(self.values.dtype).eps) / 2 if self.values.dtype.kind == "f" else 0.0
+
     def piece(self, span: slice) -> "Probs":
         return replace(self, values=self.values[span], first=self.first + span.start)
 

@@ -1,5 +1,7 @@
 """Notice verified rows that are plainly not a random sample."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
@@ -49,6 +51,24 @@ def _differ(sample: np.ndarray, rest: np.ndarray) -> bool:
 def unless_biased(guarantee: Guarantee, fault: str) -> Guarantee:
     """The guarantee, withdrawn if ``sampling_fault`` found something."""
     return guarantee.withdrawn(f"The verified rows are not a random sample: {fault}.", ADVICE) if fault else guarantee
+
+
+def unless_biased_or_unseen(
+    guarantee: Guarantee, rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, n_classes: int
+) -> Guarantee:
+    """The same test, for a model that may have trained on every row but ``rows``, and so be surer of the others.
+
+    That explains a lower confidence in ``rows``, down to chance. Rows from a list of suspects fall below it.
+    """
+    fault = sampling_fault(rows, given, p_given)
+    if fault and not sampling_fault(rows, given, None):
+        labelled = np.flatnonzero(given != MISSING)
+        inside = np.isin(labelled, rows)
+        if 1 / n_classes < p_given[labelled[inside]].mean() < p_given[labelled[~inside]].mean():
+            cause = "The model is surer of the other rows than of the calibration rows only because it trained on them."
+            advice = "For an exact guarantee, leave the given labels blank in the rows that the model trained on."
+            return replace(guarantee.assuming(cause), advice=f"{advice} {guarantee.advice}".strip())
+    return unless_biased(guarantee, fault)
 
 
 def despite_skipped(guarantee: Guarantee, skipped: int) -> Guarantee:
