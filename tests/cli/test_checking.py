@@ -134,3 +134,42 @@ def test_a_deleted_line_of_the_sample_counts_as_skipped_and_stopping_early_does_
     sample.drop(index=[3, 50]).to_csv("s.csv", index=False)
     level, said = audited(cli, "all.csv")
     assert (level, "2 rows belong in the sample" in said) == ("approximate", True)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_sample_is_written_in_the_datas_encoding_and_reads_back(cli, news, encoding):
+    frame, _ = news
+    frame.assign(topic=frame["topic"] + "é").to_csv("train.csv", index=False, encoding=encoding)
+    for n in (20, 30):
+        cli(f"sample train.csv --label topic -n {n} --out s.csv --encoding {encoding}")
+    sample = pd.read_csv("s.csv", encoding=encoding)
+    assert (len(sample), set(sample["given_label"].str[-1])) == (30, {"é"})
+    sample.to_csv("s.csv", index=False, encoding="utf-8-sig")
+    assert "one encoding" in cli(f"sample train.csv --label topic --out s.csv --encoding {encoding}", code=1).err
+
+
+def test_rows_that_shifted_within_their_classes_stop_the_run(cli, news):
+    frame = news[0].sort_values("topic")
+    frame.to_csv("train.csv", index=False)
+    cli("sample train.csv --label topic -n 60 --out s.csv")
+    pd.read_csv("s.csv").assign(verified_label="space", text="cut short").to_csv("s.csv", index=False)
+    export = "export train.csv --label topic --verified s.csv --out clean.csv"
+    cli(export)
+    frame[::-1].sort_values("topic", kind="stable").to_csv("train.csv", index=False)
+    assert "rows have shifted" in cli(export, code=1).err
+
+
+def test_probabilities_follow_a_shared_id_but_not_a_pandas_index(cli, scored):
+    table, probs = pd.read_csv("all.csv"), pd.DataFrame(np.load("p.npy")).add_prefix("p_")
+    order = np.random.default_rng(0).permutation(len(table))
+    probs.assign(id=table["id"]).iloc[order].to_csv("keyed.csv", index=False)
+    table.set_axis(order).to_csv("indexed.csv")
+    probs.to_csv("plain.csv")
+    cli("calibrate all.csv --label y --probs p.npy --alpha 0.3 --out run")
+    pairs = [("all.csv", "p.npy"), ("all.csv", "keyed.csv"), ("indexed.csv", "plain.csv")]
+    assert len({cli(f"evaluate run {data} --probs {path} --json").out for data, path in pairs}) == 1
+
+
+def test_what_an_earlier_run_left_in_the_folder_is_named(cli, scored):
+    assert "earlier run" not in str(cli("audit all.csv --label y --probs p.npy --out run"))
+    assert "labels.csv is left" in str(cli("calibrate all.csv --label y --probs p.npy --out run"))

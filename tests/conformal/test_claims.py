@@ -70,3 +70,16 @@ def test_rows_from_either_end_of_a_ranking_lose_the_guarantee(end):
     given, probs, true = noisy(0)
     picked = np.isin(np.arange(len(true)), np.argsort(probs[np.arange(len(true)), given])[end])
     assert sl.calibrate(given, probs, verified=np.where(picked, true, None)).guarantee.level == "none"
+
+
+@pytest.mark.parametrize("job", [sl.calibrate, sl.find_label_errors])
+def test_input_that_would_be_misread_is_named(job):
+    given, probs, true = noisy(0, 400, 2)
+    with pytest.warns(sl.SurelabelWarning, match="same index in different orders"):
+        job(pd.Series(given, np.arange(400)[::-1]), probs, verified=pd.Series(revealed(true, 200)))
+    with pytest.raises(sl.InputError, match="is a mask"):
+        job(given, probs, verified=np.arange(400) < 200)
+    names, frame = np.array(["cat", "other"]), pd.DataFrame(probs, columns=["cat", "other"])
+    job(names[given], frame[["other"]])
+    with pytest.raises(sl.InputError, match="Pass both columns"):
+        job(names[given], frame[["cat"]])

@@ -6,6 +6,7 @@ import surelabel as sl
 from surelabel.data.checks import read_checks
 from surelabel.data.dataset import Dataset
 from surelabel.data.probabilities import read_probabilities, read_transition
+from surelabel.data.tables import read_table
 
 CLEAN = 'size,day,note,kind\n1234.5,2024-01-31,"ça, va",NA\n-0.25,2024-02-01,漢字,None\n,2024-03-02,x,NA\n'
 FRAME = pd.DataFrame(
@@ -148,3 +149,17 @@ def test_probabilities_that_do_not_fit_are_refused(tmp_path, data, text, cause):
 @pytest.mark.parametrize("text", ["0.9,0.1\n0.3,0.7\n", "b,a\n0.7,0.3\n0.1,0.9\n", "true,b,a\na,0.1,0.9\nb,0.7,0.3\n"])
 def test_a_transition_file_follows_its_names(tmp_path, text):
     assert read_transition(written(tmp_path, text), ["a", "b"]).tolist() == [[0.9, 0.1], [0.3, 0.7]]
+
+
+def test_a_gap_in_a_lone_column_is_a_row_and_a_blank_line_is_not(tmp_path):
+    (tmp_path / "t.csv").write_text('text\na\n""\n\nb\n')
+    assert read_table(tmp_path / "t.csv", expect=["text"]).frame["text"].tolist() == ["a", None, "b"]
+
+
+def test_lists_of_words_and_nested_objects_are_left_out(tmp_path):
+    rows = [{"y": i % 2, "tags": ["a"][: i % 3], "meta": {"k": i}, "vector": [i, 0.5]} for i in range(9)]
+    pd.DataFrame(rows).to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    used, left_out = Dataset.read(tmp_path / "t.jsonl", "y").features()
+    assert (list(used), list(left_out)) == (["vector"], ["y", "tags", "meta"])
+    with pytest.raises(sl.InputError, match="'tags' holds lists"):
+        sl.SureClassifier().fit(pd.DataFrame(rows), [0, 1] * 4 + [0])

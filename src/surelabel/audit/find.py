@@ -14,7 +14,7 @@ from surelabel.audit.rankings import RANKINGS
 from surelabel.audit.result import Audit
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import rare_classes, rows_by_class
+from surelabel.core.labels import rare_classes, rows_by_class, warn_if_misaligned
 from surelabel.core.matching import match_labels, warn_if_at_chance
 from surelabel.core.probs import Probs
 from surelabel.core.randomness import sampling_fault, unless_biased
@@ -68,6 +68,7 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
+    warn_if_misaligned(labels=labels, verified=verified, ids=ids)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
     checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)

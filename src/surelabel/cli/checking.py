@@ -43,7 +43,7 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
         data.check_classes()
         checks = _checks(earlier or out, data, source, may_lack=earlier is None)
         had, checks = len(checks.rows), extended(checks, data, size, seed)
-        write_csv(out, [checks.to_frame(data)])
+        write_csv(out, [checks.to_frame(data)], encoding=source.encoding)
     n = len(checks.rows)
     kept = f" The {had:,} rows of the earlier sample and their answers are kept." if had else ""
     say(f"Wrote {n:,} random rows of {len(data):,} to {out}.{kept}")
@@ -101,16 +101,15 @@ def review_queue(source: Source, verified: Path | None, run: Path | None, correc
         data = Inputs.read(source).data
         checks = _checks(path, data, source, may_lack=True)
         if run is None:
-            return Queue(data, path, checks)
+            return Queue(data, path, checks, encoding=source.encoding)
         ranked, sampled = _ranked(run, data), read_summary(run).get("data", {}).get("verified_file")
         if sampled and path.exists() and Path(sampled).exists() and path.samefile(sampled):
             raise InputError(
                 f"{path} is the random sample, and suspects would spoil it. Give them a file of their own."
             )
         open_rows = ~_marked(ranked, "checked") & pd.notna(data.labels[ranked.rows])
-        return Queue(
-            data, path, checks, replace(ranked, rows=ranked.rows[open_rows], answers=ranked.answers[open_rows])
-        )
+        suspects = replace(ranked, rows=ranked.rows[open_rows], answers=ranked.answers[open_rows])
+        return Queue(data, path, checks, suspects, encoding=source.encoding)
 
 
 def serve(queue: Queue, *, show_label: bool, port: int, browser: bool) -> None:

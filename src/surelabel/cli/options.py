@@ -26,7 +26,7 @@ Ignore = Annotated[
     list[str] | None, Option(metavar="COL", help="A column to leave out. Repeat for more.", rich_help_panel=READING)
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of a text file that isn't UTF-8, such as cp1252.", rich_help_panel=READING)
+    str | None, Option(metavar="NAME", help="Of the text files, if not UTF-8, such as cp1252.", rich_help_panel=READING)
 ]
 Encoder = Annotated[
     list[str] | None,

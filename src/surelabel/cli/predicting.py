@@ -54,10 +54,12 @@ def predict(run: Path, source: Source, out: Path) -> None:
 def evaluate(run: Path, source: Source, *, as_json: bool) -> None:
     with noting():
         model = _model(run, source)
-        label = source.label or read_summary(run).get("data", {}).get("label")
+        trained = read_summary(run).get("data", {})
+        label = source.label or trained.get("label")
         data = Dataset.read(source.path, label, id_column=source.id_column, encoding=source.encoding)
         if isinstance(model, SetPredictor):
-            path = source.probs or source.path
+            path, key = source.probs or source.path, _id_column(data.table, source, trained.get("id"))
+            data = data.named_by(key) if key and source.probs else data
             sets = model.predict(read_probabilities(path, data, model.classes.tolist(), encoding=source.encoding))
         else:
             sets = model.predict_set(_rows(model, data.table, source))

@@ -16,7 +16,7 @@ from surelabel.core.probs import Probs
 from surelabel.data.checks import Checks, checks_in_column, read_checks
 from surelabel.data.dataset import Dataset
 from surelabel.data.probabilities import read_probabilities, read_transition
-from surelabel.data.sampling import passed_over
+from surelabel.data.sampling import DRAW_COLUMN, passed_over
 from surelabel.data.spellings import cell_text
 
 
@@ -61,7 +61,7 @@ class Inputs:
             warn(
                 f"{len(skipped) - blank:,} rows belong in the sample and aren't in {source.verified}: the table has "
                 "grown, or lines were deleted. They count as skipped until `surelabel sample` adds them to that file "
-                "and they are checked."
+                f"and they are checked. If you only renamed its rows, delete its {DRAW_COLUMN} column."
             )
         return cls(source, data, verified, corrections, len(skipped))
 

@@ -16,7 +16,7 @@ from surelabel.cli.terminal import noting, say
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core import store
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, warn
 from surelabel.core.matching import match_labels
 from surelabel.core.randomness import despite_skipped
 from surelabel.core.verified import Verified, split_verified
@@ -128,6 +128,9 @@ def _run(command: str, inputs: Inputs, notes: list[str], **results: Any) -> Run:
 
 
 def _finish(run: Run, out: Path) -> None:
+    for name, made in ((LABELS, run.audit), (MODEL, run.predictor)):
+        if not made and (out / name).exists():
+            warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     write_run(run, out)
     say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {run.verified:,} verified.")
     if run.used:

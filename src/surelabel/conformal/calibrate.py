@@ -10,7 +10,7 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.scores import as_score
 from surelabel.core.errors import InputError
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, Column
+from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.matching import match_labels, warn_if_at_chance
 from surelabel.core.probs import Probs
 from surelabel.core.randomness import unless_biased_or_unseen
@@ -67,6 +67,7 @@ def calibrate(
         >>> predictor.predict([[0.9, 0.1]]).to_list()
         [['a']]
     """
+    warn_if_misaligned(labels=labels, verified=verified, ids=ids)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
     checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)

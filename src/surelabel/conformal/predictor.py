@@ -17,7 +17,7 @@ from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_array
-from surelabel.core.matching import class_order
+from surelabel.core.matching import check_lone_column, class_order
 from surelabel.core.probs import Probs
 
 
@@ -83,6 +83,7 @@ class SetPredictor(ABC):
             raise InputError(
                 f"Calibrated on {len(self.classes)} classes, but got {table.n_classes} probability columns."
             )
+        check_lone_column(table, self.classes)
         return table, slice(None) if table.names is None else class_order(table.names, self.classes)
 
     def _widened(self, limits: np.ndarray, table: Probs) -> np.ndarray:

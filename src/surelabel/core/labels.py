@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -71,6 +72,17 @@ class Column:
     def names(self, rows: np.ndarray) -> list[Any]:
         """The distinct labels of some labelled rows."""
         return [self.values[i] for i in np.unique(self.index[rows])]
+
+
+def warn_if_misaligned(**named: Any) -> None:
+    """Rows are paired by position. Warn if two pandas objects' indexes would pair them otherwise."""
+    indexes = [(name, part.index) for name, part in named.items() if isinstance(part, pd.Series | pd.DataFrame)]
+    for (name, index), (other, its) in pairwise(indexes):
+        if len(index) == len(its) and not index.equals(its) and index.isin(its).all():
+            warn(
+                f"{name} and {other} have the same index in different orders, and rows are paired by position. Pass "
+                f"{other}.loc[{name}.index] to pair them by index, or an array if position is right."
+            )
 
 
 def class_array(names: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.labels import UNKNOWN, Column, class_array, class_counts
+from surelabel.core.labels import UNKNOWN, Column, class_array, class_counts, spelling_key
 from surelabel.core.probs import Probs
 
 
@@ -21,6 +21,7 @@ def match_labels(labels: Any, probs: Probs, classes: Any) -> tuple[np.ndarray, n
         )
     if len(set(names.tolist())) < len(names):
         raise InputError(f"Two probability columns have the same class among {quoted(names)}.")
+    check_lone_column(probs, names)
     codes = column.codes(names)
     if (codes == UNKNOWN).any():
         strays = column.names(codes == UNKNOWN)
@@ -44,6 +45,14 @@ def _column_names(column: Column, probs: Probs, classes: Any) -> np.ndarray:
     if all(isinstance(v, Real) and not isinstance(v, bool) and v in range(probs.n_classes) for v in column.values):
         return np.arange(probs.n_classes)
     return column.sorted_classes()
+
+
+def check_lone_column(probs: Probs, classes: np.ndarray) -> None:
+    if probs.lone is not None and spelling_key(probs.lone) == spelling_key(classes[0]):
+        raise InputError(
+            f"A single column is the probability of the second class, {quoted(classes[1:])}, but this one is named "
+            f"{probs.lone!r}. Pass both columns."
+        )
 
 
 def class_order(names: list[Any], classes: np.ndarray) -> np.ndarray | slice:

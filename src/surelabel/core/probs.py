@@ -80,11 +80,13 @@ class Probs:
         values: a NumPy array, a memory map or a Dask array.
         names: its columns' names, if it has any of its own.
         first: the position of its first row, if it is a piece of a longer table.
+        lone: the name of the single column that it was made from, if it had one.
     """
 
     values: Any
     names: list[Any] | None = None
     first: int = 0
+    lone: Any = None
 
     @classmethod
     def of(cls, probs: Any) -> "Probs":
@@ -102,7 +104,7 @@ class Probs:
             values = values.compute_chunk_sizes()
         if values.ndim == 1 or values.shape[1:] == (1,):  # the second of two classes
             second = values.reshape(-1).astype(np.result_type(values.dtype, np.float32))
-            values, names = np.stack([1 - second, second], axis=1), None
+            return cls(np.stack([1 - second, second], axis=1), lone=names[0] if names else None)
         if values.ndim != 2:
             raise InputError(f"The probabilities need one row an example and one column a class; got {values.shape}.")
         return cls(values, names)

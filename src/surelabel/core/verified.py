@@ -92,6 +92,10 @@ class Verified:
         if verified is None:
             return cls(Checked.nobody(), Checked.nobody(), {})
         column = Column.of(verified, "verified", length=n_rows)
+        if classes.dtype != bool and (column.index >= 0).all() and all(isinstance(v, bool) for v in column.values):
+            raise InputError(
+                "verified is a mask. It must hold each checked row's true label, and None or NaN elsewhere."
+            )
         codes = column.codes(classes)
         strays = {int(row): column.values[column.index[row]] for row in np.flatnonzero(codes == UNKNOWN)}
         if strays:

@@ -48,6 +48,14 @@ def is_flat(column: pd.Series) -> bool:
     return not isinstance(next(iter(column.dropna()), None), bytes | dict | list | tuple | np.ndarray)
 
 
+def holds_vectors(column: pd.Series) -> bool:
+    """Whether a column that isn't flat holds lists of numbers."""
+    try:
+        return sum(np.asarray(cell, dtype=np.float32).size for cell in column.dropna()) > 0
+    except (TypeError, ValueError):
+        return False
+
+
 def decimal_mark(frame: pd.DataFrame, default: str) -> str:
     """The mark under which more of a table's text reads as numbers. 1,234 alone tells nothing: then ``default``."""
     counts = dict.fromkeys(".,", 0)

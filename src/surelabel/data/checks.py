@@ -15,9 +15,10 @@ from surelabel.data.cells import NO_VALUE
 from surelabel.data.dataset import Dataset
 from surelabel.data.spellings import cell_text
 from surelabel.data.spreadsheet import from_text, with_context
-from surelabel.data.tables import name_key, read_table
+from surelabel.data.tables import Table, name_key, read_table
 
 COLUMNS = ("row", "given_label", "verified_label")
+LEAST_COMPARED, COMPARED = 10, 200  # lines of a file whose other cells are compared with the data's
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,9 @@ def read_checks(path: Path, data: Dataset, *, encoding: str | None = None, answe
     positions = [position_of(name) for name in names]
     if None in positions:
         have = (
-            f"rows 0 to {len(data) - 1} (pass --id if the file names rows by id)" if data.ids is None else "no such id"
+            f"rows 0 to {len(data) - 1} (pass --id if the file names rows by id)"
+            if data.ids is None
+            else "no such id (if that row was deleted, delete its line too; if the file has positions, leave out --id)"
         )
         raise InputError(
             f"{path} is for other data: it lists row {names.iloc[positions.index(None)]!r}, and "
@@ -148,8 +151,9 @@ def read_checks(path: Path, data: Dataset, *, encoding: str | None = None, answe
             raise InputError(
                 f"{path} is for other data, or the rows have shifted: it gives row {names.iloc[first]} the label "
                 f"{listed[first]!r}, but {data.table.path} has {data.labels[rows[first]]!r} "
-                f"({len(differs):,} of {len(rows):,} rows differ)."
+                f"({len(differs):,} of {len(rows):,} rows differ). If labels were changed since, draw a new sample."
             )
+    _check_cells(table, data, rows)
     answers: dict[int, Any] = {}
     for row, name, answer in zip(positions, names, _answers(table.frame[table.require(answer_in)], data), strict=True):
         if answers.get(row) is None:
@@ -158,3 +162,19 @@ def read_checks(path: Path, data: Dataset, *, encoding: str | None = None, answe
             raise InputError(f"{path} lists row {name} twice, as {answers[row]!r} and as {answer!r}. Keep one.")
     others = table.frame.set_axis(rows)[~pd.Index(rows).duplicated()]
     return Checks(np.array(list(answers)), np.array(list(answers.values()), dtype=object), others)
+
+
+def _check_cells(table: Table, data: Dataset, rows: np.ndarray) -> None:
+    """Stop if a telling column shows the cells of other rows: given labels miss a shift within the classes.
+
+    A cell that a spreadsheet has changed is no row's, and so shows nothing.
+    """
+    for name in table.frame.columns.intersection(data.table.frame.columns).difference(COLUMNS):
+        shown, own = table.frame[name].iloc[:COMPARED].astype(str), data.table.frame[name]
+        differs = shown.to_numpy() != own.iloc[rows[:COMPARED]].astype(str).to_numpy()
+        telling = shown.nunique() > max(LEAST_COMPARED, len(shown) / 2)
+        if telling and differs.mean() > 0.5 and np.mean(differs & shown.isin(own.astype(str))) > 0.5:
+            raise InputError(
+                f"The rows have shifted: column {name!r} of {table.path} shows other rows of {data.table.path} than "
+                "it names. Restore the table's order. If the rows are right, delete that column from the file."
+            )

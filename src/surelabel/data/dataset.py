@@ -17,7 +17,8 @@ from surelabel.data import cells, images
 from surelabel.data.spellings import cell_text, merged_labels
 from surelabel.data.tables import Table, name_key, read_table
 
-_ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|unnamed: \d+|index level \d+")
+_INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
+_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{_INDEX_NAME.pattern}")
 COPY_AGREEMENT = 0.99
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
@@ -61,9 +62,8 @@ class Dataset:
                 "such as totals or units."
             )
         reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
-        if id_column is None:
-            return cls(table, label, labels, None, reserved)
-        return cls(table, label, labels, read_ids(table, id_column), reserved | {table.require(id_column): "the id"})
+        data = cls(table, label, labels, None, reserved)
+        return data if id_column is None else data.named_by(id_column)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -87,6 +87,19 @@ class Dataset:
 
     def reserving(self, column: str, reason: str) -> "Dataset":
         return replace(self, reserved=self.reserved | {column: reason})
+
+    def keyed_like(self, table: Table) -> "Dataset":
+        """If no id was named, with a column of ids that the other table has too as its id."""
+        shared = (name for name in self.table.frame if name not in self.reserved and table.find(name))
+        for name in shared if self.ids is None else ():
+            column = self.table.frame[name]
+            whole = cells.is_flat(column) and column.notna().all() and not _INDEX_NAME.fullmatch(name_key(name))
+            if whole and _is_id(_parsed(column, self.table.decimal)):
+                return self.named_by(name)
+        return self
+
+    def named_by(self, column: str) -> "Dataset":
+        return replace(self.reserving(self.table.require(column), "the id"), ids=read_ids(self.table, column))
 
     @cached_property
     def pictures(self) -> dict[str, pd.Series]:
@@ -182,7 +195,7 @@ def _useless(column: pd.Series, labels: np.ndarray) -> str:
     if not column.count():
         return "empty"
     if not cells.is_flat(column):
-        return ""
+        return "" if cells.holds_vectors(column) else "holds lists or objects that aren't numbers"
     if _copies(column, labels):
         return "copies the label"
     return "looks like an id" if _is_id(column.dropna()) else ""

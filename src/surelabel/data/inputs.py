@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from surelabel.core.errors import InputError
 from surelabel.core.hashing import row_keys
 from surelabel.core.labels import spelling_key
-from surelabel.data.cells import is_flat
+from surelabel.data.cells import holds_vectors, is_flat
 from surelabel.data.embedding import content_key
 from surelabel.data.images import holds_images
 
@@ -64,6 +64,10 @@ def _cell_codes(column: pd.Series) -> np.ndarray:
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
     elif not is_flat(column):
+        if not holds_vectors(column):
+            raise InputError(
+                f"Column {column.name!r} holds lists or objects that aren't numbers. Make it text, or drop it."
+            )
         column = column.map(
             lambda cell: row_keys(np.asarray(cell, dtype=np.float32).reshape(1, -1))[0], na_action="ignore"
         )

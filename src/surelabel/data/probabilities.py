@@ -95,14 +95,15 @@ def probabilities_in(
 
 
 def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, encoding: str | None = None) -> Probs:
-    """One row of probabilities for each row of the data, held on disk. A table that has the data's id column, or a
-    ``row`` column, may be in any order."""
+    """One row of probabilities for each row of the data, held on disk. A table that shares an id column with the
+    data, or has a ``row`` column, may be in any order."""
     if path.suffix.lower() in ARRAYS:
         probs = Probs.of(open_array(path))
         check_length(path, probs.values, data.table.path, len(data))
         return probs
     tables = probability_tables(path, classes, encoding=encoding)
     first = next(tables)
+    data = data.keyed_like(first)
     key = next(filter(None, map(first.find, [*filter(None, [data.id_column]), "row"])), None)
     key = None if key is None or name_key(key) in map(name_key, classes) else key
     reserved = list(filter(None, map(first.find, data.reserved)))

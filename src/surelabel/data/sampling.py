@@ -12,7 +12,7 @@ from surelabel.core.verified import sample_rows
 from surelabel.data.checks import Checks
 from surelabel.data.dataset import Dataset
 
-COLUMN = "sample_draw"
+DRAW_COLUMN = "sample_draw"
 _DRAW = re.compile(r"draw-(\d+)")  # as text, so that no spreadsheet rounds it
 
 
@@ -24,7 +24,7 @@ def _fresh_draw(data: Dataset, seed: int) -> int:
 
 def _draws(checks: Checks) -> np.ndarray:
     """The draw that chose each row, or −1."""
-    cells = checks.others.reindex(index=checks.rows, columns=[COLUMN])[COLUMN]
+    cells = checks.others.reindex(index=checks.rows, columns=[DRAW_COLUMN])[DRAW_COLUMN]
     return np.array([int(found[1]) if (found := _DRAW.fullmatch(str(cell))) else -1 for cell in cells], dtype=int)
 
 
@@ -47,7 +47,7 @@ def extended(checks: Checks, data: Dataset, size: int, seed: int) -> Checks:
     new = order[~np.isin(order, checks.rows)][: max(len(due), size - len(checks.rows))]
     longer = checks.followed_by(new)
     others = longer.others.reindex(longer.rows)
-    others[COLUMN] = [f"draw-{number}" if number >= 0 else None for number in [*draws, *[draw] * len(new)]]
+    others[DRAW_COLUMN] = [f"draw-{number}" if number >= 0 else None for number in [*draws, *[draw] * len(new)]]
     return replace(longer, others=others)
 
 

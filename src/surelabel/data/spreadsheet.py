@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from surelabel.core.store import replacing
+from surelabel.data.tables import codec
 
 MOST_CONTEXT_COLUMNS = 30
 MOST_CONTEXT_CHARACTERS = 2000
@@ -50,17 +51,18 @@ def _csv_text(frame: pd.DataFrame, *, header: bool) -> str:
     return pd.DataFrame(safe).to_csv(index=False, header=header, lineterminator="\r\n")
 
 
-def write_csv(path: Path, frames: Iterable[pd.DataFrame]) -> None:
+def write_csv(path: Path, frames: Iterable[pd.DataFrame], *, encoding: str | None = None) -> None:
     """The frames, one below the other. The file appears whole or not at all.
 
     Excel reads UTF-8 only after a byte-order mark, so a file that isn't plain ASCII gets one.
     """
+    encoder, utf8 = codecs.getincrementalencoder(codec(encoding))("replace"), codec(encoding) == "utf-8"
     with replacing(path) as target, tempfile.TemporaryFile(dir=target.parent) as body, target.open("wb") as file:
         plain = True
         for number, frame in enumerate(frames):
             text = _csv_text(frame, header=not number)
             plain &= text.isascii()
-            body.write(text.encode(errors="replace"))
+            body.write(encoder.encode(text))
         body.seek(0)
-        file.write(b"" if plain else codecs.BOM_UTF8)
+        file.write(codecs.BOM_UTF8 if utf8 and not plain else b"")
         shutil.copyfileobj(body, file)

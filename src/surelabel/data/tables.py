@@ -1,5 +1,6 @@
 """Tables as people save them: CSV, TSV, Parquet, JSON Lines and Excel, read whole or in chunks."""
 
+import codecs
 import csv
 import itertools
 import json
@@ -117,8 +118,8 @@ def read_chunks(path: Path, *, expect: Collection[object] = (), encoding: str | 
             start += len(frame)
     except UnicodeError:
         raise InputError(
-            f"{path} isn't {encoding or 'UTF-8'} text. Name its encoding with --encoding, such as cp1252 for a CSV "
-            "from Excel on Windows, or utf-16."
+            f"{path} isn't {encoding or 'UTF-8'} text. Save it as CSV UTF-8. Or if all the command's text files have "
+            "one encoding, name it with --encoding, such as cp1252 for Excel on Windows, or utf-16."
         ) from None
     except (pyarrow.ArrowException, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or isn't what its name says: {error}") from None
@@ -126,25 +127,32 @@ def read_chunks(path: Path, *, expect: Collection[object] = (), encoding: str | 
         raise InputError(f"{path} is empty: it has no data rows.")
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+def codec(encoding: str | None) -> str:
+    """Python's own name for a text encoding, which is UTF-8 by default."""
     try:
-        with path.open(encoding=encoding or "utf-8", newline="") as file:
-            first = file.readline().removeprefix("\ufeff")
-            if "\0" in first:
-                raise UnicodeError
-            yield first
-            yield from file
+        "a".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f"--encoding {encoding} isn't an encoding that Python knows.") from None
+    return codecs.lookup(encoding or "utf-8").name
+
+
+def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+    with path.open(encoding=codec(encoding), newline="") as file:
+        first = file.readline().removeprefix("\ufeff")
+        if "\0" in first or first.startswith("ï»¿"):  # UTF-16, or UTF-8's byte-order mark, read as something else
+            raise UnicodeError
+        yield first
+        yield from file
 
 
 def text_records(path: Path, delimiter: str, encoding: str | None, *, strict: bool = True) -> Records:
     csv.field_size_limit(LONGEST_CELL)
     reader = csv.reader(_lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
+    line, widest = 1, 0
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if any(cell.strip() for cell in cells) or len(cells) == widest == 1:  # a lone column writes a gap as ""
+                widest = max(widest, len(cells))
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -17,6 +17,7 @@ from surelabel.conformal.scores import as_score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError, check_choice, check_count, warn
 from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import warn_if_misaligned
 from surelabel.core.randomness import sampling_fault, unless_biased
 from surelabel.data.encoders import Encoder
 from surelabel.data.features import encoders_for
@@ -124,6 +125,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
             check_count("cv_plus", self.cv_plus, least=2)
         if y is None:
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
+        warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids)
         rows, seed = self._rows(X, reset=True), self._seed()
         y = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
         data = Labelled.of(

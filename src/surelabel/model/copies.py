@@ -16,7 +16,7 @@ LEAST_LEFT = 0.1  # of the rows must survive the removal of the calibration rows
 FEW = 0.2  # times alpha: the share of rows with copies up to which they are taken for stray duplicates
 
 SEPARATE = "Rows with the same features are separate observations, not duplicates."
-ADVICE = "Delete duplicated records. If rows repeat by nature, pass --keep-copies (in Python, keep_copies=True)."
+ADVICE = "Delete duplicated records before sampling. If rows repeat by nature, pass --keep-copies (keep_copies=True)."
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,11 @@ class Queue:
         done, waiting: positions in the data, behind and ahead.
     """
 
-    def __init__(self, data: Dataset, path: Path, checks: Checks, suspects: Checks | None = None) -> None:
+    def __init__(
+        self, data: Dataset, path: Path, checks: Checks, suspects: Checks | None = None, *, encoding: str | None = None
+    ) -> None:
         self.data, self.path, self.checks, self.suspects = data, path, checks, suspects
+        self.encoding = encoding
         behind = int(checks.answered.sum()) + checks.skipped
         self.done: list[int] = checks.rows[:behind].tolist()
         ahead = checks.rows if suspects is None else suspects.rows
@@ -62,7 +65,7 @@ class Queue:
             raise InputError(f"{self.path} was changed by another program, so nothing was saved. Start review again.")
         checks = self.checks.followed_by(np.array([row]))
         checks.answers[checks.rows == row] = label
-        write_csv(self.path, [checks.to_frame(self.data)])
+        write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
         self.checks, self._seen = checks, self._version()
 
     def _version(self) -> bytes | None:

@@ -55,7 +55,9 @@ class Source:
 
     @classmethod
     def of(cls, data: Any, batch_size: int, name: str) -> "Source":
-        if not isinstance(data, Dataset | DataLoader) and (isinstance(data, tuple) or not hasattr(data, "__getitem__")):
+        if not isinstance(data, Dataset | DataLoader) and (
+            isinstance(data, tuple) or hasattr(data, "columns") or not hasattr(data, "__getitem__")
+        ):
             raise InputError(f"{name} must be a Dataset or a DataLoader of (input, label); got {type(data).__name__}.")
         return cls(DataLoader(data, batch_size) if isinstance(data, IterableDataset) else data, batch_size)
 
