@@ -115,6 +115,6 @@ def main(args):
 
 if __name__ == "__main__":
     found = parser(__doc__)
-    found.add_argument("--draws", type=int, default=200)
+    found.add_argument("--draws", type=int, default=1000)
     found.add_argument("--human-draws", type=int, default=2000, help="for the two CIFAR-10N files")
     main(found.parse_args())
