@@ -78,3 +78,15 @@ def test_memory_beyond_the_result_does_not_grow_with_the_rows(monkeypatch):
     small, large = (extra_memory(lambda p=p: predictor.predict(p)) - p.size for p in (probs, many))
     assert large < 1.2 * small
     assert extra_memory(lambda: sl.find_label_errors(np.tile(given, 10), many)) < many.nbytes / 2
+
+
+def test_calibration_on_true_labels_holds_no_table_of_class_by_class():
+    n_classes = 2000
+    probs, labels = np.eye(50, n_classes, dtype=np.float32), np.arange(50)
+    assert extra_memory(lambda: sl.calibrate(labels, probs, noise=0, alpha=0.1)) < n_classes**2
+
+
+def test_an_identity_matrix_declares_the_labels_true_as_a_rate_of_zero_does():
+    by_matrix, by_rate = (sl.calibrate(TRUE, PROBS, noise=noise) for noise in (np.eye(5), 0))
+    assert by_matrix.guarantee == by_rate.guarantee
+    assert by_matrix.guarantee.level == "exact"

@@ -47,8 +47,7 @@ class Calibrator:
         if verified and noise is not None:
             raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
         known = None if noise is None else KnownNoise.of(noise, classes, margin)
-        clean = known is not None and np.array_equal(known.transition, np.eye(len(classes)))
-        known = None if clean else known
+        clean = noise is not None and known is None
         if known is None and margin != "auto":
             raise InputError("A margin applies only to calibration on noisy labels: give a noise rate or matrix too.")
         if known is not None and (settings["by_class"] or cv_plus):

@@ -23,11 +23,15 @@ class KnownNoise:
     margin: str
 
     @classmethod
-    def of(cls, noise: Any, classes: np.ndarray, margin: str) -> "KnownNoise":
-        """From a rate (the share of wrong labels, spread evenly) or a matrix."""
+    def of(cls, noise: Any, classes: np.ndarray, margin: str) -> "KnownNoise | None":
+        """From a rate (the share of wrong labels, spread evenly) or a matrix. None if that is no noise at all."""
         check_choice("margin", margin, MARGINS)
         noise, n_classes = _by_name(noise, classes), len(classes)
+        if np.ndim(noise) == 0 and float(noise) == 0:  # the common case builds no K × K matrix
+            return None
         matrix = symmetric(n_classes, float(noise)) if np.ndim(noise) == 0 else check_transition(noise, n_classes)
+        if np.array_equal(matrix, np.eye(n_classes)):
+            return None
         condition = np.linalg.cond(matrix, 1)
         if not condition <= WORST_CONDITION * 2:  # this norm counts a uniform matrix's 1/(1 − ε) about twice
             fault = f"ill-conditioned (condition number {condition:.0f})" if condition < 1e12 else "singular"
