@@ -68,6 +68,16 @@ def test_verified_rows_pass_through_pipelines_and_searches():
     assert {fitted.guarantee_.about for fitted in (pipeline[-1], search.best_estimator_, *folds)} == {"true labels"}
 
 
+def test_score_counts_only_the_rows_with_a_label():
+    model = sl.SureClassifier(estimator=LogisticRegression(), alpha=0.2, audit=False).fit(X, GIVEN)
+    labelled, right = np.arange(len(NEW)) % 2 == 0, model.predict(NEW) == NEW_TRUE
+    some, weights = np.where(labelled, NEW_TRUE, np.nan), np.arange(len(NEW))
+    assert model.score(NEW, some) == right[labelled].mean()
+    assert model.score(NEW, some, weights) == pytest.approx(np.average(right, weights=weights * labelled))
+    with pytest.raises(sl.InputError, match="no labels"):
+        model.score(NEW, [None] * len(NEW))
+
+
 def test_each_kind_of_column_is_learned_from():
     frame, true = articles(0)
     codes = pd.factorize(true)[0]

@@ -17,7 +17,7 @@ from surelabel.conformal.scores import as_score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError, check_choice, check_count, warn
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import warn_if_misaligned
+from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.randomness import sampling_fault, unless_biased
 from surelabel.data.encoders import Encoder
 from surelabel.data.features import encoders_for
@@ -127,7 +127,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
         warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids)
         rows, seed = self._rows(X, reset=True), self._seed()
-        y = column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
+        y = _one_column(y)
         data = Labelled.of(
             rows, y, verified=verified, corrections=corrections, ids=ids, keep_copies=self.keep_copies, seed=seed
         )
@@ -205,6 +205,16 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         sets.mask[skipped] = True
         return sets
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the rows that have a label."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        codes = Column.of(_one_column(y), "y", length=len(likeliest)).codes(self.classes_)
+        labelled = codes != MISSING
+        if not labelled.any():
+            raise InputError("y has no labels to score against.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average((codes == likeliest)[labelled], weights=weights))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder of JSON and safetensors that ``surelabel.load`` reads."""
         from surelabel.model.saving import save_classifier  # it imports this module
@@ -238,3 +248,7 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _one_column(y: Any) -> Any:
+    return column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y
