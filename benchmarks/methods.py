@@ -30,6 +30,7 @@ SETTINGS = [
     *(f"{name}:{noise}" for name in ("banking77", "letter") for noise in ("sym20", "pair20")),
 ]
 OTHERS = ("verified_only", "cleanlab_mapie", "true_labels")
+OWN_SPLITS = 200  # a small calibration varies more
 
 
 def prepared(problem, seed, encoder):
@@ -65,6 +66,10 @@ def measure(problem, preparation, name):
     result = methods.Trained(name, other_model(name, task, true)) if name in OTHERS else methods.trained(task, name)
     probs, labels = np.exp(result.model(test)), problem.y_test
     figures = over_splits(probs, labels, problem.alpha, noise=0)
+    n_own = np.count_nonzero(~np.isnan(problem.verified)) - len(task.meta)
+    figures["own_size"] = (
+        over_splits(probs, labels, problem.alpha, n=n_own, splits=OWN_SPLITS, noise=0)["size"] if n_own else np.nan
+    )
     if name == "cleanlab_mapie":
         parts = (halves(len(labels), split) for split in range(SPLITS))
         sizes = [
@@ -89,8 +94,13 @@ def main(args):
                 file=sys.stderr,
             )
     frame = pd.DataFrame(rows)
-    show(frame.pivot_table("size", "method", "setting", spread, sort=False))
-    show(frame.pivot_table("accuracy", "method", "setting", sort=False))
+    for title, figure, summary in (
+        ("Set size", "size", spread),
+        ("Set size, calibrated on as many rows as the verified sample has for that", "own_size", spread),
+        ("Accuracy", "accuracy", "mean"),
+    ):
+        print(title, end="\n\n")
+        show(frame.pivot_table(figure, "method", "setting", summary, sort=False))
 
 
 if __name__ == "__main__":
