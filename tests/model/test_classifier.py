@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -109,6 +110,14 @@ def test_correction_learns_a_systematic_mistake_that_plain_training_copies():
     )
     assert plain.score(NEW, NEW_TRUE) < 0.8 < 0.9 < chosen.score(NEW, NEW_TRUE)
     assert chosen.method_ == min(chosen.comparison_, key=chosen.comparison_.get) == "correct"
+
+
+def test_without_verified_rows_the_default_still_learns_the_rarer_classes():
+    rows, labels = make_classification(
+        3000, n_informative=8, n_classes=4, weights=[0.76, 0.1, 0.08, 0.06], class_sep=1.2, flip_y=0, random_state=0
+    )
+    predicted = sl.SureClassifier(audit=False).fit(rows[:2000], labels[:2000]).predict(rows[2000:])
+    assert min(np.mean(predicted[labels[2000:] == code] == code) for code in range(4)) > 0.4
 
 
 def test_corrections_train_and_never_calibrate():

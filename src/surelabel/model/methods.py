@@ -25,7 +25,7 @@ GRADIENT_METHODS = ("blend", *LOOP_METHODS)
 NEED_VERIFIED = ("conf_mwn", "ce_mwn", "correct", "blend")
 LEAST_META_ROWS = 2
 FEW_META_ROWS = 0.1  # of the table
-WITHOUT_VERIFIED = "gce"  # the best on average of the methods that need no verified rows
+WITHOUT_VERIFIED = "co_teaching"  # the best on average of the methods that need no verified rows
 CLEARLY_SMALLER = 0.9  # estimates from a few hundred rows differ by chance up to about this ratio
 SMOOTHING = 3  # sizes are estimated for a calibration with this many scores beyond the threshold
 
@@ -85,11 +85,13 @@ def _network(task: Task, method: str, labels: np.ndarray) -> Trained:
 
 
 def _noise_rate(task: Task) -> float:
-    """The meta rows' share of wrong labels, or without them Confident Learning's estimate."""
+    """The meta rows' share of wrong labels, or with too few of them Confident Learning's estimate."""
     meta = task.meta.where(task.given[task.meta.rows] >= 0)
-    if len(meta):
-        return min(float(np.mean(meta.codes != task.given[meta.rows])), 0.9)
-    return float(1 - np.trace(task.counts) / task.counts.sum())
+    if len(meta) >= ENOUGH_TO_CORRECT:
+        rate = np.mean(meta.codes != task.given[meta.rows])
+    else:
+        rate = 1 - np.trace(task.counts) / task.counts.sum()
+    return min(float(rate), 0.9)
 
 
 def refit(task: Task, like: CrossFit, targets: np.ndarray) -> Model:
