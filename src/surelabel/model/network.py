@@ -1,6 +1,8 @@
 """The built-in network for features, and its training."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +59,18 @@ class Shape:
         return nn.Sequential(*layers, nn.Linear(HIDDEN, n_classes))
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Steps this small gain little from more threads, and take ten times as long if one of those waits for a core."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def fit_network(
     features: np.ndarray,
     targets: np.ndarray,
