@@ -39,7 +39,7 @@ def prepared(problem, seed, encoder):
     data = Labelled.of(X, problem.given, verified=problem.verified, seed=seed)
     roles = split_roles(data.given, data.verified, data.groups, alpha=problem.alpha, tune=False, seed=seed)
     features, task, _ = data.task(roles, Settings(encoders=encoders_for(X, encoder), alpha=problem.alpha, seed=seed))
-    return task, problem.true[roles.usable], features(as_rows(problem.X_test))
+    return task, problem.true[roles.usable], features(as_rows(problem.X_test)), len(data.verified.calibration)
 
 
 def other_model(name, task, true):
@@ -62,14 +62,12 @@ def other_model(name, task, true):
 
 
 def measure(problem, preparation, name):
-    task, true, test = preparation()
+    task, true, test, n_own = preparation()
     result = methods.Trained(name, other_model(name, task, true)) if name in OTHERS else methods.trained(task, name)
     probs, labels = np.exp(result.model(test)), problem.y_test
     figures = over_splits(probs, labels, problem.alpha, noise=0)
-    n_own = np.count_nonzero(~np.isnan(problem.verified)) - len(task.meta)
-    figures["own_size"] = (
-        over_splits(probs, labels, problem.alpha, n=n_own, splits=OWN_SPLITS, noise=0)["size"] if n_own else np.nan
-    )
+    if n_own:
+        figures["own_size"] = over_splits(probs, labels, problem.alpha, n=n_own, splits=OWN_SPLITS, noise=0)["size"]
     if name == "cleanlab_mapie":
         parts = (halves(len(labels), split) for split in range(SPLITS))
         sizes = [
@@ -99,8 +97,9 @@ def main(args):
         ("Set size, calibrated on as many rows as the verified sample has for that", "own_size", spread),
         ("Accuracy", "accuracy", "mean"),
     ):
-        print(title, end="\n\n")
-        show(frame.pivot_table(figure, "method", "setting", summary, sort=False))
+        if figure in frame:
+            print(title, end="\n\n")
+            show(frame.dropna(subset=figure).pivot_table(figure, "method", "setting", summary, sort=False))
 
 
 if __name__ == "__main__":
