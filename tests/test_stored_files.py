@@ -1,7 +1,9 @@
 """What an earlier version saved must load and give the same sets."""
 
+import dataclasses
 import json
 import pickle
+import pickletools
 import shutil
 from pathlib import Path
 
@@ -9,11 +11,12 @@ import joblib
 import numpy as np
 import pytest
 from fixtures import make, user_files
+from worlds import blobs
 
 import surelabel as sl
-from surelabel.core.store import FORMAT_VERSION
+from surelabel.core import schema
 
-FOLDERS = [Path(make.__file__).parent / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+FOLDERS = sorted(Path(make.__file__).parent.glob("format-*"))
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -61,3 +64,42 @@ def test_a_pickle_opens_whole_and_can_be_stored_again(folder, name, tmp_path):
 def test_a_runs_folder_and_its_check_files_serve_every_command(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder / "job", tmp_path / "job"))
     assert_same(user_files.outputs_of_run(), json.loads((folder / "outputs.json").read_text())["job"])
+
+
+@pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier"}))
+def test_the_schema_names_every_field_of_its_classes(kind):
+    record = schema.RECORDS[kind]
+    assert issubclass(record.holder(), schema.Stored)
+    assert set(record.attributes.values()) == {field.name for field in dataclasses.fields(record.holder())}
+
+
+def test_the_schema_names_every_attribute_of_a_classifier_and_a_pickle_names_no_class_of_ours():
+    X, given, _ = make.table(0, 150)
+    model = sl.SureClassifier(method="ce").fit(X, given)
+    assert set(vars(model)) == set(schema.RECORDS["classifier"].attributes.values())
+    named = {part for _, part, _ in pickletools.genops(pickle.dumps(model)) if str(part).startswith("surelabel.")}
+    assert named == {"surelabel.core.schema"}
+
+
+def test_a_renamed_attribute_is_filled_from_folders_and_pickles_of_every_format(monkeypatch):
+    record = schema.RECORDS["split predictor"]
+    renamed = schema.Record(record.path, record.fields.replace("thresholds", "thresholds=limits"))
+    monkeypatch.setitem(schema.RECORDS, "split predictor", renamed)
+    for folder in FOLDERS:
+        for predictor in (sl.load(folder / "noisy"), joblib.load(folder / "pickles" / "noisy.joblib")):
+            assert (len(predictor.limits), hasattr(predictor, "thresholds")) == (3, False)
+
+
+class Subclass(sl.SureClassifier):
+    pass
+
+
+@pytest.mark.parametrize("kind", [sl.SureClassifier, Subclass])
+def test_a_pickle_keeps_a_users_subclass_and_own_attributes(kind, monkeypatch):
+    monkeypatch.setattr(Subclass, "__module__", "worlds")  # a name that pickle can import
+    monkeypatch.setattr("worlds.Subclass", Subclass, raising=False)
+    X, given, _ = blobs(0)
+    model = kind(method="prune", audit=False).fit(X, given)
+    model.trained_by = "me"
+    copy = pickle.loads(pickle.dumps(model))
+    assert (type(copy), copy.trained_by, copy.predict(X).tolist()) == (kind, "me", model.predict(X).tolist())

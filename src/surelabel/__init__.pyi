@@ -12,9 +12,9 @@ from .conformal.sets import PredictionSets as PredictionSets
 from .core.errors import InputError as InputError
 from .core.errors import SurelabelWarning as SurelabelWarning
 from .core.guarantee import Guarantee as Guarantee
+from .core.store import load as load
 from .core.verified import split_verified as split_verified
 from .model.classifier import SureClassifier as SureClassifier
-from .model.saving import load as load
 from .training.loop import train as train
 from .training.losses import SetSize as SetSize
 from .training.monitor import TrainingResult as TrainingResult

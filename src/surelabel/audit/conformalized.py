@@ -14,6 +14,7 @@ from surelabel.core.errors import InputError, check_share, quoted
 from surelabel.core.guarantee import INDEPENDENT_ROWS, Guarantee, percent
 from surelabel.core.labels import UNKNOWN, Column, class_counts
 from surelabel.core.probs import Probs
+from surelabel.core.schema import Stored
 
 _LARGER_RESIDUALS = "Within each given class, wrong labels have larger residuals 1 − p than right ones."
 _LIMITS = (
@@ -23,7 +24,7 @@ _LIMITS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Cells(Stored):
     """The conformalized rule's verdict.
 
     Attributes:
@@ -37,7 +38,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Conformalized:
+class Conformalized(Stored):
     """The conformalized rule: pass it as ``rule`` to ``find_label_errors``, or use ``check_new`` on new rows.
 
     A row is in cell (given, j) if p_j ≥ 1 − q_j, where q_j is the conformal quantile of the out-of-fold residuals

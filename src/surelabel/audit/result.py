@@ -1,6 +1,6 @@
 """What ``find_label_errors`` returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,11 @@ import pandas as pd
 from surelabel.audit import joint as matrices
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_array, class_counts, decode
-from surelabel.core.store import State
+from surelabel.core.schema import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Audit:
+class Audit(Stored):
     """The verdict on a data set's labels. Per-row arrays follow the input; matrices have rows true and columns given.
 
     Attributes:
@@ -134,22 +134,3 @@ class Audit:
             f"<Audit: {self.flagged.sum():,} of {len(self.flagged):,} rows flagged by {self.rule}; "
             f"about {self.noise_rate:.1%} of labels wrong. {self.guarantee.headline}.>"
         )
-
-
-def audit_state(audit: Audit) -> State:
-    plain = {
-        "classes": audit.classes.tolist(),
-        "guarantee": vars(audit.guarantee),
-        "noise_guarantee": vars(audit.noise_guarantee),
-    }
-    return {field.name: getattr(audit, field.name) for field in fields(audit)} | plain
-
-
-def audit_from_state(state: State) -> Audit:
-    rebuilt: State = {
-        "classes": class_array(state["classes"]),
-        "guarantee": Guarantee(**state["guarantee"]),
-        "noise_guarantee": Guarantee(**state["noise_guarantee"]),
-        "noise_interval": state["noise_interval"] and tuple(state["noise_interval"]),
-    }
-    return Audit(**state | rebuilt)

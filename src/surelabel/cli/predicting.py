@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,13 @@ from surelabel.core.guarantee import percent
 from surelabel.core.labels import decode
 from surelabel.core.probs import Probs, open_array
 from surelabel.core.progress import track
+from surelabel.core.schema import encode
+from surelabel.core.store import load
 from surelabel.data.dataset import Dataset, check_length, columns_like, read_ids
 from surelabel.data.probabilities import ARRAYS, probabilities_in, probability_tables, read_probabilities
 from surelabel.data.spellings import cell_text
 from surelabel.data.spreadsheet import write_csv
 from surelabel.data.tables import Table, read_chunks, read_table
-from surelabel.model.saving import load
 from surelabel.report.run import LABELS, read_summary
 
 Piece = tuple[Any, PredictionSets]  # rows' ids, or None for positions, and their sets
@@ -66,7 +67,7 @@ def evaluate(run: Path, source: Source, *, as_json: bool) -> None:
             _check_embeddings(source, len(data))
         figures = metrics.evaluate(sets, data.labels)
     if as_json:
-        print(json.dumps(figures | {"guarantee": asdict(sets.guarantee)}, allow_nan=False))
+        print(json.dumps(figures | {"guarantee": encode(sets.guarantee, tagged=False)}, allow_nan=False))
         return
     low, high = figures["coverage_interval"]
     worst = min(figures["coverage_by_class"], key=lambda part: part["coverage"])
@@ -169,11 +170,11 @@ def _check_embeddings(source: Source, n_rows: int) -> None:
 
 
 def _frame(names: np.ndarray, sets: PredictionSets) -> pd.DataFrame:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
+    as_json = json.JSONEncoder(ensure_ascii=False).encode
     columns = {
         "row": names,
         "prediction": decode(sets.likeliest, sets.classes),
-        "set": [encode(labels) for labels in sets],
+        "set": [as_json(labels) for labels in sets],
         "size": sets.sizes,
     }
     return pd.DataFrame(columns)

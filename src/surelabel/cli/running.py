@@ -15,11 +15,11 @@ from surelabel.cli.request import SetOptions, Source
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.core import store
 from surelabel.core.errors import InputError, warn
 from surelabel.core.matching import match_labels
 from surelabel.core.randomness import despite_skipped
 from surelabel.core.verified import Verified, split_verified
+from surelabel.core.writing import INDEX
 from surelabel.data.features import column_kind, encoders_for
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.labelled import Labelled
@@ -91,7 +91,7 @@ def calibrate(source: Source, out: Path, sets: SetOptions, seed: int) -> None:
 
 
 def _read(source: Source, out: Path) -> Inputs:
-    check_targets([out / name for name in (LABELS, SUMMARY, REPORT, f"{MODEL}/{store.INDEX}")], source.files)
+    check_targets([out / name for name in (LABELS, SUMMARY, REPORT, f"{MODEL}/{INDEX}")], source.files)
     inputs = Inputs.read(source)
     inputs.data.check_classes()
     return inputs

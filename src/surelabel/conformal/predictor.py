@@ -3,26 +3,26 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from surelabel.conformal.planning import coverage_range
 from surelabel.conformal.quantile import conformal_rank
-from surelabel.conformal.scores import Score, score_from_state, score_state
+from surelabel.conformal.scores import Score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import class_array
 from surelabel.core.matching import check_lone_column, class_order
 from surelabel.core.probs import Probs
+from surelabel.core.schema import Stored
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SetPredictor(ABC):
+class SetPredictor(Stored, ABC):
     """What ``calibrate`` returns.
 
     Attributes:
@@ -54,23 +54,7 @@ class SetPredictor(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``surelabel.load`` reads."""
-        store.write(path, "predictor", self.state())
-
-    def state(self) -> store.State:
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
-            "classes": self.classes.tolist(),
-            "score": score_state(self.score),
-            "guarantee": asdict(self.guarantee),
-        }
-
-    @staticmethod
-    def from_state(state: store.State) -> "SetPredictor":
-        parts: store.State = {
-            "classes": class_array(state["classes"]),
-            "score": score_from_state(state["score"]),
-            "guarantee": Guarantee(**state["guarantee"]),
-        }
-        return (SplitPredictor if "thresholds" in state else CVPlusPredictor)(**state | parts)
+        store.save(path, self)
 
     def _table(self, probs: Any) -> tuple[Probs, np.ndarray | slice]:
         """New probabilities, and the column of each class. Named columns may come in any order."""

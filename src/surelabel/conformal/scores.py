@@ -5,7 +5,7 @@ Each score has one formula. Calibration and prediction both read it, so they can
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, ClassVar
 
@@ -14,10 +14,10 @@ import numpy as np
 from surelabel.core.errors import InputError, check_choice, check_count
 from surelabel.core.hashing import row_keys, uniforms
 from surelabel.core.probs import Probs
-from surelabel.core.store import State
+from surelabel.core.schema import Stored
 
 
-class Score(ABC):
+class Score(Stored, ABC):
     """A score for every label of a row. The methods take a checked block of probabilities, shape (n, K)."""
 
     name: ClassVar[str]
@@ -249,15 +249,3 @@ def as_score(nonconformity: Any) -> Score:
         return Custom(nonconformity)
     check_choice("nonconformity", nonconformity, BY_NAME)
     return BY_NAME[nonconformity]()
-
-
-def score_state(score: Any) -> State:
-    if type(score) not in BY_NAME.values():
-        raise InputError(
-            "A score of your own is code, and a saved model holds none. Store this one with joblib instead."
-        )
-    return {"name": score.name, "settings": asdict(score)}
-
-
-def score_from_state(state: State) -> Score:
-    return BY_NAME[state["name"]](**state["settings"])

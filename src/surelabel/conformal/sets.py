@@ -10,10 +10,11 @@ import numpy as np
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.probs import Probs
+from surelabel.core.schema import Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PredictionSets:
+class PredictionSets(Stored):
     """``np.asarray(sets)`` is the boolean (n, K) membership; ``sets[i]`` and ``sets.to_list()`` give class names.
 
     Attributes:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from surelabel.core.schema import Stored
+
 Level = Literal["exact", "approximate", "none"]
 About = Literal["true labels", "given labels"]
 
@@ -16,7 +18,7 @@ def percent(share: float) -> str:
 
 
 @dataclass(frozen=True)
-class Guarantee:
+class Guarantee(Stored):
     """A claim, and how far it can be trusted. ``str()`` gives it in plain words.
 
     Attributes:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from surelabel.core.blocks import in_threads, row_blocks, spooled
 from surelabel.core.errors import InputError
+from surelabel.core.schema import Stored
 
 Result = TypeVar("Result")
 
@@ -73,7 +74,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Probs:
+class Probs(Stored):
     """An (n, K) table of probabilities. It is never copied whole or renormalised.
 
     Attributes:

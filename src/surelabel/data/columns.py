@@ -12,6 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key
+from surelabel.core.schema import Stored
 from surelabel.data import text
 
 MOST_LEVELS = 300
@@ -28,7 +29,7 @@ def _some(values: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Numbers(Stored):
     """Standardised, with outliers tamed. A missing value becomes the mean, and a flag if training had any."""
 
     mean: np.ndarray
@@ -57,7 +58,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Categories:
+class Categories(Stored):
     """One column for each common value, whatever its case and spacing; missing is a value too."""
 
     levels: list[str]
@@ -78,7 +79,7 @@ class Categories:
 
 
 @dataclass(frozen=True)
-class Wide:
+class Wide(Stored):
     """A sparse matrix with many columns, reduced to its leading singular directions."""
 
     directions: np.ndarray
@@ -99,7 +100,7 @@ class Wide:
 
 
 @dataclass(frozen=True)
-class Text:
+class Text(Stored):
     """TF-IDF, then reduced like any wide matrix."""
 
     vocabulary: list[str]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.core.errors import InputError
+from surelabel.core.schema import Stored
 
 DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 MOST_TOKENS = 256
@@ -16,7 +17,7 @@ SAFE: dict[str, Any] = {"trust_remote_code": False}
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(Stored):
     """A model at one revision.
 
     Attributes:

@@ -17,7 +17,7 @@ import pyarrow
 import pyarrow.parquet
 
 from surelabel.core.errors import InputError
-from surelabel.core.store import replacing
+from surelabel.core.writing import replacing
 from surelabel.data.cells import is_flat
 from surelabel.data.dataset import Dataset
 from surelabel.data.spellings import cell_text

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from surelabel.core.errors import InputError, warn
-from surelabel.core.store import State
+from surelabel.core.schema import Stored
 from surelabel.data import text
 from surelabel.data.cells import is_flat
 from surelabel.data.columns import LENGTH, Categories, Numbers, Text, Wide
@@ -44,7 +44,7 @@ class Matrix:
 
 
 @dataclass(frozen=True)
-class Block:
+class Block(Stored):
     """Some columns of one kind, by position, and their fitted transformation."""
 
     kind: str
@@ -89,7 +89,7 @@ def _transformation(kind: str, encoder: Encoder | None) -> Any:
 
 
 @dataclass(frozen=True)
-class Features:
+class Features(Stored):
     blocks: list[Block]
 
     @classmethod
@@ -122,20 +122,6 @@ class Features:
     def kinds(self) -> list[str]:
         """The kind of each input column."""
         return [kind for _, kind in sorted((at, block.kind) for block in self.blocks for at in block.positions)]
-
-    def state(self) -> list[State]:
-        return [
-            vars(block) | {"encoder": block.encoder and vars(block.encoder), "transform": vars(block.transform)}
-            for block in self.blocks
-        ]
-
-    @classmethod
-    def from_state(cls, state: list[State]) -> "Features":
-        def block(kind: str, positions: list[int], encoder: Any, transform: State) -> Block:
-            encoder = encoder and Encoder(**encoder)
-            return Block(kind, positions, encoder, _transformation(kind, encoder)(**transform))
-
-        return cls([block(**part) for part in state])
 
 
 def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:

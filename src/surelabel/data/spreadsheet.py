@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from surelabel.core.store import replacing
+from surelabel.core.writing import replacing
 from surelabel.data.tables import codec
 
 MOST_CONTEXT_COLUMNS = 30

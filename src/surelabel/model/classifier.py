@@ -15,10 +15,12 @@ from surelabel.conformal.calibrator import Calibrator
 from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.scores import as_score
 from surelabel.conformal.sets import PredictionSets
+from surelabel.core import store
 from surelabel.core.errors import InputError, check_choice, check_count, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.randomness import sampling_fault, unless_biased
+from surelabel.core.schema import Stored
 from surelabel.data.encoders import Encoder
 from surelabel.data.features import encoders_for
 from surelabel.data.inputs import as_rows
@@ -29,7 +31,7 @@ from surelabel.model.methods import GRADIENT_METHODS, METHODS
 from surelabel.model.task import Settings
 
 
-class SureClassifier(ClassifierMixin, BaseEstimator):
+class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
     """A classifier for labels that are partly wrong. It also finds them, and predicts sets with a guarantee.
 
     X is an array, a sparse matrix, a list of texts, or a DataFrame of numbers, categories, dates, text, vectors
@@ -217,10 +219,12 @@ class SureClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder of JSON and safetensors that ``surelabel.load`` reads."""
-        from surelabel.model.saving import save_classifier  # it imports this module
-
         check_is_fitted(self)
-        save_classifier(self, path)
+        saved = SureClassifier()
+        saved.__dict__.update(vars(self), training_=None, random_state=self.predictor_.seed)
+        saved.encoder = [encoder.name for encoder in self.encoders_] or None
+        saved.noise = np.asarray(self.noise).tolist()
+        store.save(path, saved)
 
     def _probs(self, X: Any) -> tuple[list[np.ndarray], np.ndarray]:
         """Each scorer's probabilities, and which rows were skipped."""

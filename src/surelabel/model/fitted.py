@@ -7,8 +7,7 @@ import numpy as np
 from scipy import special
 
 from surelabel.core.blocks import row_blocks
-from surelabel.core.errors import InputError
-from surelabel.core.store import State
+from surelabel.core.schema import Stored
 from surelabel.data.features import Features, Matrix
 from surelabel.data.inputs import take
 
@@ -26,7 +25,7 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Stored):
     """Linear layers with ReLU between them, on the ``dense`` or the ``wide`` features. One layer is a linear model."""
 
     view: str
@@ -40,7 +39,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Blend:
+class Blend(Stored):
     """A weighted sum of some models' log-probabilities."""
 
     members: list[Any]
@@ -54,7 +53,7 @@ class Blend:
 
 
 @dataclass(frozen=True)
-class Constant:
+class Constant(Stored):
     """The model of training rows that all have one label."""
 
     logs: np.ndarray
@@ -64,7 +63,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class External:
+class External(Stored):
     """A user's fitted scikit-learn classifier, whose ``classes_`` are column numbers."""
 
     estimator: Any
@@ -87,7 +86,7 @@ class External:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(Stored):
     """Raw rows in, probabilities out.
 
     Attributes:
@@ -114,27 +113,3 @@ class Scorer:
                 skipped[span] = inputs.skipped
             probs[span, self.known] = np.exp(self.model(inputs))
         return probs, skipped
-
-    def state(self) -> State:
-        model = _model_state(self.model)
-        return {"features": self.features and self.features.state(), "model": model, "known": self.known}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Scorer":
-        return cls(Features.from_state(state["features"]), _model_from_state(state["model"]), state["known"])
-
-
-def _model_state(model: Model) -> State:
-    if isinstance(model, Blend):
-        return vars(model) | {"members": [_model_state(member) for member in model.members]}
-    if isinstance(model, Network | Constant):
-        return vars(model)
-    raise InputError(
-        "A model with your own estimator is code, and a saved model holds none. Store it with joblib.dump instead."
-    )
-
-
-def _model_from_state(state: State) -> Model:
-    if "members" in state:
-        return Blend([_model_from_state(member) for member in state["members"]], state["weights"])
-    return Network(**state) if "layers" in state else Constant(**state)

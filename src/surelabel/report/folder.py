@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from surelabel.core.store import staged
+from surelabel.core.writing import staged
 from surelabel.data.spreadsheet import write_csv
 from surelabel.report.page import render
 from surelabel.report.run import LABELS, MODEL, REPORT, SUMMARY, Run

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
 from surelabel.core.errors import InputError
+from surelabel.core.schema import encode
 from surelabel.data.dataset import Dataset
 from surelabel.data.spreadsheet import with_context
 
@@ -110,17 +111,17 @@ def _audit_summary(audit: Audit) -> dict[str, Any]:
         "rule": audit.rule,
         "flagged": int(audit.flagged.sum()),
         "flagged_unchecked": int((audit.flagged & ~audit.checked).sum()),
-        "guarantee": asdict(audit.guarantee),
+        "guarantee": encode(audit.guarantee, tagged=False),
         "noise_rate": audit.noise_rate,
         "noise_interval": audit.noise_interval,
-        "noise_guarantee": asdict(audit.noise_guarantee),
+        "noise_guarantee": encode(audit.noise_guarantee, tagged=False),
         "confused_pairs": audit.confused_pairs().to_dict("records"),
         "noise_by_class": audit.noise_by_class().reset_index().to_dict("records"),
     }
 
 
 def _model_summary(model: Any) -> dict[str, Any]:
-    encoders = [vars(encoder) for encoder in model.encoders_]
+    encoders = encode(model.encoders_, tagged=False)
     return {"method": model.method_, "comparison": model.comparison_, "encoders": encoders}
 
 
@@ -132,5 +133,5 @@ def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str,
         "coverage_range": predictor.coverage_range(),
         "mean_size": preview and metrics.mean_size(preview.sets),
         "single_share": preview and metrics.single_share(preview.sets),
-        "guarantee": asdict(predictor.guarantee),
+        "guarantee": encode(predictor.guarantee, tagged=False),
     }

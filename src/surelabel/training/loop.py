@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.optim import lr_scheduler
 
 from surelabel.core.errors import InputError, check_choice, check_count, check_share
 from surelabel.core.progress import track
+from surelabel.core.schema import encode
 from surelabel.training import monitor, processes, seeding
 from surelabel.training.batches import Source, logits_of
 from surelabel.training.checkpoint import Checkpoint
@@ -107,7 +108,7 @@ def train(
             "alpha": float(alpha),
             "epochs": int(epochs),
             "seed": int(seed),
-            "recipe": repr(asdict(recipe)),
+            "recipe": repr(encode(recipe, tagged=False)),
             "noise_rate": float(noise_rate or 0),
             "warmup_epochs": int(warmup_epochs),
             "batch_size": (int(batch_size), int(meta_batch_size)),

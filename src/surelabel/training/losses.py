@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from surelabel.core.errors import InputError, check_choice
+from surelabel.core.schema import Stored
 from surelabel.training.smooth import rank_quantile, smooth_set_size, sorted_quantile
 
 
@@ -28,7 +29,7 @@ def co_teaching(losses: Tensor, peer_losses: Tensor, dropped: float) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SetSize:
+class SetSize(Stored):
     """Conf-MWN's meta loss: half of a batch sets a smooth threshold, and the other half's sets are measured softly.
 
     Args:

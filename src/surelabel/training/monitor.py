@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from surelabel.core.errors import InputError, warn
+from surelabel.core.schema import Stored
 from surelabel.training.weighter import MetaWeighter
 
 CURVE_LOSSES = np.linspace(0, 8, 33)
@@ -17,7 +18,7 @@ SATURATED = 0.99
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingResult:
+class TrainingResult(Stored):
     """What ``train`` returns.
 
     Attributes:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from surelabel.core.errors import InputError, check_choice, check_count
+from surelabel.core.schema import Stored
 from surelabel.training.losses import SetSize
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Recipe(Stored):
     """How the weight net learns. The defaults are measured in docs/benchmarks.md.
 
     Args:

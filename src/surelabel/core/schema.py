@@ -1,0 +1,142 @@
+"""The stored format: each kind of record, the names of its fields, and the class that holds it today.
+
+Saved folders, pickles, checkpoints and summary.json all take their names from ``RECORDS``, never from a class. To move
+a class, change its path here. To rename an attribute, write ``stored_name=new_name``. The stored names never change.
+"""
+
+import importlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+FORMAT_VERSION = 2
+KIND, TUPLE = "$record", "$tuple"
+
+State = dict[str, Any]  # JSON values and NumPy arrays, nested freely
+
+
+@dataclass(frozen=True)
+class Record:
+    """A class by its path in the package, which is imported only when such a record is read; and its fields."""
+
+    path: str
+    fields: str = ""
+
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        """The attribute that holds each stored field."""
+        return {field.split("=")[0]: field.split("=")[-1] for field in self.fields.split()}
+
+    def holder(self) -> Any:
+        module, _, name = f"surelabel.{self.path}".rpartition(".")
+        return getattr(importlib.import_module(module), name)
+
+
+_PREDICTOR = "classes score alpha never_empty seed n_calibration guarantee rounding"
+
+RECORDS = {
+    "classifier": Record(
+        "model.classifier.SureClassifier",
+        "alpha method estimator encoder random_state audit rule fdr nonconformity by_class never_empty tune noise "
+        "margin cv_plus keep_copies progress "
+        "_scorers predictor_ audit_ classes_ method_ comparison_ training_ calibration_rows_ n_features_in_ "
+        "feature_names_in_",
+    ),
+    "guarantee": Record("core.guarantee.Guarantee", "level statement about bound assumptions advice"),
+    "audit": Record(
+        "audit.result.Audit",
+        "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee joint "
+        "thresholds confident_joint _given _suggested _strays _suspicion _class_rates _sampling_fault",
+    ),
+    "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
+    # Sets
+    "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
+    "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
+    "hps": Record("conformal.scores.HPS"),
+    "zero_one": Record("conformal.scores.ZeroOne"),
+    "aps": Record("conformal.scores.APS", "randomized"),
+    "raps": Record("conformal.scores.RAPS", "randomized penalty free_ranks"),
+    "saps": Record("conformal.scores.SAPS", "randomized penalty"),
+    # Fitted models
+    "scorer": Record("model.fitted.Scorer", "features model known"),
+    "network": Record("model.fitted.Network", "view layers"),
+    "blend": Record("model.fitted.Blend", "members weights"),
+    "constant": Record("model.fitted.Constant", "logs"),
+    # Fitted features
+    "features": Record("data.features.Features", "blocks"),
+    "block": Record("data.features.Block", "kind positions encoder transform"),
+    "encoder": Record("data.encoders.Encoder", "name revision takes"),
+    "numbers": Record("data.columns.Numbers", "mean scale flagged"),
+    "categories": Record("data.columns.Categories", "levels"),
+    "wide": Record("data.columns.Wide", "directions centre"),
+    "text": Record("data.columns.Text", "vocabulary weights directions centre"),
+    # A checkpoint holds these two to tell whether a run may resume
+    "recipe": Record("training.recipe.Recipe", "set_size weight_net learning_rate every layers gradient size_weight"),
+    "set size": Record("training.losses.SetSize", "score temperature quantile width"),
+    # In pickles only
+    "estimator": Record("model.fitted.External", "estimator n_classes"),
+    "custom score": Record("conformal.scores.Custom", "function"),
+    "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
+    "probabilities": Record("core.probs.Probs", "values names first lone"),
+    "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
+    "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights"),
+}
+_KINDS = {f"surelabel.{record.path}": kind for kind, record in RECORDS.items()}
+
+
+def _kind_of(holder: type) -> str | None:
+    return _KINDS.get(f"{holder.__module__}.{holder.__name__}")
+
+
+def encode(value: Any, *, tagged: bool = True) -> Any:
+    """Every record in ``value`` as a dict of its stored fields. Without tags it is for reading, not for ``decode``."""
+    if kind := _kind_of(type(value)):
+        names = RECORDS[kind].attributes.items()
+        fields = {stored: getattr(value, name) for stored, name in names if hasattr(value, name)}
+        return encode({KIND: kind} | fields if tagged else fields, tagged=tagged)
+    if type(value) is dict:
+        return {key: encode(part, tagged=tagged) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        parts = [encode(part, tagged=tagged) for part in value]
+        return {TUPLE: parts} if tagged and type(value) is tuple else parts
+    return value
+
+
+def decode(state: Any) -> Any:
+    """The inverse of ``encode``. It makes no class but those of ``RECORDS``, and sets no field but theirs."""
+    if type(state) is list:
+        return [decode(part) for part in state]
+    if type(state) is not dict:
+        return state
+    fields = {key: decode(part) for key, part in state.items()}
+    if KIND not in fields:
+        return tuple(fields[TUPLE]) if TUPLE in fields else fields
+    record = RECORDS[fields.pop(KIND)]
+    made = object.__new__(record.holder())
+    vars(made).update({record.attributes[stored]: value for stored, value in fields.items()})
+    return made
+
+
+def unpickled(version: int, state: State) -> Any:
+    """Pickles name this function and none of the classes, so it stays where it is."""
+    if version > FORMAT_VERSION:
+        raise ValueError(f"This pickle has format {version}, newer than this surelabel's. Upgrade surelabel.")
+    return decode(state)
+
+
+class Stored:
+    """The base of every class in ``RECORDS``, which makes pickling go through them."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        kind = _kind_of(type(self))
+        if kind is None:  # a user's subclass
+            return super().__reduce_ex__(protocol)
+        own = RECORDS[kind].attributes.values()
+        others = {name: value for name, value in vars(self).items() if name not in own}
+        return unpickled, (FORMAT_VERSION, encode(self)), others
+
+    def __setstate__(self, fields: State) -> None:
+        """Attributes beyond the record's; or all of a format 1 pickle's, whose names are the stored ones."""
+        kind = next(filter(None, map(_kind_of, type(self).__mro__)), None)
+        names = RECORDS[kind].attributes if kind else {}
+        vars(self).update({names.get(stored, stored): value for stored, value in fields.items()})
