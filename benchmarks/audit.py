@@ -15,9 +15,6 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import surelabel as sl
-from surelabel.audit.find import Auditor
-from surelabel.model.labelled import Labelled
-from surelabel.model.task import Settings
 
 VERIFIED, BATCH = 1000, 50
 RULES = ("prune_by_noise_rate", "prune_by_class", "both")
@@ -76,8 +73,7 @@ def draws(probs, given, true, start):
 
 def news(folder, seed):
     problem = tables.problem(folder, "news:human", seed)
-    rows = Labelled.of(problem.X, problem.given, verified=problem.verified, seed=seed)
-    audit = rows.audit(Auditor.of(rows.verified, fdr=0.1), Settings(seed=seed))
+    audit = sl.find_label_errors(problem.given, X=problem.X, verified=problem.verified, seed=seed)
     wrong, flagged, p = (part[~audit.checked] for part in (problem.given != problem.true, audit.flagged, audit.p_wrong))
     false = np.sum(flagged & ~wrong) / max(1, flagged.sum())
     return {

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import public_data
 import torch
 from common import synthetic
 from PIL import ImageOps
 from torch.utils.data import Dataset, Subset, TensorDataset
 
 import surelabel as sl
-from surelabel.data import public
-from surelabel.data.images import open_image
+from surelabel.features.images import open_image
 
 PAIRS = {"cifar10": sl.noise.CIFAR10_PAIRS, "cifar100": sl.noise.CIFAR100_PAIRS}
 FOOD_SIDE = 224
@@ -28,9 +28,9 @@ class Division:
 
 @cache
 def _cifar(folder):
-    train, test = public.read_cifar(folder, "train"), public.read_cifar(folder, "test")
+    train, test = public_data.read_cifar(folder, "train"), public_data.read_cifar(folder, "test")
     human = next(folder.glob("CIFAR-*_human.pt"), None)
-    return train if human is None else public.with_cifar_n(train, human), test
+    return train if human is None else public_data.with_cifar_n(train, human), test
 
 
 def _tensors(pixels, labels, rows=slice(None)):
@@ -69,7 +69,7 @@ class _Files(Dataset):
 
 def food(folder, *, n_meta, n_rows, seed):
     """As in the paper, the meta rows come out of Food-101's test set."""
-    train, test = public.read_food101n(folder / "Food-101N_release"), public.read_food101(folder / "food-101")
+    train, test = public_data.read_food101n(folder / "Food-101N_release"), public_data.read_food101(folder / "food-101")
     classes, rng = np.unique(train["label"]), np.random.default_rng(seed)
     meta, judged = (
         Subset(_Files(test, classes), part.tolist()) for part in np.split(rng.permutation(len(test)), [n_meta])

@@ -16,13 +16,14 @@ from common import SPLITS, cached, halves, over_splits, parser, show, spread
 from peers import mapie_sets
 
 import surelabel as sl
-from surelabel.core.verified import Checked
-from surelabel.data.features import encoders_for
-from surelabel.data.inputs import as_rows
-from surelabel.model import methods
-from surelabel.model.labelled import Labelled
-from surelabel.model.roles import split_roles
-from surelabel.model.task import Settings, Task
+from surelabel.checks.answers import Checked
+from surelabel.conformal.quantile import least_rows
+from surelabel.features.inputs import as_rows
+from surelabel.features.matrix import encoders_for
+from surelabel.model.methods import METHODS
+from surelabel.model.methods.contract import TrainedModel
+from surelabel.model.table import LabelledTable
+from surelabel.model.training_set import FitSettings, TrainingSet
 
 SETTINGS = [
     *(f"cifar10:{noise}" for noise in ("worst", "sym40", "aggregate", "clean")),
@@ -36,19 +37,27 @@ OWN_SPLITS = 200  # a small calibration varies more
 def prepared(problem, seed, encoder):
     """What SureClassifier.fit trains on. The methods share it, so cross-fitting is done once for all of them."""
     X = as_rows(problem.X)
-    data = Labelled.of(X, problem.given, verified=problem.verified, seed=seed)
-    roles = split_roles(data.given, data.verified, data.groups, alpha=problem.alpha, tune=False, seed=seed)
-    features, task, _ = data.task(roles, Settings(encoders=encoders_for(X, encoder), alpha=problem.alpha, seed=seed))
-    return task, problem.true[roles.usable], features(as_rows(problem.X_test)), len(data.verified.calibration)
+    data = LabelledTable.of(X, problem.given, verified=problem.verified, ids=None, seed=seed)
+    roles = data.record.split_roles(tune=False, least=least_rows(problem.alpha))
+    features, task, _ = data.training_set(
+        roles, FitSettings(encoders=encoders_for(X, encoder), alpha=problem.alpha, seed=seed)
+    )
+    return task, problem.true[roles.usable], features(as_rows(problem.X_test)), len(data.record.calibration)
+
+
+def refit(task, like, targets):
+    return task.refit(like, targets, targets.any(axis=1))
 
 
 def other_model(name, task, true):
     if name == "true_labels":
-        return methods.refit(task, task.corrected, task.targets(true))
+        return refit(task, task.corrected, task.targets(true))
     if name == "verified_only":
         rows, nobody = task.meta.rows, Checked.nobody()
-        small = Task(task.rows(rows), task.meta.codes, nobody, nobody, task.groups[rows], task.n_classes, task.settings)
-        return methods.refit(small, small.noisy, small.targets(small.given))
+        small = TrainingSet(
+            task.rows(rows), task.meta.codes, nobody, nobody, task.together[rows], task.n_classes, task.settings
+        )
+        return refit(small, small.noisy, small.targets(small.given))
     import cleanlab
 
     probs = task.noisy.probs.astype(np.float64)
@@ -58,12 +67,12 @@ def other_model(name, task, true):
         cleanlab.count.compute_confident_joint(task.given, probs), task.given
     )
     weights = (1 / noise_matrix.diagonal().clip(1e-3)).astype(np.float32)  # as its CleanLearning weighs the classes
-    return methods.refit(task, task.noisy, task.targets(np.where(issues, -1, task.best_labels)) * weights)
+    return refit(task, task.noisy, task.targets(np.where(issues, -1, task.best_labels)) * weights)
 
 
 def measure(problem, preparation, name):
     task, true, test, n_own = preparation()
-    result = methods.Trained(name, other_model(name, task, true)) if name in OTHERS else methods.trained(task, name)
+    result = TrainedModel(name, other_model(name, task, true)) if name in OTHERS else METHODS[name].model(task)
     probs, labels = np.exp(result.model(test)), problem.y_test
     figures = over_splits(probs, labels, problem.alpha, noise=0)
     if n_own:
@@ -105,7 +114,7 @@ def main(args):
 if __name__ == "__main__":
     found = parser(__doc__)
     found.add_argument("--settings", nargs="+", default=SETTINGS, metavar="DATA:NOISE")
-    found.add_argument("--methods", nargs="+", default=[*methods.METHODS, *OTHERS])
+    found.add_argument("--methods", nargs="+", default=[*METHODS, *OTHERS])
     found.add_argument("--verified", type=int, nargs="+", default=[None], help="numbers of verified rows")
     found.add_argument("--encoder")
     found.add_argument("--held-out", action="store_true", help="judge on held-out training rows, for tuning")

@@ -9,7 +9,7 @@ import pandas as pd
 from common import synthetic
 
 import surelabel as sl
-from surelabel.data.inputs import take
+from surelabel.features.inputs import take
 
 ALPHAS = {"cifar10": 0.01, "news": 0.05, "banking77": 0.05, "letter": 0.05}
 VERIFIED = {"cifar10": 2000, "news": 600, "banking77": 1000, "letter": 1000}

@@ -3,10 +3,12 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests' models are tiny, and two workers share the cores
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import shutil
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from surelabel.cli.app import main
 
@@ -39,3 +41,19 @@ def cli(capsys, tmp_path, monkeypatch):
         return outcome
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium") or shutil.which("google-chrome")
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_page() as page:
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert not errors

@@ -9,7 +9,7 @@ import pytest
 import surelabel as sl
 
 PUBLIC = {
-    "": "Audit Conformalized Guarantee InputError MetaWeighter PredictionSets Recipe SetPredictor SetSize "
+    "": "Audit Checks Conformalized Guarantee InputError MetaWeighter PredictionSets Recipe SetPredictor SetSize "
     "SureClassifier SurelabelWarning TrainingResult calibrate find_label_errors load metrics nets noise plots scores "
     "split_verified train",
     "scores": "APS Custom HPS RAPS SAPS ZeroOne",
@@ -50,7 +50,7 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "pandas", "torch"} & loaded_by(code)
 
 
-@pytest.mark.parametrize("name", ["audit.find", "conformal.calibrate"])
+@pytest.mark.parametrize("name", ["model.finding", "conformal.calibrate"])
 def test_docstring_examples(name):
     result = doctest.testmod(importlib.import_module(f"surelabel.{name}"))
     assert result.attempted

@@ -4,8 +4,9 @@ from . import noise as noise
 from . import plots as plots
 from . import scores as scores
 from .audit.conformalized import Conformalized as Conformalized
-from .audit.find import find_label_errors as find_label_errors
 from .audit.result import Audit as Audit
+from .checks.answers import Checks as Checks
+from .checks.record import split_verified as split_verified
 from .conformal.calibrate import calibrate as calibrate
 from .conformal.predictor import SetPredictor as SetPredictor
 from .conformal.sets import PredictionSets as PredictionSets
@@ -13,8 +14,8 @@ from .core.errors import InputError as InputError
 from .core.errors import SurelabelWarning as SurelabelWarning
 from .core.guarantee import Guarantee as Guarantee
 from .core.store import load as load
-from .core.verified import split_verified as split_verified
 from .model.classifier import SureClassifier as SureClassifier
+from .model.finding import find_label_errors as find_label_errors
 from .training.loop import train as train
 from .training.losses import SetSize as SetSize
 from .training.monitor import TrainingResult as TrainingResult

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.audit.evidence import Evidence
+from surelabel.audit.support import LabelSupport
 from surelabel.conformal.calibrate import calibrate
 from surelabel.conformal.classwise import class_quantiles
 from surelabel.conformal.quantile import least_rows
@@ -77,16 +77,16 @@ class Conformalized(Stored):
         return Cells(cells, _flags(cells, given, common), claim)
 
 
-def check_old(rule: Conformalized, probs: Probs, evidence: Evidence) -> Cells:
+def check_old(rule: Conformalized, probs: Probs, support: LabelSupport) -> Cells:
     """Judge the rows that set the thresholds."""
     score = HPS()
-    quantiles = class_quantiles(score.of_all(evidence.p_given, 0), evidence.given, probs.n_classes, rule.alpha)
+    quantiles = class_quantiles(score.of_all(support.p_given, 0), support.given, probs.n_classes, rule.alpha)
     cells = probs.rowwise(lambda block: score.of_all(block, 0) <= quantiles)
     statement = f"A right label is flagged with probability about {percent(rule.alpha)} at most."
     claim = Guarantee(
         "approximate", statement, "true labels", rule.alpha, (_LARGER_RESIDUALS, INDEPENDENT_ROWS), _LIMITS
     )
-    return Cells(cells, _flags(cells, evidence.given, np.isfinite(quantiles)) & evidence.judged, claim)
+    return Cells(cells, _flags(cells, support.given, np.isfinite(quantiles)) & support.judged, claim)
 
 
 def _flags(cells: np.ndarray, given: np.ndarray, common: np.ndarray) -> np.ndarray:

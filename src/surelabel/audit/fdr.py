@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
-from surelabel.core.verified import CALIBRATION_SHARE
 
 
 def p_values(suspicion: np.ndarray, calibration_suspicion: np.ndarray, calibration_right: np.ndarray) -> np.ndarray:

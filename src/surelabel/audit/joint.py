@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surelabel.audit.evidence import Evidence
+from surelabel.audit.support import LabelSupport
 from surelabel.core.labels import class_counts
 
 
@@ -12,18 +12,18 @@ def tally(true: np.ndarray, given: np.ndarray, n_classes: int, weights: np.ndarr
     return np.bincount(cells, weights, minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def confident_joint(evidence: Evidence) -> np.ndarray:
+def confident_joint(support: LabelSupport) -> np.ndarray:
     """The rows counted by their confident class and their given label."""
-    counted = evidence.judged & (evidence.confident >= 0)
-    return tally(evidence.confident[counted], evidence.given[counted], evidence.n_classes)
+    counted = support.judged & (support.confident >= 0)
+    return tally(support.confident[counted], support.given[counted], support.n_classes)
 
 
-def calibrated_counts(evidence: Evidence) -> np.ndarray:
+def calibrated_counts(support: LabelSupport) -> np.ndarray:
     """The confident joint, each column rescaled to its given label's total and rounded to whole rows.
 
     Every class keeps one right row at least.
     """
-    counts, totals = confident_joint(evidence), class_counts(evidence.given, evidence.n_classes)
+    counts, totals = confident_joint(support), class_counts(support.given, support.n_classes)
     np.fill_diagonal(counts, counts.diagonal().clip(1))
     whole, remainder = np.divmod(counts * totals, counts.sum(axis=0))
     by_remainder = np.argsort(np.argsort(-remainder, axis=0, kind="stable"), axis=0)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import optimize, special
 
 from surelabel.audit import joint
-from surelabel.audit.evidence import Evidence
+from surelabel.audit.support import LabelSupport
+from surelabel.checks.answers import Checked
 from surelabel.core.probs import Probs
-from surelabel.core.verified import Checked
 
 FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
 MOST_CLASSES_FOR_PAIRS = 30  # a few hundred rows can't support a weight for each pair of more classes
@@ -31,7 +31,7 @@ class Posterior:
     weights: dict[str, np.ndarray]
 
     @classmethod
-    def fit(cls, probs: Probs, evidence: Evidence, counts: np.ndarray, checked: Checked) -> "Posterior":
+    def fit(cls, probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked) -> "Posterior":
         """``checked`` holds labelled rows whose true labels are known classes."""
         n_classes = probs.n_classes
         shapes: dict[str, tuple[int, ...]] = {"shared": ROUGH_GUESS.shape, "bias": (n_classes,)}
@@ -39,8 +39,8 @@ class Posterior:
             shapes |= {"confusion": (n_classes, n_classes), "spill": (n_classes, n_classes)}
         sizes = [int(np.prod(shape)) for shape in shapes.values()]
         ridge = np.repeat([RIDGE[name] for name in shapes], sizes)
-        blank = cls(evidence.thresholds.clip(FLOOR), np.log(joint.transition(counts + 0.5)), {})
-        given = evidence.given[checked.rows]
+        blank = cls(support.thresholds.clip(FLOOR), np.log(joint.transition(counts + 0.5)), {})
+        given = support.given[checked.rows]
         features = blank._features(probs.read(checked.rows).astype(np.float64), given)
         truth, is_given = (np.arange(n_classes) == codes[:, None] for codes in (checked.codes, given))
 

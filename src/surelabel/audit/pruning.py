@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from surelabel.audit.evidence import Evidence
+from surelabel.audit.support import LabelSupport
 from surelabel.core.blocks import in_threads, row_blocks
 from surelabel.core.labels import rows_by_class
 from surelabel.core.probs import Chunk, Probs, joined
@@ -25,18 +25,18 @@ def _largest_by_row(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return mask
 
 
-def by_class(probs: Probs, evidence: Evidence, counts: np.ndarray) -> np.ndarray:
+def by_class(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
     """From each given class, as many rows as are counted wrong: those with the lowest p_given."""
     flagged = np.zeros(probs.n_rows, dtype=bool)
-    for code, rows in enumerate(rows_by_class(evidence.given, probs.n_classes)):
-        flagged[rows] = _largest_by_row(-evidence.p_given[None, rows], len(rows) - counts[code, code, None])[0]
-    return flagged & evidence.disputed
+    for code, rows in enumerate(rows_by_class(support.given, probs.n_classes)):
+        flagged[rows] = _largest_by_row(-support.p_given[None, rows], len(rows) - counts[code, code, None])[0]
+    return flagged & support.disputed
 
 
-def by_noise_rate(probs: Probs, evidence: Evidence, counts: np.ndarray) -> np.ndarray:
+def by_noise_rate(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
     """For each cell (true j, given i), as many rows labelled i as it counts: those with the largest p_j − p_i."""
-    disputed, flagged = evidence.disputed, np.zeros(probs.n_rows, dtype=bool)
-    aligned = evidence.given, evidence.p_given, disputed
+    disputed, flagged = support.disputed, np.zeros(probs.n_rows, dtype=bool)
+    aligned = support.given, support.p_given, disputed
     rows, _, _ = probs.by_chunk(partial(_leaders, counts), *aligned, merge=partial(_overall_leaders, counts))
     flagged[rows - probs.first] = True
     return flagged & disputed
@@ -76,7 +76,7 @@ def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
     return rows[kept], cells[kept], margins[kept]
 
 
-RULES: dict[str, Callable[[Probs, Evidence, np.ndarray], np.ndarray]] = {
+RULES: dict[str, Callable[[Probs, LabelSupport, np.ndarray], np.ndarray]] = {
     "prune_by_noise_rate": by_noise_rate,
     "prune_by_class": by_class,
     "both": lambda *inputs: by_noise_rate(*inputs) & by_class(*inputs),

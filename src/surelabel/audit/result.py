@@ -50,7 +50,6 @@ class Audit(Stored):
     _suggested: np.ndarray  # codes into the classes followed by _strays
     _strays: list[Any]  # verified labels outside the class list
     _suspicion: np.ndarray
-    _sampling_fault: str  # how the verified rows differ from a random sample, if they do
     _class_rates: np.ndarray  # for each class: the rate, its interval's ends, and the rows checked
 
     @cached_property

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from surelabel.cli import options as o
-from surelabel.cli.request import SetOptions, Source
+from surelabel.files.source import Source
 
 app = typer.Typer(
     help="Find wrong labels, train through them, and predict label sets, each with a stated guarantee.",
@@ -42,30 +42,27 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
 
 
 @app.command()
+@o.source()
 def sample(
-    data: o.Data,
     *,
-    label: o.Label = None,
+    source: Source,
     n: Annotated[int, Option("-n", metavar="N", help="How many rows, earlier ones included.")] = 1000,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV to write. An earlier sample there is extended.")],
     extend: Annotated[Path | None, Option(metavar="FILE", help="An earlier sample to start from.")] = None,
     alpha: o.Alpha = 0.05,
     seed: o.Seed = 0,
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Draw random rows to check. They are what every guarantee rests on."""
     from surelabel.cli import checking
 
-    checking.sample(Source(data, label, id_column, ignore, encoding), n, out, extend, alpha, seed)
+    checking.sample(source, n, out, extend, alpha, seed)
 
 
 @app.command()
+@o.source()
 def review(
-    data: o.Data,
     *,
-    label: o.Label = None,
+    source: Source,
     verified: Annotated[Path | None, Option(metavar="FILE", help="Check the random sample in this file.")] = None,
     run: Annotated[Path | None, Option(metavar="DIR", help="Review this run's suspects.")] = None,
     corrections: Annotated[Path | None, Option(metavar="FILE", help="Where the suspects' answers go.")] = None,
@@ -74,53 +71,39 @@ def review(
     ] = False,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8765,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Check labels in the browser, one row at a time, by keyboard."""
     from surelabel.cli import checking
 
-    queue = checking.review_queue(Source(data, label, id_column, ignore, encoding), verified, run, corrections)
-    checking.serve(queue, show_label=show_label, port=port, browser=browser)
+    checking.review(source, verified, run, corrections, show_label=show_label, port=port, browser=browser)
 
 
 @app.command()
+@o.source(verified=o.Verified, corrections=o.Corrections, probs=o.Probs, classes=o.Classes, embeddings=o.Embeddings)
 def audit(
-    data: o.Data,
     *,
-    label: o.Label = None,
+    source: Source,
     out: o.OutFolder,
-    verified: o.Verified = None,
-    corrections: o.Corrections = None,
-    probs: o.Probs = None,
     fdr: o.Fdr = 0.1,
     rule: o.Rule = "auto",
     rank_by: o.RankBy = "p_wrong",
     seed: o.Seed = 0,
-    classes: o.Classes = None,
     encoder: o.Encoder = None,
-    embeddings: o.Embeddings = None,
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Find the wrong labels, from the table alone or from your own probabilities."""
     from surelabel.cli import running
 
-    source = Source(data, label, id_column, ignore, encoding, verified, corrections, probs, classes, embeddings)
     running.audit(source, out, encoder=encoder, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by)
 
 
 @app.command()
+@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings)
+@o.sets
 def fit(
-    data: o.Data,
     *,
-    label: o.Label = None,
+    source: Source,
     out: o.OutFolder,
-    verified: o.Verified = None,
-    corrections: o.Corrections = None,
-    alpha: o.Alpha = 0.05,
+    sets: o.SetFlags,
     method: Annotated[
         str,
         Option(
@@ -132,15 +115,6 @@ def fit(
     audit: Annotated[bool, Option(help="Find the wrong labels too.", rich_help_panel=o.AUDIT)] = True,
     fdr: o.Fdr = 0.1,
     rule: o.Rule = "auto",
-    score: o.Score = "hps",
-    penalty: o.Penalty = None,
-    free_ranks: o.FreeRanks = None,
-    unrandomized: o.Unrandomized = False,
-    tune: o.Tune = False,
-    by_class: o.ByClass = False,
-    never_empty: o.NeverEmpty = False,
-    noise: o.Noise = None,
-    margin: o.Margin = "auto",
     cv_plus: Annotated[
         int | None, Option(metavar="FOLDS", help="Calibrate by CV+, for small data.", rich_help_panel=o.SETS)
     ] = None,
@@ -149,60 +123,27 @@ def fit(
         Option("--keep-copies", help="Equal rows are separate observations, not duplicates.", rich_help_panel=o.SETS),
     ] = False,
     encoder: o.Encoder = None,
-    embeddings: o.Embeddings = None,
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Train a classifier through the noise, calibrate its sets, and find the wrong labels."""
     from surelabel.cli import running
 
-    source = Source(data, label, id_column, ignore, encoding, verified, corrections, embeddings=embeddings)
-    sets = SetOptions(alpha, score, penalty, free_ranks, unrandomized, tune, by_class, never_empty, noise, margin)
-    running.fit(
-        source,
-        out,
-        sets,
-        method=method,
-        encoder=encoder,
-        random_state=seed,
-        audit=audit,
-        fdr=fdr,
-        rule=rule,
-        cv_plus=cv_plus,
-        keep_copies=keep_copies,
-    )
+    training = {"method": method, "encoder": encoder, "cv_plus": cv_plus, "keep_copies": keep_copies}
+    running.fit(source, out, sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
 
 
 @app.command()
+@o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes)
+@o.sets
 def calibrate(
-    data: o.Data,
     *,
-    label: o.Label = None,
-    probs: Annotated[Path, Option(metavar="FILE", help=o.PROBS)],
+    source: Source,
     out: o.OutFolder,
-    verified: o.Verified = None,
-    alpha: o.Alpha = 0.05,
+    sets: o.SetFlags,
     seed: o.Seed = 0,
-    score: o.Score = "hps",
-    penalty: o.Penalty = None,
-    free_ranks: o.FreeRanks = None,
-    unrandomized: o.Unrandomized = False,
-    tune: o.Tune = False,
-    by_class: o.ByClass = False,
-    never_empty: o.NeverEmpty = False,
-    noise: o.Noise = None,
-    margin: o.Margin = "auto",
-    classes: o.Classes = None,
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Calibrate prediction sets on your own model's probabilities."""
     from surelabel.cli import running
 
-    source = Source(data, label, id_column, ignore, encoding, verified, probs=probs, classes=classes)
-    sets = SetOptions(alpha, score, penalty, free_ranks, unrandomized, tune, by_class, never_empty, noise, margin)
     running.calibrate(source, out, sets, seed)
 
 
@@ -245,25 +186,20 @@ def evaluate(
 
 
 @app.command()
+@o.source(verified=o.Verified, corrections=o.Corrections)
 def export(
-    data: o.Data,
     *,
-    label: o.Label = None,
+    source: Source,
     out: o.OutFile,
-    verified: o.Verified = None,
-    corrections: o.Corrections = None,
     run: Annotated[Path | None, Option(metavar="DIR", help="The run whose flags --flagged acts on.")] = None,
     flagged: Annotated[
         str, Option(metavar="ACTION", help="For flagged rows that nobody checked: keep, drop or relabel.")
     ] = "keep",
-    id_column: o.Id = None,
-    ignore: o.Ignore = None,
-    encoding: o.Encoding = None,
 ) -> None:
     """Write your table with the checked labels applied. All else stays as it was."""
     from surelabel.cli import checking
 
-    checking.export(Source(data, label, id_column, ignore, encoding, verified, corrections), out, run, flagged)
+    checking.export(source, out, run, flagged)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -5,31 +5,30 @@ import logging
 import shlex
 import threading
 import webbrowser
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from surelabel.cli.reading import Inputs, check_csv, check_targets
-from surelabel.cli.request import Source
+from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
-from surelabel.core.verified import CALIBRATION_SHARE
-from surelabel.data import export as exporting
-from surelabel.data.checks import Checks, read_checks
-from surelabel.data.dataset import Dataset
-from surelabel.data.sampling import extended
-from surelabel.data.spreadsheet import write_csv
-from surelabel.report import review
+from surelabel.files import export as exporting
+from surelabel.files.changes import Changes
+from surelabel.files.check_file import CheckFile, read_checks
+from surelabel.files.inputs import Inputs
+from surelabel.files.runs import LABELS
+from surelabel.files.sampling import extended
+from surelabel.files.source import Source
+from surelabel.files.spreadsheet import write_csv
+from surelabel.files.targets import check_csv, check_targets
 from surelabel.report.findings import data_arguments
-from surelabel.report.queue import Queue
-from surelabel.report.run import LABELS, read_summary
+from surelabel.review.queue import Queue, open_queue
+from surelabel.review.server import LOOPBACK, create_app, create_server
 
 TYPICAL_NOISE = 0.2
+FATES = {"keep": "kept as they are (see --flagged)", "drop": "dropped", "relabel": "given their suggested label"}
 
 
 def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: float, seed: int) -> None:
@@ -41,7 +40,11 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
     with noting():
         data = Inputs.read(source).data
         data.check_classes()
-        checks = _checks(earlier or out, data, source, may_lack=earlier is None)
+        checks = (
+            read_checks(earlier or out, data, encoding=source.encoding)
+            if earlier or out.exists()
+            else CheckFile.empty()
+        )
         had, checks = len(checks.rows), extended(checks, data, size, seed)
         write_csv(out, [checks.to_frame(data)], encoding=source.encoding)
     n = len(checks.rows)
@@ -70,52 +73,16 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
         say(f"A list with at most 10% false flags, if {shortest:.1%} of the rows or more are plainly wrong.", indent=2)
 
 
-def _checks(path: Path, data: Dataset, source: Source, *, may_lack: bool) -> Checks:
-    if may_lack and not path.exists():
-        return Checks.blank(np.empty(0, dtype=np.intp))
-    return read_checks(path, data, encoding=source.encoding)
-
-
-def _ranked(run: Path, data: Dataset) -> Checks:
-    """A run's rows, likeliest wrong first, with their suggested labels as answers."""
-    if not (run / LABELS).is_file():
-        raise InputError(f"{run} has no {LABELS}. Name a folder that audit or fit wrote.")
-    return read_checks(run / LABELS, data, answer_in="suggested_label")
-
-
-def _marked(ranked: Checks, column: str) -> np.ndarray:
-    if column not in ranked.others:
-        raise InputError(f"The run's {LABELS} has lost its {column} column.")
-    return ranked.others[column].str.lower().isin(["true", "1"]).to_numpy()
-
-
-def review_queue(source: Source, verified: Path | None, run: Path | None, corrections: Path | None) -> Queue:
-    path = verified or corrections
-    if path is None or (run is None) != (corrections is None) or (verified and corrections):
-        raise InputError("Pass either --verified FILE (the random sample), or --run DIR --corrections FILE (suspects).")
-    check_csv(path)
-    check_targets([path], [*source.files, *([run / LABELS] if run else [])])
-    if verified and not verified.exists():
-        raise InputError(f"There is no file {verified}. `surelabel sample` draws the rows to check.")
+def review(source: Source, verified: Path | None, run: Path | None, corrections: Path | None, **serving: Any) -> None:
     with noting():
-        data = Inputs.read(source).data
-        checks = _checks(path, data, source, may_lack=True)
-        if run is None:
-            return Queue(data, path, checks, encoding=source.encoding)
-        ranked, sampled = _ranked(run, data), read_summary(run).get("data", {}).get("verified_file")
-        if sampled and path.exists() and Path(sampled).exists() and path.samefile(sampled):
-            raise InputError(
-                f"{path} is the random sample, and suspects would spoil it. Give them a file of their own."
-            )
-        open_rows = ~_marked(ranked, "checked") & pd.notna(data.labels[ranked.rows])
-        suspects = replace(ranked, rows=ranked.rows[open_rows], answers=ranked.answers[open_rows])
-        return Queue(data, path, checks, suspects, encoding=source.encoding)
+        queue = open_queue(source, verified, run, corrections)
+    serve(queue, **serving)
 
 
 def serve(queue: Queue, *, show_label: bool, port: int, browser: bool) -> None:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = review.create_server(review.create_app(queue, show_label=show_label), port)
-    address = f"http://{review.LOOPBACK}:{server.effective_port}/"
+    server = create_server(create_app(queue, show_label=show_label), port)
+    address = f"http://{LOOPBACK}:{server.effective_port}/"
     say(f"Reviewing at {address}", wrap=False)
     say(f"Each answer is saved to {queue.path} at once. Press Ctrl-C to stop.")
     if browser:
@@ -126,7 +93,7 @@ def serve(queue: Queue, *, show_label: bool, port: int, browser: bool) -> None:
 
 
 def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
-    check_choice("--flagged", flagged, ("keep", "drop", "relabel"))
+    check_choice("--flagged", flagged, FATES)
     if flagged != "keep" and run is None:
         raise InputError(f"--flagged {flagged} needs --run, the folder with the flags.")
     if not (source.verified or source.corrections or run):
@@ -134,23 +101,12 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     check_targets([out], [*source.files, *([run / LABELS] if run else [])])
     with noting():
         inputs = Inputs.read(source)
-        data, labels, suspects = inputs.data, {}, {}
-        if run is not None:
-            ranked = _ranked(run, data)
-            checked, marked = _marked(ranked, "checked"), _marked(ranked, "flagged")
-            labels, suspects = ranked.by_row(checked), ranked.by_row(marked & ~checked)
-        labels |= inputs.corrections.by_row() | inputs.verified.by_row()
-        suspects = {row: label for row, label in suspects.items() if row not in labels}
-        changes = {row: label for row, label in labels.items() if label != data.labels[row]}
-        relabelled, dropped = (suspects if flagged == action else {} for action in ("relabel", "drop"))
-        exporting.export(data, changes | relabelled, dropped, out, encoding=source.encoding)
-        if flagged != "keep" and suspects:
+        changes = Changes.of(inputs, run)
+        relabelled, dropped = (changes.suspects if flagged == action else {} for action in ("relabel", "drop"))
+        exporting.export(inputs.data, changes.corrected | relabelled, dropped, out, encoding=source.encoding)
+        if relabelled or dropped:
             warn("Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom.")
-    fate = {"keep": "kept as they are (see --flagged)", "drop": "dropped", "relabel": "given their suggested label"}[
-        flagged
-    ]
-    say(
-        f"Wrote {len(data) - len(dropped):,} rows to {out}. {len(changes):,} of {len(labels):,} checked labels changed."
-    )
+    counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
+    say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
     if run is not None:
-        say(f"{len(suspects):,} flagged rows that nobody checked were {fate}.")
+        say(f"{len(changes.suspects):,} flagged rows that nobody checked were {FATES[flagged]}.")

@@ -9,19 +9,21 @@ import pandas as pd
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from surelabel.cli.reading import Inputs
-from surelabel.cli.request import SetOptions, Source
+from surelabel.checks.drawing import sample_rows
+from surelabel.cli.options import SetFlags
 from surelabel.cli.running import fitted
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal import metrics
 from surelabel.core import noise
 from surelabel.core.errors import InputError
-from surelabel.core.verified import sample_rows
-from surelabel.data.checks import Checks
-from surelabel.data.dataset import Dataset
-from surelabel.data.spreadsheet import write_csv
+from surelabel.files.check_file import CheckFile
+from surelabel.files.dataset import Dataset
+from surelabel.files.inputs import Inputs
+from surelabel.files.runs import REPORT
+from surelabel.files.source import Source
+from surelabel.files.spreadsheet import write_csv
 from surelabel.report.folder import write_run
-from surelabel.report.run import REPORT, Run
+from surelabel.report.run import Run
 
 NOISE, TEST_ROWS, VERIFIED_ROWS, ALPHA = 0.4, 450, 400, 0.02
 METHODS = {"ce": "Cross-entropy", "conf_mwn": "Conf-MWN"}
@@ -41,7 +43,7 @@ def run(out: Path, seed: int) -> None:
     )
     with noting() as notes:
         warnings.filterwarnings("ignore", "Without an encoder")  # these images have only 64 pixels
-        options: dict[str, Any] = {"sets": SetOptions(ALPHA), "notes": notes, "random_state": seed}
+        options: dict[str, Any] = {"sets": SetFlags(ALPHA), "notes": notes, "random_state": seed}
         runs = {method: fitted(inputs, method=method, audit=method == "conf_mwn", **options) for method in METHODS}
         write_run(runs["conf_mwn"], out)
     _compare(runs, Dataset.read(folder / "test.csv", "digit"))
@@ -72,7 +74,7 @@ def _write_data(folder: Path, seed: int) -> np.ndarray:
         frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
         write_csv(folder / f"{name}.csv", [frame])
     rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
-    checks = Checks(rows, true[rows].astype(object))
+    checks = CheckFile(rows, true[rows].astype(object))
     write_csv(folder / "verified.csv", [checks.to_frame(Dataset.read(folder / "train.csv", "digit"))])
     return true
 

@@ -1,9 +1,15 @@
 """The arguments and options that several commands share."""
 
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from surelabel.files.source import Source
 
 READING, SETS, AUDIT = "Reading the data", "Prediction sets", "Wrong labels"
 
@@ -41,6 +47,7 @@ Embeddings = Annotated[
 ]
 PROBS = "Your model's out-of-sample probabilities, a row for each row of the data: .npy, CSV or Parquet."
 Probs = Annotated[Path | None, Option(metavar="FILE", help=PROBS)]
+NeededProbs = Annotated[Path, Option(metavar="FILE", help=PROBS)]
 Classes = Annotated[
     str | None,
     Option(
@@ -97,3 +104,52 @@ Noise = Annotated[
 Margin = Annotated[
     str, Option(metavar="NAME", help="With --noise: auto, average, high_probability or none.", rich_help_panel=SETS)
 ]
+
+
+@dataclass(frozen=True)
+class SetFlags:
+    """The options of sets, as they are typed."""
+
+    alpha: Alpha = 0.05
+    score: Score = "hps"
+    penalty: Penalty = None
+    free_ranks: FreeRanks = None
+    unrandomized: Unrandomized = False
+    tune: Tune = False
+    by_class: ByClass = False
+    never_empty: NeverEmpty = False
+    noise: Noise = None
+    margin: Margin = "auto"
+
+
+def _default(kind: Any, option: str, hint: Any) -> Any:
+    return Parameter.empty if hint in (Data, NeededProbs) else getattr(kind, option)
+
+
+def _bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
+    """A decorator. The command's argument ``name`` appears as ``options``, and arrives as one ``kind`` made of them."""
+
+    def decorate(command: Any) -> Any:
+        @functools.wraps(command)
+        def bundled(**arguments: Any) -> None:
+            command(**{name: kind(**{option: arguments.pop(option) for option in options})}, **arguments)
+
+        shown = [
+            Parameter(option, Parameter.KEYWORD_ONLY, default=_default(kind, option, hint), annotation=hint)
+            for option, hint in options.items()
+        ]
+        own = signature(command).parameters.values()
+        spread = [new for old in own for new in (shown if old.name == name else [old])]
+        bundled.__signature__ = Signature(spread)  # type: ignore[attr-defined]
+        bundled.__annotations__ = {part.name: part.annotation for part in spread}
+        return bundled
+
+    return decorate
+
+
+def source(**files: Any) -> Callable[[Any], Any]:
+    """The table and how to read it, with the options for those of ``Source``'s other ``files`` that a command takes."""
+    return _bundle("source", Source, path=Data, label=Label, **files, id_column=Id, ignore=Ignore, encoding=Encoding)
+
+
+sets = _bundle("sets", SetFlags, **SetFlags.__annotations__)

@@ -1,93 +1,81 @@
 """``audit``, ``fit`` and ``calibrate``: data in, a run's folder out."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from surelabel.audit.find import Auditor
-from surelabel.audit.result import Audit
-from surelabel.cli.reading import Inputs, check_targets, set_settings
-from surelabel.cli.request import SetOptions, Source
+from surelabel.checks.record import split_verified
+from surelabel.cli.options import SetFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
-from surelabel.conformal.predictor import SetPredictor
-from surelabel.core.errors import InputError, warn
+from surelabel.conformal.options import SetOptions
+from surelabel.conformal.scores import named_score
+from surelabel.core.errors import InputError
 from surelabel.core.matching import match_labels
-from surelabel.core.randomness import despite_skipped
-from surelabel.core.verified import Verified, split_verified
+from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
-from surelabel.data.features import column_kind, encoders_for
+from surelabel.features.kinds import column_kind
+from surelabel.files.inputs import Inputs, read_noise
+from surelabel.files.runs import LABELS, REPORT, SUMMARY
+from surelabel.files.source import Source
+from surelabel.files.targets import check_targets
 from surelabel.model.classifier import SureClassifier
-from surelabel.model.labelled import Labelled
-from surelabel.model.task import Settings
+from surelabel.model.finding import find_label_errors
 from surelabel.report.findings import findings, next_steps
 from surelabel.report.folder import write_run
-from surelabel.report.run import LABELS, MODEL, REPORT, SUMMARY, Preview, Run
+from surelabel.report.run import Preview, Run
 
-PREVIEW_ROWS = 5000
 MOST_LISTED = 12
 COLOURS = {"exact": "green", "approximate": "yellow", "none": "red"}
 
 
-def audit(source: Source, out: Path, *, encoder: list[str] | None, seed: int, **options: Any) -> None:
-    if source.probs is not None and (encoder or source.embeddings):
+def audit(source: Source, out: Path, **options: Any) -> None:
+    if source.probs is not None and (options["encoder"] or source.embeddings):
         raise InputError("With --probs no model is trained, so there is no use for --encoder or --embeddings.")
     with noting() as notes:
-        inputs = _read(source, out)
-        data, verified, corrections = inputs.data, inputs.aligned(inputs.verified), inputs.aligned(inputs.corrections)
+        inputs, columns = _read(source, out), dict[str, Any]()
         if source.probs is None:
-            X, columns = _features(inputs)
-            rows = Labelled.of(X, data.labels, verified=verified, corrections=corrections, ids=data.ids, seed=seed)
-            auditor = Auditor.of(rows.verified, **options)
-            found = rows.audit(auditor, Settings(encoders=encoders_for(X, encoder), seed=seed, progress=True))
+            options["X"], columns = _features(inputs)
         else:
-            (probs, classes), columns = inputs.probs(), {}
-            names, given = match_labels(data.labels, probs, classes)
-            checked = Verified.of(verified, names, len(data), ids=data.ids, seed=seed)
-            fixes = checked.beside(corrections, names, len(data))
-            found = Auditor.of(checked, **options).run(probs, names, given, checked, corrections=fixes)
-        _finish(_run("audit", inputs, notes, audit=_audit_despite(found, inputs), **columns), out)
+            options["probs"], options["classes"] = inputs.probs()
+        found = find_label_errors(inputs.data.labels, corrections=inputs.picked, **inputs.checks, **options)
+        _finish(Run(command="audit", inputs=inputs, notes=notes, audit=found, **columns), out)
 
 
-def fit(source: Source, out: Path, sets: SetOptions, **options: Any) -> None:
+def fit(source: Source, out: Path, sets: SetFlags, **options: Any) -> None:
     with noting() as notes:
         _finish(fitted(_read(source, out), sets, notes, **options), out)
 
 
-def fitted(inputs: Inputs, sets: SetOptions, notes: list[str], **options: Any) -> Run:
-    data, (X, columns) = inputs.data, _features(inputs)
-    model = SureClassifier(**set_settings(sets, data.classes), **options)
-    verified = inputs.aligned(inputs.verified)
-    model.fit(X, data.labels, verified=verified, corrections=inputs.aligned(inputs.corrections), ids=data.ids)
-    model.audit_ = model.audit_ and _audit_despite(model.audit_, inputs)
-    model.predictor_ = _predictor_despite(model.predictor_, inputs)
-    rows, labels = _spread(model.calibration_rows_), data.labels if verified is None else verified
-    preview = _preview(rows, labels, model.predict_set(X.iloc[rows])) if len(rows) else None
-    return _run(
-        "fit", inputs, notes, audit=model.audit_, predictor=model.predictor_, model=model, preview=preview, **columns
-    )
+def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], **options: Any) -> Run:
+    X, columns = _features(inputs)
+    model = SureClassifier(**vars(_set_options(sets, inputs.data.classes)), **options)
+    model.fit(X, inputs.data.labels, corrections=inputs.picked, **inputs.checks)
+    preview = Preview.of(inputs, model.calibration_rows_, lambda rows: model.predict_set(X.iloc[rows]))
+    results: dict[str, Any] = {"audit": model.audit_, "predictor": model.predictor_, "model": model, "preview": preview}
+    return Run(command="fit", inputs=inputs, notes=notes, **results, **columns)
 
 
-def calibrate(source: Source, out: Path, sets: SetOptions, seed: int) -> None:
+def calibrate(source: Source, out: Path, sets: SetFlags, seed: int) -> None:
     with noting() as notes:
         inputs = _read(source, out)
-        data, verified, (probs, classes) = inputs.data, inputs.aligned(inputs.verified), inputs.probs()
-        settings = set_settings(sets, match_labels(data.labels, probs, classes)[0].tolist())
-        predictor = calibrate_sets(
-            data.labels, probs, verified=verified, classes=classes, ids=data.ids, seed=seed, **settings
-        )
-        labels = data.labels if verified is None else verified
-        rows = _spread(
-            np.flatnonzero(pd.notna(labels))
-            if verified is None
-            else split_verified(verified, ids=data.ids, seed=seed)[1]
-        )
-        preview = _preview(rows, labels, predictor.predict(probs.read(rows))) if len(rows) else None
-        _finish(_run("calibrate", inputs, notes, predictor=_predictor_despite(predictor, inputs), preview=preview), out)
+        labels, (probs, classes) = inputs.data.labels, inputs.probs()
+        options = _set_options(sets, match_labels(labels, probs, classes)[0].tolist())
+        predictor = calibrate_sets(labels, probs, classes=classes, seed=seed, **inputs.checks, **vars(options))
+        rows = split_verified(**inputs.checks, seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
+        preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
+        _finish(Run(command="calibrate", inputs=inputs, notes=notes, predictor=predictor, preview=preview), out)
+
+
+def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
+    randomized = False if flags.unrandomized else None
+    score = named_score(flags.score, penalty=flags.penalty, free_ranks=flags.free_ranks, randomized=randomized)
+    return SetOptions.among(
+        vars(flags) | {"nonconformity": score, "noise": flags.noise and read_noise(flags.noise, classes)}
+    )
 
 
 def _read(source: Source, out: Path) -> Inputs:
@@ -102,35 +90,7 @@ def _features(inputs: Inputs) -> tuple[pd.DataFrame, dict[str, Any]]:
     return X, {"used": {name: column_kind(X[name]) for name in X}, "left_out": left_out}
 
 
-def _spread(rows: np.ndarray) -> np.ndarray:
-    return rows[:: 1 + len(rows) // PREVIEW_ROWS]
-
-
-def _preview(rows: np.ndarray, labels: np.ndarray, sets: Any) -> Preview | None:
-    return Preview(rows, labels[rows], sets) if set(labels[rows]) & set(sets.classes) else None
-
-
-def _audit_despite(audit: Audit, inputs: Inputs) -> Audit:
-    claims = {name: despite_skipped(getattr(audit, name), inputs.skipped) for name in ("guarantee", "noise_guarantee")}
-    return replace(audit, **claims)  # type: ignore[arg-type]
-
-
-def _predictor_despite(predictor: SetPredictor, inputs: Inputs) -> SetPredictor:
-    return replace(predictor, guarantee=despite_skipped(predictor.guarantee, inputs.skipped))
-
-
-def _run(command: str, inputs: Inputs, notes: list[str], **results: Any) -> Run:
-    verified, corrected = (int(checks.answered.sum()) for checks in (inputs.verified, inputs.corrections))
-    counts: dict[str, Any] = {"verified": verified, "skipped": inputs.skipped, "corrected": corrected}
-    return Run(
-        command=command, data=inputs.data, verified_file=inputs.source.verified, notes=notes, **counts, **results
-    )
-
-
 def _finish(run: Run, out: Path) -> None:
-    for name, made in ((LABELS, run.audit), (MODEL, run.predictor)):
-        if not made and (out / name).exists():
-            warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     write_run(run, out)
     say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {run.verified:,} verified.")
     if run.used:

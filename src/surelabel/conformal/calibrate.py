@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.conformal.calibrator import TUNING_SHARE, Calibrator
+from surelabel.checks.answers import Checked
+from surelabel.checks.reasons import weakened
+from surelabel.checks.record import CheckRecord
+from surelabel.conformal.calibrator import Calibrator
+from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.conformal.scores import as_score
 from surelabel.core.errors import InputError
-from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, Column, warn_if_misaligned
+from surelabel.core.labels import Column, warn_if_misaligned
 from surelabel.core.matching import match_labels, warn_if_at_chance
 from surelabel.core.probs import Probs
-from surelabel.core.randomness import unless_biased_or_unseen
-from surelabel.core.verified import Checked, Verified
 
 CHANCE_CHECK_ROWS = 1000
 
@@ -67,49 +67,25 @@ def calibrate(
         >>> predictor.predict([[0.9, 0.1]]).to_list()
         [['a']]
     """
+    options = SetOptions.among(locals())
     warn_if_misaligned(labels=labels, verified=verified, ids=ids)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
-    checked = Verified.of(verified, names, table.n_rows, ids=ids, seed=seed)
-    calibrator = Calibrator.of(
-        classes=names,
-        score=as_score(nonconformity),
-        alpha=alpha,
-        verified=len(checked) > 0,
-        noise=noise,
-        margin=margin,
-        by_class=by_class,
-        never_empty=never_empty,
-        tune=tune,
-        cv_plus=folds is not None,
-        seed=seed,
-    )
-    labelled = Checked.of(given)
-    tuning, calibration = checked.meta, checked.calibration
-    if not len(checked):
-        tuning, calibration = _hold_out(labelled, seed) if tune else (tuning, labelled)
-    if tune:
-        calibrator = calibrator.tuned(table, tuning)
+    record = CheckRecord.of(names, given, verified=verified, ids=ids, seed=seed)
+    calibrator = Calibrator.of(options, record, cv_plus=folds is not None)
     predictor: SetPredictor
     if folds is None:
-        predictor = calibrator.split(table, calibration)
+        roles = record.split_roles(tune=tune)
+        calibration = roles.calibration
+        predictor = (calibrator.tuned(table, roles.tuning) if tune else calibrator).split(table, calibration)
     else:
-        calibration = checked.both() if len(checked) else calibration
+        calibration = record.cv_plus_rows
         predictor = calibrator.cv_plus(table, calibration, *_fold_numbers(folds, table.n_rows, calibration.rows))
+    labelled = Checked.of(given)
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
     warn_if_at_chance(some.codes, table.rowwise(lambda block: block.argmax(axis=1), rows=some.rows), len(names))
-    if not len(checked):
-        return predictor
-    # A model that trained on the meta rows is rightly surer of them, so only the rows that calibrate are compared.
-    others = given.copy()
-    others[np.setdiff1d(checked.meta.rows, calibration.rows)] = MISSING
-    claim = unless_biased_or_unseen(predictor.guarantee, calibration.rows, others, table.at(given.clip(0)), len(names))
-    return replace(predictor, guarantee=claim)
-
-
-def _hold_out(labelled: Checked, seed: int) -> tuple[Checked, Checked]:
-    tunes = uniforms(labelled.rows, seed, "tuning") < TUNING_SHARE
-    return labelled.where(tunes), labelled.where(~tunes)
+    reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
+    return replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
 
 
 def _fold_numbers(folds: Any, n_rows: int, rows: np.ndarray) -> tuple[np.ndarray, int]:

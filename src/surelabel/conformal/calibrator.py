@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.checks.answers import Checked
+from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.classwise import pooled_thresholds
 from surelabel.conformal.noisy import KnownNoise
+from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
 from surelabel.conformal.quantile import conformal_quantile, conformal_rank, least_rows
-from surelabel.conformal.scores import Score
+from surelabel.conformal.scores import Score, as_score
 from surelabel.conformal.scoring import all_scores, label_scores
-from surelabel.core.errors import InputError, check_count, check_share
+from surelabel.core.errors import InputError, check_share
 from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
-from surelabel.core.verified import Checked
-
-TUNING_SHARE = 0.2  # of the labelled rows tune the score, where there are no meta rows to do it
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Calibrator:
     """The settings of one calibration. Each method takes probabilities, and the rows among them to calibrate on.
 
@@ -28,39 +28,37 @@ class Calibrator:
         worth: what the labels are: ``verified``, declared ``true``, or only ``given``.
     """
 
+    options: SetOptions
     classes: np.ndarray
     score: Score
-    alpha: float
     worth: str
     noise: KnownNoise | None
-    by_class: bool
-    never_empty: bool
     seed: int
 
     @classmethod
-    def of(
-        cls, *, classes: np.ndarray, verified: bool, noise: Any, margin: str, tune: bool, cv_plus: bool, **settings: Any
-    ) -> "Calibrator":
+    def of(cls, options: SetOptions, record: CheckRecord, *, cv_plus: bool) -> "Calibrator":
         """Check a user's options, before any work is spent on them."""
-        check_share("alpha", settings["alpha"])
-        check_count("seed", settings["seed"], least=0)
-        if verified and noise is not None:
+        score, noise = as_score(options.nonconformity), options.noise
+        check_share("alpha", options.alpha)
+        if record.sample and noise is not None:
             raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
-        known = None if noise is None else KnownNoise.of(noise, classes, margin)
-        clean = noise is not None and known is None
-        if known is None and margin != "auto":
+        known = None if noise is None else KnownNoise.of(noise, record.classes, options.margin)
+        if known is None and options.margin != "auto":
             raise InputError("A margin applies only to calibration on noisy labels: give a noise rate or matrix too.")
-        if known is not None and (settings["by_class"] or cv_plus):
+        if known is not None and (options.by_class or cv_plus):
             raise InputError(
                 "Calibration on noisy labels has a guarantee only in its plain form: not by class, not CV+."
             )
-        if tune and cv_plus:
+        if options.tune and cv_plus:
             raise InputError("Under CV+ every row calibrates, so none is left to tune the score on.")
-        if tune and len(settings["score"].candidates()) == 1:
-            raise InputError(f"The {settings['score'].name} score has nothing to tune; raps and saps do.")
-        return cls(
-            classes=classes, worth="verified" if verified else "true" if clean else "given", noise=known, **settings
-        )
+        if options.tune and len(score.candidates()) == 1:
+            raise InputError(f"The {score.name} score has nothing to tune; raps and saps do.")
+        worth = "verified" if record.sample else "true" if noise is not None and known is None else "given"
+        return cls(options, record.classes, score, worth, known, record.seed)
+
+    @property
+    def alpha(self) -> float:
+        return self.options.alpha
 
     def tuned(self, probs: Probs, tuning: Checked) -> "Calibrator":
         """With the score's parameters that give the smallest sets on ``tuning``. Those rows must not calibrate."""
@@ -82,7 +80,7 @@ class Calibrator:
             claim = claims.coverage_claim(self.worth, n, self.alpha, 1 - self.alpha, scope)
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
-        kind = "noisy" if self.noise is not None else "by_class" if self.by_class else "marginal"
+        kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"
         return SplitPredictor(
             thresholds=thresholds, pooled=pooled, calibration=kind, guarantee=claim, **self._common(probs, n)
         )
@@ -91,10 +89,12 @@ class Calibrator:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""
         codes, n = calibration.codes, len(calibration)
         scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
-        groups = [codes == code for code in range(len(self.classes))] if self.by_class else [slice(None)]
+        groups = [codes == code for code in range(len(self.classes))] if self.options.by_class else [slice(None)]
         scope = self._scope(calibration, class_counts(codes, len(self.classes)) < least_rows(self.alpha), full=True)
         claim = claims.cv_plus_claim(self.worth, [np.bincount(folds[rows]) for rows in groups], n, self.alpha, scope)
-        if n < least_rows(self.alpha) or (not self.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()):
+        if n < least_rows(self.alpha) or (
+            not self.options.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()
+        ):
             claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((codes < 0).sum()))
         order = np.argsort(scores)
         return CVPlusPredictor(
@@ -102,7 +102,7 @@ class Calibrator:
             codes=codes[order],
             folds=folds[order],
             n_folds=n_folds,
-            by_class=self.by_class,
+            by_class=self.options.by_class,
             guarantee=claim,
             **self._common(probs, n),
         )
@@ -115,15 +115,17 @@ class Calibrator:
             threshold = self.noise.threshold(scores, checked.codes, self.alpha)
         else:
             scores = label_scores(self.score, probs, checked.rows, checked.codes, self.seed)
-            if self.by_class:
+            if self.options.by_class:
                 return pooled_thresholds(scores, checked.codes, n_classes, self.alpha)
             threshold = conformal_quantile(scores, self.alpha)
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
 
     def _scope(self, calibration: Checked, rare: np.ndarray, *, full: bool) -> str:
         unknown = int((calibration.codes < 0).sum())
-        return claims.by_class_scope(self.classes, rare, self.alpha, unknown, full=full) if self.by_class else ""
+        return (
+            claims.by_class_scope(self.classes, rare, self.alpha, unknown, full=full) if self.options.by_class else ""
+        )
 
     def _common(self, probs: Probs, n: int) -> dict[str, Any]:
-        shared = ("classes", "score", "alpha", "never_empty", "seed")
-        return {name: getattr(self, name) for name in shared} | {"n_calibration": n, "rounding": probs.rounding}
+        shared = {name: getattr(self, name) for name in ("classes", "score", "alpha", "seed")}
+        return shared | {"never_empty": self.options.never_empty, "n_calibration": n, "rounding": probs.rounding}

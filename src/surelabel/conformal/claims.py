@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
 from surelabel.core.errors import quoted, warn
 from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
-from surelabel.core.verified import CALIBRATION_SHARE
 
 ALIKE = (
     "New rows come from the same source, and their probabilities from the same model, which never saw a "

@@ -5,7 +5,7 @@ Each score has one formula. Calibration and prediction both read it, so they can
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any, ClassVar
 
@@ -239,13 +239,19 @@ def _likeliest(block: np.ndarray, ranked: np.ndarray, sizes: np.ndarray) -> np.n
 BY_NAME: dict[str, Any] = {score.name: score for score in (HPS, APS, RAPS, SAPS, ZeroOne)}
 
 
+def named_score(name: str, **settings: Any) -> Score:
+    """The score of this name, with those of ``settings`` that aren't None."""
+    check_choice("nonconformity", name, BY_NAME)
+    settings = {setting: value for setting, value in settings.items() if value is not None}
+    for setting in set(settings) - {field.name for field in fields(BY_NAME[name])}:
+        raise InputError(f"The {name} score has no {setting.replace('_', '-')} setting.")
+    return BY_NAME[name](**settings)
+
+
 def as_score(nonconformity: Any) -> Score:
     """The score for a name, a score object or a plain function."""
     if isinstance(nonconformity, Score):
         return nonconformity
     if isinstance(nonconformity, type) and issubclass(nonconformity, Score):
         return nonconformity()
-    if callable(nonconformity):
-        return Custom(nonconformity)
-    check_choice("nonconformity", nonconformity, BY_NAME)
-    return BY_NAME[nonconformity]()
+    return Custom(nonconformity) if callable(nonconformity) else named_score(nonconformity)

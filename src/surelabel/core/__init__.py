@@ -1,1 +1,1 @@
-"""What every other package needs: labels, probabilities, the verified split, guarantees and the store."""
+"""What every other package needs: labels, probabilities, guarantees and the stored format."""

@@ -8,7 +8,15 @@ from typing import Any
 from surelabel.core.schema import KIND, RECORDS, TUPLE, State
 
 # The modules that its pickles name and that are gone, with the kind of record that each class there was.
-MOVED: dict[str, dict[str, str]] = {}
+MOVED: dict[str, dict[str, str]] = {
+    "surelabel.data": {},
+    "surelabel.data.columns": {"Numbers": "numbers", "Categories": "categories", "Wide": "wide", "Text": "text"},
+    "surelabel.data.encoders": {"Encoder": "encoder"},
+    "surelabel.data.features": {"Features": "features", "Block": "block"},
+    "surelabel.model.fitted": {
+        "Scorer": "scorer", "Network": "network", "Blend": "blend", "Constant": "constant", "External": "estimator"
+    },
+}  # fmt: skip
 
 
 class _MovedModules:
@@ -74,7 +82,7 @@ def _predictor(state: State) -> State:
 
 
 def _audit(state: State) -> State:
-    return state | {
+    return {name: value for name, value in state.items() if name != "_sampling_fault"} | {
         KIND: "audit",
         "classes": {"$names": state["classes"]},
         "guarantee": _guarantee(state["guarantee"]),

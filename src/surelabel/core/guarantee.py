@@ -29,6 +29,7 @@ class Guarantee(Stored):
         bound: the claim's figure (least coverage, greatest false share, confidence level); None without a claim.
         assumptions: what must hold for the claim to be true.
         advice: what would earn a better guarantee, if anything.
+        reasons: a name for each fact that lowered the level, such as ``skipped``. docs/guarantees.md lists them.
     """
 
     level: Level
@@ -37,9 +38,11 @@ class Guarantee(Stored):
     bound: float | None = None
     assumptions: tuple[str, ...] = ()
     advice: str = ""
+    reasons: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "assumptions", tuple(self.assumptions))  # JSON gives a list
+        object.__setattr__(self, "assumptions", tuple(self.assumptions))  # JSON gives lists
+        object.__setattr__(self, "reasons", tuple(self.reasons))
 
     @property
     def headline(self) -> str:

@@ -69,6 +69,10 @@ class Column:
         found = [exact[v] if v in exact else spelled.get(spelling_key(v), UNKNOWN) for v in self.values]
         return np.array([*found, MISSING], dtype=np.int32)[self.index]
 
+    def at(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Some rows' labels, with None where there is none."""
+        return np.fromiter([*self.values, None], dtype=object)[self.index[rows]]
+
     def names(self, rows: np.ndarray) -> list[Any]:
         """The distinct labels of some labelled rows."""
         return [self.values[i] for i in np.unique(self.index[rows])]

@@ -42,11 +42,11 @@ RECORDS = {
         "_scorers predictor_ audit_ classes_ method_ comparison_ training_ calibration_rows_ n_features_in_ "
         "feature_names_in_",
     ),
-    "guarantee": Record("core.guarantee.Guarantee", "level statement about bound assumptions advice"),
+    "guarantee": Record("core.guarantee.Guarantee", "level statement about bound assumptions advice reasons"),
     "audit": Record(
         "audit.result.Audit",
         "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee joint "
-        "thresholds confident_joint _given _suggested _strays _suspicion _class_rates _sampling_fault",
+        "thresholds confident_joint _given _suggested _strays _suspicion _class_rates",
     ),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Sets
@@ -58,23 +58,23 @@ RECORDS = {
     "raps": Record("conformal.scores.RAPS", "randomized penalty free_ranks"),
     "saps": Record("conformal.scores.SAPS", "randomized penalty"),
     # Fitted models
-    "scorer": Record("model.fitted.Scorer", "features model known"),
-    "network": Record("model.fitted.Network", "view layers"),
-    "blend": Record("model.fitted.Blend", "members weights"),
-    "constant": Record("model.fitted.Constant", "logs"),
+    "scorer": Record("learners.fitted.Scorer", "features model known"),
+    "network": Record("learners.fitted.Network", "view layers"),
+    "blend": Record("learners.fitted.Blend", "members weights"),
+    "constant": Record("learners.fitted.Constant", "logs"),
     # Fitted features
-    "features": Record("data.features.Features", "blocks"),
-    "block": Record("data.features.Block", "kind positions encoder transform"),
-    "encoder": Record("data.encoders.Encoder", "name revision takes"),
-    "numbers": Record("data.columns.Numbers", "mean scale flagged"),
-    "categories": Record("data.columns.Categories", "levels"),
-    "wide": Record("data.columns.Wide", "directions centre"),
-    "text": Record("data.columns.Text", "vocabulary weights directions centre"),
+    "features": Record("features.matrix.Features", "blocks"),
+    "block": Record("features.matrix.Block", "kind positions encoder transform"),
+    "encoder": Record("features.encoders.Encoder", "name revision takes"),
+    "numbers": Record("features.columns.Numbers", "mean scale flagged"),
+    "categories": Record("features.columns.Categories", "levels"),
+    "wide": Record("features.columns.Wide", "directions centre"),
+    "text": Record("features.columns.Text", "vocabulary weights directions centre"),
     # A checkpoint holds these two to tell whether a run may resume
     "recipe": Record("training.recipe.Recipe", "set_size weight_net learning_rate every layers gradient size_weight"),
     "set size": Record("training.losses.SetSize", "score temperature quantile width"),
     # In pickles only
-    "estimator": Record("model.fitted.External", "estimator n_classes"),
+    "estimator": Record("learners.fitted.External", "estimator n_classes"),
     "custom score": Record("conformal.scores.Custom", "function"),
     "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
     "probabilities": Record("core.probs.Probs", "values names first lone"),

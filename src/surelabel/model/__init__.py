@@ -1,1 +1,1 @@
-"""Whatever fits several models: cross-fitting, the training methods and SureClassifier."""
+"""Whatever fits several models: the methods, SureClassifier and the audit of a table."""

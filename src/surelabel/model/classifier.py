@@ -5,30 +5,26 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from surelabel.audit.find import Auditor
+from surelabel.audit.auditor import Auditor
+from surelabel.checks.reasons import weakened, withdrawing
 from surelabel.conformal.calibrator import Calibrator
+from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor
-from surelabel.conformal.scores import as_score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_choice, check_count, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
-from surelabel.core.randomness import sampling_fault, unless_biased
 from surelabel.core.schema import Stored
-from surelabel.data.encoders import Encoder
-from surelabel.data.features import encoders_for
-from surelabel.data.inputs import as_rows
+from surelabel.features.encoders import Encoder
 from surelabel.model import fitting
-from surelabel.model.bases import takes_raw_rows
-from surelabel.model.labelled import Labelled
-from surelabel.model.methods import GRADIENT_METHODS, METHODS
-from surelabel.model.task import Settings
+from surelabel.model.methods import METHODS
+from surelabel.model.table import LabelledTable, rows_for
+from surelabel.model.training_set import FitSettings
 
 
 class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -119,7 +115,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             ids: row ids that decide the verified rows' roles in place of their positions.
         """
         check_choice("method", self.method, METHODS)
-        if self.estimator is not None and self.method in GRADIENT_METHODS:
+        method = METHODS[self.method]
+        if self.estimator is not None and method.needs_network:
             raise InputError(
                 f"{self.method} trains a network by its gradients. With an estimator, use ce, prune, correct or auto."
             )
@@ -129,51 +126,25 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
         warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids)
         rows, seed = self._rows(X, reset=True), self._seed()
-        y = _one_column(y)
-        data = Labelled.of(
-            rows, y, verified=verified, corrections=corrections, ids=ids, keep_copies=self.keep_copies, seed=seed
+        checks = {"verified": verified, "corrections": corrections, "ids": ids, "seed": seed}
+        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, **checks)
+        record, auditor = data.record, Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
+        calibrator = Calibrator.of(SetOptions.among(vars(self)), record, cv_plus=self.cv_plus is not None)
+        settings = FitSettings.of(
+            rows, self.estimator, self.encoder, alpha=self.alpha, seed=seed, progress=self.progress
         )
-        auditor = Auditor.of(data.verified, rule=self.rule, fdr=self.fdr)
-        calibrator = Calibrator.of(
-            classes=data.classes,
-            score=as_score(self.nonconformity),
-            alpha=self.alpha,
-            verified=len(data.verified) > 0,
-            noise=self.noise,
-            margin=self.margin,
-            by_class=self.by_class,
-            never_empty=self.never_empty,
-            tune=self.tune,
-            cv_plus=self.cv_plus is not None,
-            seed=seed,
-        )
-        raw_rows = self.estimator is not None and takes_raw_rows(self.estimator, rows)
-        if raw_rows and self.encoder is not None:
-            raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
-        encoders = {} if raw_rows else encoders_for(rows, self.encoder)
-        settings = Settings(
-            estimator=self.estimator,
-            raw_rows=raw_rows,
-            encoders=encoders,
-            alpha=self.alpha,
-            seed=seed,
-            progress=self.progress,
-        )
-
+        audit, reasons = data.audit(auditor, settings) if self.audit else (None, record.sample_reasons(None))
         if self.cv_plus is None:
-            result = fitting.fit_split(data, self.method, settings, calibrator, tune=self.tune)
+            result = fitting.fit_split(data, method, settings, calibrator)
         else:
-            result = fitting.fit_cv_plus(data, self.method, settings, calibrator, self.cv_plus)
-        self.audit_ = data.audit(auditor, settings) if self.audit else None
-        sample = data.verified.both().rows
-        fault = self.audit_._sampling_fault if self.audit_ else sampling_fault(sample, data.given, None)
-        claim = unless_biased(data.copies.qualified(result.predictor.guarantee, self.alpha), fault)
-        if fault and not self.audit:
+            result = fitting.fit_cv_plus(data, method, settings, calibrator, self.cv_plus)
+        claim = weakened(result.predictor.guarantee, reasons + record.set_reasons(self.alpha))
+        if withdrawing(reasons) and not self.audit:
             warn(str(claim))
-        self.classes_, self.method_, self.training_ = data.classes, result.trained.method, result.trained.training
+        self.classes_, self.method_, self.training_ = record.classes, result.trained.method, result.trained.training
         self.predictor_ = replace(result.predictor, guarantee=claim)
         self.comparison_, self.calibration_rows_ = result.trained.comparison, result.calibration
-        self._scorers = result.scorers
+        self._scorers, self.audit_ = result.scorers, audit
         return self
 
     @property
@@ -239,11 +210,9 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31))
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
-        """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects."""
-        rows = as_rows(X)
-        validate_data(self, rows, reset=reset, skip_check_array=True)
-        flat = isinstance(rows, pd.DataFrame) and not isinstance(X, pd.DataFrame) and np.ndim(X[:1]) == 1
-        return rows.iloc[:, 0] if flat and self.estimator is not None and takes_raw_rows(self.estimator, rows) else rows
+        rows = rows_for(X, self.estimator)
+        validate_data(self, rows.to_frame() if rows.ndim == 1 else rows, reset=reset, skip_check_array=True)
+        return rows
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from surelabel.audit.evidence import Evidence
 from surelabel.audit.posterior import Posterior
+from surelabel.audit.support import LabelSupport
+from surelabel.checks.answers import Checked
 from surelabel.core.labels import RARE_ROWS, class_counts
 from surelabel.core.probs import Probs
-from surelabel.core.verified import Checked
 
 ENOUGH_TO_CORRECT = 20  # meta rows: with fewer, the model of the mistakes is little more than its prior
 
 
-def evidence_of(probs: np.ndarray, given: np.ndarray) -> Evidence:
-    return Evidence.of(Probs.of(probs), given, class_counts(given, probs.shape[1]) <= RARE_ROWS)
+def support_of(probs: np.ndarray, given: np.ndarray) -> LabelSupport:
+    return LabelSupport.of(Probs.of(probs), given, class_counts(given, probs.shape[1]) <= RARE_ROWS)
 
 
 def soft_labels(
     probs: np.ndarray, given: np.ndarray, counts: np.ndarray, meta: Checked
 ) -> tuple[np.ndarray, np.ndarray]:
     """P(true label | out-of-sample probabilities, given label), and the rows for which that can be judged."""
-    table, evidence = Probs.of(probs), evidence_of(probs, given)
-    posterior = Posterior.fit(table, evidence, counts, meta.where(evidence.judged[meta.rows]))
-    return table.rowwise(posterior, given.clip(0)).astype(np.float32), evidence.judged
+    table, support = Probs.of(probs), support_of(probs, given)
+    posterior = Posterior.fit(table, support, counts, meta.where(support.judged[meta.rows]))
+    return table.rowwise(posterior, given.clip(0)).astype(np.float32), support.judged

@@ -10,8 +10,9 @@ from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.guarantee import Guarantee, percent
-from surelabel.data.dataset import Dataset
-from surelabel.report.run import LABELS, Run
+from surelabel.files.dataset import Dataset
+from surelabel.files.runs import LABELS
+from surelabel.report.run import Run
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,19 @@
 import json
 from pathlib import Path
 
+from surelabel.core.errors import warn
+from surelabel.core.store import MODEL
 from surelabel.core.writing import staged
-from surelabel.data.spreadsheet import write_csv
+from surelabel.files.runs import LABELS, REPORT, SUMMARY
+from surelabel.files.spreadsheet import write_csv
 from surelabel.report.page import render
-from surelabel.report.run import LABELS, MODEL, REPORT, SUMMARY, Run
+from surelabel.report.run import Run
 
 
 def write_run(run: Run, out: Path) -> None:
+    for name, made in ((LABELS, run.audit), (MODEL, run.predictor)):
+        if not made and (out / name).exists():
+            warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     summary = json.dumps(run.summary(), indent=1, ensure_ascii=False, allow_nan=False)
     report = render(run, out)
     with staged(out) as scratch:

@@ -12,9 +12,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
+from surelabel.files.display import data_uri, fields_of, pictures_of
 from surelabel.report import plots
 from surelabel.report.findings import findings, next_steps
-from surelabel.report.rows import data_uri, fields_of, pictures_of
 from surelabel.report.run import Preview, Run
 
 SUSPECTS = 50
@@ -24,10 +24,10 @@ THUMBNAIL = 96
 
 def render(run: Run, out: Path) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("surelabel.report", "assets"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("surelabel", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     training = run.model and run.model.training_
-    return environment.get_template("report.html").render(
+    return environment.get_template("report/assets/report.html").render(
         run=run,
         findings=findings(run),
         steps=next_steps(run, out),

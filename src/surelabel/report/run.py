@@ -1,10 +1,8 @@
 """What one command found, and the folder that holds it."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +13,12 @@ from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
-from surelabel.core.errors import InputError
 from surelabel.core.schema import encode
-from surelabel.data.dataset import Dataset
-from surelabel.data.spreadsheet import with_context
+from surelabel.files.dataset import Dataset
+from surelabel.files.inputs import Inputs
+from surelabel.files.spreadsheet import with_context
 
-SUMMARY, LABELS, REPORT, MODEL = "summary.json", "labels.csv", "report.html", "model"
+PREVIEW_ROWS = 5000
 SUMMARY_VERSION = 1
 
 
@@ -32,24 +30,27 @@ class Preview:
     labels: np.ndarray
     sets: PredictionSets
 
+    @classmethod
+    def of(cls, inputs: Inputs, rows: np.ndarray, predict: Callable[[np.ndarray], PredictionSets]) -> "Preview | None":
+        """From some of the calibration ``rows``."""
+        rows = rows[:: 1 + len(rows) // PREVIEW_ROWS]
+        labels = (inputs.verified.aligned(len(inputs.data)) if len(inputs.verified.rows) else inputs.data.labels)[rows]
+        sets = predict(rows) if len(rows) else None
+        return cls(rows, labels, sets) if sets and set(labels) & set(sets.classes) else None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """The results of ``audit``, ``fit`` or ``calibrate``.
 
     Attributes:
-        verified, skipped, corrected: how many rows are so.
         used, left_out: the kind of each column that a model learned from, and the reason for each other.
         model: the fitted SureClassifier, if any.
         notes: the warnings that came up.
     """
 
     command: str
-    data: Dataset
-    verified: int
-    skipped: int
-    corrected: int = 0
-    verified_file: str | None = None
+    inputs: Inputs
     used: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     audit: Audit | None = None
@@ -57,6 +58,18 @@ class Run:
     model: Any = None
     preview: Preview | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def data(self) -> Dataset:
+        return self.inputs.data
+
+    @property
+    def verified(self) -> int:
+        return int(self.inputs.verified.answered.sum())
+
+    @property
+    def corrected(self) -> int:
+        return int(self.inputs.corrections.answered.sum())
 
     def labels(self) -> Iterator[pd.DataFrame]:
         """The rows of labels.csv, in pieces."""
@@ -86,8 +99,8 @@ class Run:
                 "columns_used": self.used,
                 "columns_left_out": self.left_out,
                 "verified": self.verified,
-                "verified_file": self.verified_file,
-                "skipped": self.skipped,
+                "verified_file": self.inputs.source.verified,
+                "skipped": self.inputs.skipped,
                 "corrected": self.corrected,
             },
             "audit": self.audit and _audit_summary(self.audit),
@@ -95,15 +108,6 @@ class Run:
             "sets": self.predictor and _sets_summary(self.predictor, self.preview),
             "notes": self.notes,
         }
-
-
-def read_summary(folder: Path) -> dict[str, Any]:
-    """A run's summary, or nothing for a bare model folder."""
-    path = folder / SUMMARY
-    try:
-        return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
-    except (TypeError, ValueError):
-        raise InputError(f"{path} is damaged. The model beside it can still be used as {folder / MODEL}.") from None
 
 
 def _audit_summary(audit: Audit) -> dict[str, Any]:

@@ -19,10 +19,10 @@ from surelabel.training import monitor, processes, seeding
 from surelabel.training.batches import Source, logits_of
 from surelabel.training.checkpoint import Checkpoint
 from surelabel.training.hardware import Hardware
-from surelabel.training.learner import METHODS, Learner
 from surelabel.training.losses import row_losses
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
+from surelabel.training.trainer import METHODS, Trainer
 from surelabel.training.weighter import META_METHODS
 
 
@@ -94,12 +94,12 @@ def train(
     if optimizer is None:
         optimizer, scheduler = _paper_optimizer(module, epochs, scheduler)
     with seeding.seeded(seeding.derived(seed), hardware.device):
-        learner = Learner(
+        trainer = Trainer(
             module, optimizer, method=method, alpha=alpha, recipe=recipe, noise_rate=noise_rate or 0, seed=seed
         )
     cyclic = isinstance(scheduler, lr_scheduler.OneCycleLR | lr_scheduler.CyclicLR)
     per_batch = cyclic if schedule_every == "auto" else schedule_every == "batch"
-    run = _Run(learner, noisy, meta, hardware, augment, scheduler, per_batch, warmup_epochs, seed)
+    run = _Run(trainer, noisy, meta, hardware, augment, scheduler, per_batch, warmup_epochs, seed)
 
     saver = None
     if checkpoint is not None:
@@ -118,7 +118,7 @@ def train(
             "scheduler": type(scheduler).__name__,
         }
         generators = [generator for source in (noisy, meta) if source for generator in source.generators()]
-        saver = Checkpoint(Path(checkpoint), settings, [*learner.parts(), *filter(None, [scheduler])], generators)
+        saver = Checkpoint(Path(checkpoint), settings, [*trainer.parts(), *filter(None, [scheduler])], generators)
     history = saver.restore() if saver else []
     title = None if not progress or processes.rank() else f"Training ({method})" if progress is True else progress
     for epoch in track(range(len(history), epochs), title):
@@ -139,7 +139,7 @@ def _paper_optimizer(module: nn.Module, epochs: int, scheduler: Any) -> tuple[to
 
 @dataclass(frozen=True)
 class _Run:
-    learner: Learner
+    trainer: Trainer
     noisy: Source
     meta: Source | None
     hardware: Hardware
@@ -151,13 +151,13 @@ class _Run:
 
     def epoch(self, epoch: int) -> dict[str, Any]:
         """Algorithm 1's loop. An epoch's randomness depends on the seed and its number alone, so a run can resume."""
-        learner, hardware, means = self.learner, self.hardware, monitor.EpochMeans()
+        trainer, hardware, means = self.trainer, self.hardware, monitor.EpochMeans()
         warm = epoch >= self.warmup_epochs
-        weighter = learner.weighter if warm else None
+        weighter = trainer.weighter if warm else None
         order = torch.Generator().manual_seed(seeding.derived(self.seed, epoch, 0))  # the same in every process
         meta_batches = self.meta.forever(epoch, order) if self.meta else iter(())
-        learning_rate = float(learner.optimizers[0].param_groups[0]["lr"])
-        for module in learner.modules:
+        learning_rate = float(trainer.optimizers[0].param_groups[0]["lr"])
+        for module in trainer.modules:
             module.train()
         with seeding.seeded(seeding.derived(self.seed, epoch, 1 + processes.rank()), hardware.device):
             for rows in self.noisy.epoch(epoch, order):
@@ -168,20 +168,20 @@ class _Run:
                             batch, hardware.place_batch(next(meta_batches)) if weighter.wants_meta_batch else None
                         )
                     else:
-                        loss = learner.plain_loss(batch, epoch - self.warmup_epochs if warm else None)
-                learner.descend(loss)
+                        loss = trainer.plain_loss(batch, epoch - self.warmup_epochs if warm else None)
+                trainer.descend(loss)
                 means.add(loss, weighter)
                 if self.scheduler and self.per_batch:
                     self.scheduler.step()
         row: dict[str, Any] = {"epoch": epoch + 1, **means.read(epoch + 1), "learning_rate": learning_rate}
         if self.scheduler and not self.per_batch:
             self.scheduler.step(*[row["loss"]] * isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau))
-        if learner.weighter:
-            row["curve"] = monitor.weights_at(learner.weighter, monitor.CURVE_LOSSES).tolist()
+        if trainer.weighter:
+            row["curve"] = monitor.weights_at(trainer.weighter, monitor.CURVE_LOSSES).tolist()
         return row
 
     def result(self, history: list[dict[str, Any]]) -> TrainingResult:
-        module, weighter = self.learner.modules[0].eval(), self.learner.weighter
+        module, weighter = self.trainer.modules[0].eval(), self.trainer.weighter
         processes.copy_from_first(module.buffers())
         with (
             torch.no_grad(),

@@ -1,0 +1,172 @@
+"""The audit, from a record of checks and out-of-sample probabilities."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surelabel.audit import fdr as selection
+from surelabel.audit import joint, pruning, rate
+from surelabel.audit.conformalized import Conformalized, check_old
+from surelabel.audit.label_estimate import LabelEstimate, learned_estimate
+from surelabel.audit.rankings import RANKINGS
+from surelabel.audit.result import Audit
+from surelabel.audit.support import LabelSupport
+from surelabel.checks.answers import Checked
+from surelabel.checks.reasons import Reason, weakened, withdrawing
+from surelabel.checks.record import CheckRecord
+from surelabel.core.errors import InputError, check_choice, check_share, warn
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import rare_classes, rows_by_class
+from surelabel.core.matching import warn_if_at_chance
+from surelabel.core.probs import Probs
+
+RULES = ("auto", "fdr", "conformalized", *pruning.RULES)
+
+HEURISTIC = Guarantee(
+    "none",
+    "The flags are Confident Learning's best guess: nothing bounds the share of false ones.",
+    advice="For a bounded share, check a few hundred random rows (`surelabel sample`) and use the fdr rule.",
+)
+CORRECTED = (
+    "The bound is for the whole list, corrected rows included: among the rows still unchecked, more may be false."
+)
+
+
+@dataclass(frozen=True)
+class Auditor:
+    """The settings of one audit."""
+
+    rule: str | Conformalized
+    fdr: float
+    rank_by: str
+
+    @classmethod
+    def of(cls, record: CheckRecord, *, rule: str | Conformalized, fdr: float, rank_by: str = "p_wrong") -> "Auditor":
+        """Check a user's options, before any work is spent on them."""
+        check_share("fdr", fdr)
+        check_choice("rank_by", rank_by, ("p_wrong", *RANKINGS))
+        if not isinstance(rule, Conformalized):
+            check_choice("rule", rule, RULES)
+        if rule == "fdr" and not record.sample:
+            raise InputError("The fdr rule needs verified rows. `surelabel sample` draws the rows to check.")
+        if rule == "auto":
+            rule = "fdr" if record.sample else "prune_by_noise_rate"
+        return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
+
+    def run(self, probs: Probs, record: CheckRecord, *, sharper: Probs | None = None) -> tuple[Audit, list[Reason]]:
+        """The audit, and what it shows against the sample. Corrected rows are tested like any other, then overridden.
+
+        Args:
+            sharper: out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
+                ``p_wrong`` alone; whatever needs the meta rows to be ordinary rows uses ``probs``.
+        """
+        classes, given = record.classes, record.given
+        if not (given >= 0).any():
+            raise InputError("There are no labels to audit: all are missing.")
+        rare = rare_classes(given, classes)
+        support = LabelSupport.of(probs, given, rare)
+        warn_if_at_chance(given, support.predicted, len(classes))
+        counts = joint.calibrated_counts(support)
+        if sharper is None:
+            estimate = learned_estimate(probs, support, counts, record.meta)
+        else:
+            estimate = learned_estimate(sharper, LabelSupport.of(sharper, given, rare), counts, record.meta)
+        checked = record.sample
+        reasons = record.sample_reasons(support.p_given)
+        if faults := withdrawing(reasons):
+            warn(str(weakened(HEURISTIC, faults)))
+
+        p_values = cells = None
+        if isinstance(self.rule, Conformalized):
+            verdict = check_old(self.rule, probs, support)
+            flagged, cells, claim = verdict.flagged, verdict.cells, verdict.guarantee
+        elif self.rule == "fdr":
+            flagged, p_values, claim = _select(support, estimate.p_wrong, record, self.fdr)
+            claim = weakened(claim, reasons)
+        else:
+            flagged, claim = pruning.RULES[self.rule](probs, support, counts), HEURISTIC
+
+        # From here on the calibration rows' labels settle their own rows and enter estimates.
+        measured = checked and not faults
+        noise = _measured_noise(probs, support, counts, estimate, record) if measured else _guessed_noise(counts)
+        noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons)
+        if record.corrections:
+            checked = checked.merged(record.corrections)
+            claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip()) if claim.bound else claim
+        p_wrong = estimate.p_wrong
+        flagged[checked.rows] = p_wrong[checked.rows] = _wrong(checked, given) & (given[checked.rows] >= 0)
+        suggested = np.where(flagged | (p_wrong > 0.5) | (given < 0), estimate.alternative, given)
+        suggested[checked.rows] = checked.codes
+        suggested[list(record.strays)] = len(classes) + np.arange(len(record.strays))
+        is_checked = np.zeros(len(given), dtype=bool)
+        is_checked[checked.rows] = True
+        return Audit(
+            classes=classes,
+            rule=self.rule if isinstance(self.rule, str) else "conformalized",
+            flagged=flagged,
+            p_wrong=p_wrong,
+            checked=is_checked,
+            p_values=p_values,
+            cells=cells,
+            guarantee=claim,
+            joint=estimate.joint,
+            thresholds=support.thresholds,
+            confident_joint=joint.confident_joint(support),
+            _given=given,
+            _suggested=suggested,
+            _strays=list(record.strays.values()),
+            _suspicion=self._suspicion(probs, support, p_wrong, checked),
+            **noise,
+        ), reasons
+
+    def _suspicion(self, probs: Probs, support: LabelSupport, p_wrong: np.ndarray, checked: Checked) -> np.ndarray:
+        if self.rank_by == "p_wrong":
+            return p_wrong
+        suspicion = np.where(support.judged, RANKINGS[self.rank_by](probs, support), -np.inf)
+        suspicion[checked.rows] = np.where(p_wrong[checked.rows], np.inf, -np.inf)
+        return suspicion
+
+
+def _wrong(checked: Checked, given: np.ndarray) -> np.ndarray:
+    return checked.codes != given[checked.rows]
+
+
+def _select(
+    support: LabelSupport, suspicion: np.ndarray, record: CheckRecord, level: float
+) -> tuple[np.ndarray, np.ndarray, Guarantee]:
+    """Flags and p-values. The tested rows and the calibration rows are drawn from the same rows: the judged ones."""
+    tested = support.judged.copy()
+    tested[record.sample.rows] = False
+    calibration = record.calibration.where(support.judged[record.calibration.rows])
+    flagged, p = np.zeros(len(tested), dtype=bool), np.ones(len(tested))
+    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~_wrong(calibration, support.given))
+    flagged[tested] = selection.benjamini_hochberg(p[tested], level)
+    return flagged, p, selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
+
+
+def _guessed_noise(counts: np.ndarray) -> dict[str, Any]:
+    by_class = 1 - joint.inverse(counts).diagonal()
+    return {
+        "noise_rate": float(1 - np.trace(counts) / counts.sum()),
+        "noise_interval": None,
+        "noise_guarantee": rate.UNCHECKED,
+        "_class_rates": np.array([(share, 0, 1, 0) for share in by_class], dtype=np.float64),
+    }
+
+
+def _measured_noise(
+    probs: Probs, support: LabelSupport, counts: np.ndarray, estimate: LabelEstimate, record: CheckRecord
+) -> dict[str, Any]:
+    """Each half of the verified rows corrects a p_wrong fitted on the other half. The second fit feeds nothing else."""
+    given, swapped = support.given, learned_estimate(probs, support, counts, record.calibration)
+    halves = ((record.calibration, estimate), (record.meta, swapped))
+    folds = [rate.Fold(half.rows, _wrong(half, given), opinion.p_wrong) for half, opinion in halves]
+    overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))
+    by_class = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, probs.n_classes)]
+    return {
+        "noise_rate": overall.estimate,
+        "noise_interval": (overall.low, overall.high),
+        "noise_guarantee": overall.claim(),
+        "_class_rates": np.array([(r.estimate, r.low, r.high, r.checked) for r in by_class]),
+    }

@@ -1,0 +1,101 @@
+"""How likely each label is to be wrong, and what it would be instead."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from surelabel.audit import joint
+from surelabel.audit.posterior import Posterior
+from surelabel.audit.support import LabelSupport
+from surelabel.checks.answers import Checked
+from surelabel.core.probs import Chunk, Probs, joined
+
+SHIFT_POINTS = 20_000  # quantiles enough to find the shift
+GRAIN = 2**24  # parts of a row in which the joint is summed
+
+
+@dataclass(frozen=True)
+class LabelEstimate:
+    """An opinion on every label.
+
+    Attributes:
+        p_wrong: each row's chance of a wrong label; 0 without a label.
+        alternative: each row's likeliest true class other than its label.
+        joint: the estimated share of labelled rows in each cell (true, given).
+    """
+
+    p_wrong: np.ndarray
+    alternative: np.ndarray
+    joint: np.ndarray
+
+
+def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
+    """Without checked rows: Confident Learning's joint, and odds of p_other to p_given shifted to match its rate."""
+    shares = counts / counts.sum()
+    return LabelEstimate(_shifted_odds(support, 1 - np.trace(shares)), support.other, shares)
+
+
+def learned_estimate(probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked) -> LabelEstimate:
+    """From the true labels of ``checked``, and of no other row."""
+    checked = checked.where(support.judged[checked.rows] & (checked.codes >= 0))
+    wrong = np.count_nonzero(checked.codes != support.given[checked.rows])
+    if not len(checked):
+        return rough_estimate(support, counts)
+    given, n_classes = support.given.clip(0), probs.n_classes
+    if wrong in (0, len(checked)):  # nothing tells wrong rows from right ones, so only their share is learned
+        p_wrong = _shifted_odds(support, (wrong + 0.5) / (len(checked) + 1))
+        labelled = support.given >= 0
+        mass = joint.tally(support.other, given, n_classes, p_wrong) + joint.tally(
+            given, given, n_classes, labelled - p_wrong
+        )
+        return LabelEstimate(p_wrong, support.other, mass / mass.sum())
+
+    posterior = Posterior.fit(probs, support, counts, checked)
+    p_wrong, alternative, mass = probs.by_chunk(partial(_of_chunk, posterior), given, support.judged, merge=_merge)
+    alternative = np.where(support.judged, alternative, support.other)
+    mass = mass + np.diag(np.where(np.isinf(support.thresholds), GRAIN * counts.diagonal(), 0))
+    return LabelEstimate(_outside_judgement(p_wrong, support), alternative, mass / mass.sum())
+
+
+def _of_chunk(posterior: Posterior, chunk: Chunk, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's p_wrong and alternative, and the chunk's joint in whole grains: those add up alike in any order."""
+    n_classes = chunk.values.shape[1]
+    by_given, adding = np.zeros((n_classes, n_classes)), threading.Lock()
+
+    def of_block(block: np.ndarray, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, chances = np.arange(len(block)), posterior(block, given)
+        present, group = np.unique(given, return_inverse=True)
+        mass = sparse.csr_array((judged * 1.0, (group, rows))) @ np.rint(chances * GRAIN)
+        with adding:
+            by_given[present] += mass
+        chances[rows, given] = 0
+        return chances.sum(axis=1).clip(max=1), chances.argmax(axis=1).astype(given.dtype)
+
+    return *chunk.rowwise(given, judged, work=of_block), by_given.T
+
+
+def _merge(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    return *joined([part[:-1] for part in parts]), np.sum([part[-1] for part in parts], axis=0)
+
+
+def _shifted_odds(support: LabelSupport, rate: float) -> np.ndarray:
+    """sigmoid(log(p_other / p_given) + b), with b such that the mean is ``rate``."""
+    log_odds = np.log((support.p_other + 1e-4) / (support.p_given.clip(0) + 1e-4))
+    typical = np.sort(log_odds[support.judged])
+    if not len(typical):
+        return np.zeros(len(log_odds))
+    typical = typical[:: max(1, len(typical) // SHIFT_POINTS)].astype(np.float64)
+    shift = optimize.brentq(lambda b: special.expit(typical + b).mean() - np.clip(rate, 1e-9, 1 - 1e-9), -60, 60)
+    return _outside_judgement(1 / (1 + np.exp(-shift - log_odds.astype(np.float64))), support)
+
+
+def _outside_judgement(p_wrong: np.ndarray, support: LabelSupport) -> np.ndarray:
+    """A row of a rare class is as likely wrong as the average row, and a row without a label isn't wrong."""
+    if support.judged.all():
+        return p_wrong
+    average = min(p_wrong[support.judged].mean(), 0.5)
+    return np.where(support.judged, p_wrong, average * (support.given >= 0))

@@ -1,0 +1,72 @@
+"""One pass over the probabilities, keeping the few numbers a row that the rest of the audit needs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from surelabel.core.labels import class_counts
+from surelabel.core.probs import Probs
+
+TIE = 1e-6  # a probability this close to its class's threshold reaches it
+
+
+@dataclass(frozen=True)
+class LabelSupport:
+    """What the probabilities say about each row's given label.
+
+    Attributes:
+        given: the label's code, or MISSING.
+        judged: the row has a label, of a class that isn't too rare to judge.
+        p_given: the probability of the given label (of class 0 where there is none).
+        other, p_other: the likeliest other class and its probability.
+        predicted: the likeliest class.
+        thresholds: Confident Learning's t_j, the mean p_j of the rows labelled j; infinite for a rare class.
+        confident: the one class with p_j ≥ t_j; the likeliest of all classes if several have; −1 if none has.
+    """
+
+    given: np.ndarray
+    judged: np.ndarray
+    p_given: np.ndarray
+    other: np.ndarray
+    p_other: np.ndarray
+    predicted: np.ndarray
+    thresholds: np.ndarray
+    confident: np.ndarray
+
+    @classmethod
+    def of(cls, probs: Probs, given: np.ndarray, rare: np.ndarray) -> "LabelSupport":
+        column = given.clip(0)
+        p_given = probs.at(column)
+        judged = (given >= 0) & ~rare[column]
+        totals = np.bincount(column, np.where(judged, p_given, 0), minlength=probs.n_classes)
+        means = totals / class_counts(given, probs.n_classes).clip(1)
+        thresholds = np.where(rare, np.inf, np.maximum(means, 2 * TIE))
+        bar = (thresholds - TIE).astype(probs.dtype)
+        other, p_other, predicted, confident = probs.rowwise(partial(_scan, bar=bar), given, p_given)
+        return cls(given, judged, p_given, other, p_other, predicted, thresholds, confident)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.thresholds)
+
+    @property
+    def disputed(self) -> np.ndarray:
+        """Rows whose likeliest class isn't their label. Confident Learning flags no others."""
+        return self.judged & (self.predicted != self.given)
+
+
+def _scan(block: np.ndarray, given: np.ndarray, p_own: np.ndarray, bar: np.ndarray) -> tuple[np.ndarray, ...]:
+    rows, own, narrow = np.arange(len(block)), given.clip(0), np.min_scalar_type(-block.shape[1])
+    rest = block.copy()
+    rest[rows, own] = np.where(given >= 0, -1, p_own)
+    rival = rest.argmax(axis=1)
+    p_rival = rest[rows, rival]
+    predicted = np.where((p_rival > p_own) | ((p_rival == p_own) & (rival < own)), rival, own)
+    reached = block >= bar
+    first = reached.argmax(axis=1)
+    any_reached = reached[rows, first]
+    reached[rows, first] = False
+    several = reached[rows, reached.argmax(axis=1)]
+    confident = np.where(several, predicted, np.where(any_reached, first, -1))
+    return rival.astype(narrow), p_rival, predicted.astype(narrow), confident.astype(narrow)

@@ -1,0 +1,37 @@
+"""The random choices among rows. Each is a hash of the row's name, so it survives the growth of the sample."""
+
+from typing import Any
+
+import numpy as np
+
+from surelabel.core.errors import InputError, check_count
+from surelabel.core.hashing import text_keys, uniforms
+
+CALIBRATION_SHARE = 0.5
+
+
+def names_of(rows: np.ndarray, ids: Any, n_rows: int | None) -> np.ndarray:
+    """What identifies each of some rows: its id, or else its position. The id 7 and the position 7 are alike."""
+    if ids is None:
+        return rows
+    ids = np.asarray(ids, dtype=object)
+    if ids.shape != (n_rows or len(ids),):
+        raise InputError(f"ids must have one entry for each of the {n_rows or len(ids):,} rows; got shape {ids.shape}.")
+    return ids[rows]
+
+
+def role_draws(names: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each name. Those below CALIBRATION_SHARE calibrate."""
+    return uniforms(text_keys(names.tolist()), seed, "role")
+
+
+def sample_rows(n_rows: int, size: int, *, ids: Any = None, seed: int = 0) -> np.ndarray:
+    """A uniformly random sample in random order: any first part of it is one too, and a larger sample extends it."""
+    check_count("The sample size", size)
+    return np.argsort(uniforms(text_keys(names_of(np.arange(n_rows), ids, n_rows).tolist()), seed, "sample"))[:size]
+
+
+def assign_folds(together: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """A fold for each row, at random, and the same for rows that are equal in ``together``. Labels have no say."""
+    _, together = np.unique(together, return_inverse=True)
+    return (np.random.default_rng(seed).permutation(together.max() + 1) % n_folds)[together]

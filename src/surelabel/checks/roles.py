@@ -1,0 +1,36 @@
+"""One model's division of the table, and the share of it that calibrates where nothing is verified."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surelabel.checks.answers import Checked
+from surelabel.core.hashing import uniforms
+
+HELD_OUT_SHARE = 0.2
+ENOUGH_HELD_OUT = 5000
+TUNING_SHARE = 0.2  # of the held-out rows tune the score, where there are no meta rows to do it
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The record of checks hands these out.
+
+    Attributes:
+        calibration: the rows that set the model's thresholds, with the labels that they calibrate on.
+        tuning: the rows that tune the score.
+        meta: the verified rows that it may learn from.
+        usable: which rows it may see at all: neither those that calibrate nor their copies.
+    """
+
+    calibration: Checked
+    tuning: Checked
+    meta: Checked
+    usable: np.ndarray
+
+
+def held_out_rows(labelled: Checked, least: int, seed: int) -> Checked:
+    """A random share of the labelled rows; more if alpha needs ``least`` rows and half would do."""
+    size = min(int(HELD_OUT_SHARE * len(labelled)), max(ENOUGH_HELD_OUT, 50 * least))
+    size = max(size, least) if least <= len(labelled) / 2 else size
+    return labelled.where(np.sort(np.argsort(uniforms(labelled.rows, seed, "held out"))[:size]))

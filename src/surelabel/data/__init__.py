@@ -1,1 +1,0 @@
-"""Users' files and tables, and the features made from them."""

@@ -1,0 +1,1 @@
+"""Columns to matrices: numbers, categories, dates, text, images and encoders."""

@@ -1,0 +1,117 @@
+"""How each kind of column becomes numbers. A fitted block holds only plain values and arrays, so it can be saved."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from surelabel.core.errors import InputError
+from surelabel.core.labels import spelling_key
+from surelabel.core.schema import Stored
+from surelabel.features import text
+
+MOST_LEVELS = 300
+COMPONENTS = 384
+LENGTH = 8.0  # of a reduced text vector: it then weighs as much as 64 standardised columns
+SOFT_LIMIT = 3.0  # standard deviations beyond which a number grows only as its logarithm
+FITTING_ROWS = 30_000  # enough for a block's statistics
+
+Parts = tuple[np.ndarray, sparse.csr_matrix | None]  # dense features, and for wide input the same before reduction
+
+
+def _some(values: Any) -> Any:
+    return values[:: -(-values.shape[0] // FITTING_ROWS)]
+
+
+@dataclass(frozen=True)
+class Numbers(Stored):
+    """Standardised, with outliers tamed. A missing value becomes the mean, and a flag if training had any."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    flagged: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Numbers":
+        some = _some(values).astype(np.float64)
+        some[~np.isfinite(some)] = np.nan
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # a column may be all missing
+            tamed = some.clip(*np.nanpercentile(some, [0.5, 99.5], axis=0))
+            mean, scale, raw_scale = np.nanmean(tamed, axis=0), np.nanstd(tamed, axis=0), np.nanstd(some, axis=0)
+        varies = [spread > 1e-12 * np.abs(mean) for spread in (scale, raw_scale)]
+        return cls(
+            np.nan_to_num(mean),
+            np.select(varies, [scale, raw_scale], np.inf),
+            np.flatnonzero(np.isnan(some).any(axis=0)),
+        )
+
+    def __call__(self, values: np.ndarray) -> Parts:
+        missing = ~np.isfinite(values)
+        standard = np.where(missing, 0, values - self.mean) / (SOFT_LIMIT * self.scale)
+        return np.hstack([SOFT_LIMIT * np.arcsinh(standard), missing[:, self.flagged]], dtype=np.float32), None
+
+
+@dataclass(frozen=True)
+class Categories(Stored):
+    """One column for each common value, whatever its case and spacing; missing is a value too."""
+
+    levels: list[str]
+
+    @staticmethod
+    def _keys(values: np.ndarray) -> np.ndarray:
+        index, distinct = pd.factorize(values)
+        return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Categories":
+        counts = pd.Series(cls._keys(values)).value_counts().sort_index()
+        return cls(sorted(counts.nlargest(MOST_LEVELS).index))
+
+    def __call__(self, values: np.ndarray) -> Parts:
+        codes = pd.Index(self.levels).get_indexer(self._keys(values))
+        return np.float32(2) * (codes[:, None] == np.arange(len(self.levels))), None
+
+
+@dataclass(frozen=True)
+class Wide(Stored):
+    """A sparse matrix with many columns, reduced to its leading singular directions."""
+
+    directions: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def fit(cls, values: sparse.csr_matrix) -> "Wide":
+        some = normalize(_some(values).astype(np.float32))
+        _, _, rows = randomized_svd(some, min(COMPONENTS, *some.shape), n_iter=2, random_state=0)
+        directions = np.ascontiguousarray(rows.T, dtype=np.float16)
+        return cls(directions, normalize(some @ directions.astype(np.float32)).mean(axis=0))
+
+    def __call__(self, values: sparse.csr_matrix) -> Parts:
+        if not np.isfinite(values.data).all():
+            raise InputError("A sparse X can't hold NaN or infinity.")
+        unit = sparse.csr_matrix(normalize(values.astype(np.float32)))
+        return LENGTH * (normalize(unit @ self.directions.astype(np.float32)) - self.centre), unit
+
+
+@dataclass(frozen=True)
+class Text(Stored):
+    """TF-IDF, then reduced like any wide matrix."""
+
+    vocabulary: list[str]
+    weights: np.ndarray
+    directions: np.ndarray
+    centre: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Text":
+        vocabulary, weights = text.fit_terms(_some(values))
+        return cls(vocabulary, weights, **vars(Wide.fit(text.weigh_terms(_some(values), vocabulary, weights))))
+
+    def __call__(self, values: np.ndarray) -> Parts:
+        return Wide(self.directions, self.centre)(text.weigh_terms(values, self.vocabulary, self.weights))

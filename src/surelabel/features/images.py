@@ -1,0 +1,82 @@
+"""Images as files, bytes or Parquet cells, opened as a person would see them."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from PIL import Image, ImageOps
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")  # EPS is left out: Pillow runs Ghostscript on it
+MOST_PIXELS = 150_000_000
+GLANCE = 200  # cells that decide what a column holds
+
+
+class UnreadableImage(ValueError):
+    """Its message is the reason."""
+
+
+def is_image(cell: Any) -> bool:
+    """Whether a cell stands for an image: bytes, a Hugging Face image struct, or a path with an image's ending."""
+    if isinstance(cell, str | Path):
+        return str(cell).strip().lower().endswith(SUFFIXES)
+    return isinstance(cell, bytes | Image.Image) or (isinstance(cell, dict) and "bytes" in cell)
+
+
+def holds_images(column: pd.Series) -> bool:
+    some = column.dropna().iloc[:GLANCE]
+    return bool(len(some)) and column.dtype.kind == "O" and sum(map(is_image, some)) > len(some) / 2
+
+
+def image_bytes(cell: Any) -> bytes:
+    """The file that a cell holds or names."""
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, Image.Image):
+        file = io.BytesIO()
+        _as_seen(cell).save(file, "BMP")
+        return file.getvalue()
+    if not isinstance(cell, bytes | str | Path):
+        raise UnreadableImage("there is no image")
+    try:
+        return cell if isinstance(cell, bytes) else Path(cell).read_bytes()
+    except OSError as error:
+        raise UnreadableImage(error.strerror) from None
+
+
+def open_image(cell: Any, *, least_side: int | None = None) -> Image.Image:
+    """The image in RGB, upright, and on white where it is transparent. A JPEG may be decoded at a smaller size that
+    keeps ``least_side`` pixels a side, which is several times as fast."""
+    content = image_bytes(cell)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if image.width * image.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        if least_side:
+            image.draft(None, (least_side, least_side))
+        return _as_seen(image)
+    except Image.DecompressionBombError:
+        raise UnreadableImage(f"it has more than {MOST_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError):
+        raise UnreadableImage("it is damaged, or isn't JPEG, PNG, GIF, BMP, WebP or TIFF") from None
+
+
+def _as_seen(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = image.convert("I").point(lambda value: value * (1 / 257)).convert("L")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def thumbnail(cell: Any, side: int) -> bytes:
+    """A JPEG of at most ``side`` pixels a side."""
+    image, file = open_image(cell, least_side=side), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(file, "JPEG", quality=88)
+    return file.getvalue()

@@ -1,0 +1,170 @@
+"""A table of numbers, categories, dates, text and images as a matrix, with no work from the user."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from surelabel.core.errors import InputError, warn
+from surelabel.core.schema import Stored
+from surelabel.features.columns import LENGTH, Categories, Numbers, Text, Wide
+from surelabel.features.embedding import embed
+from surelabel.features.encoders import DEFAULTS, Encoder
+from surelabel.features.inputs import Rows
+from surelabel.features.kinds import column_kind
+
+MOST_DENSE_COLUMNS = 1024  # a sparse matrix with more is reduced
+MOST_COLUMNS = 100_000  # of a table or a dense array
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Features in two forms.
+
+    Attributes:
+        dense: a few hundred columns at most from each block, for a network.
+        wide: if there is text or a wide sparse matrix, all features before reduction, for a linear model.
+        skipped: the rows that have nothing but an unreadable image.
+    """
+
+    dense: np.ndarray
+    wide: sparse.csr_matrix | None
+    skipped: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Matrix":
+        return Matrix(self.dense[rows], None if self.wide is None else self.wide[rows], self.skipped[rows])
+
+
+@dataclass(frozen=True)
+class Block(Stored):
+    """Some columns of one kind, by position, and their fitted transformation."""
+
+    kind: str
+    positions: list[int]
+    encoder: Encoder | None
+    transform: Any = None
+
+    def values(self, X: Rows) -> Any:
+        """The block's cells in the form that its transformation takes."""
+        if self.kind == "wide":
+            return sparse.csr_matrix(X)
+        if not isinstance(X, pd.DataFrame):
+            X = X.toarray() if sparse.issparse(X) else X
+            if self.kind == "number" and len(self.positions) == X.shape[1]:
+                return X
+            X = pd.DataFrame(X)
+        column = X.iloc[:, self.positions[0]]
+        if self.kind == "number":
+            numbers = X.iloc[:, self.positions]
+            if any(dtype.kind not in "biuf" for dtype in numbers.dtypes):
+                numbers = numbers.apply(lambda part: _numeric(part.astype(object)))
+            return numbers.to_numpy(np.float64, na_value=np.nan)
+        if self.encoder or self.kind == "image":
+            return self._stacked(column.name, embed(column, self.encoder))
+        if self.kind == "vector":
+            return self._stacked(column.name, [cell if np.ndim(cell) else None for cell in column])
+        return _calendar(column) if self.kind == "date" else column.to_numpy(dtype=object)
+
+    def _stacked(self, name: object, vectors: list[Any]) -> np.ndarray:
+        first = self.transform.mean if self.transform else next((cell for cell in vectors if cell is not None), None)
+        if first is None:
+            raise InputError(f"Column {name!r} has no readable {self.kind}.")
+        try:
+            rows = [np.full(len(first), np.nan) if cell is None else cell for cell in vectors]
+            return np.array(rows, dtype=np.float32).reshape(len(rows), len(first))
+        except (TypeError, ValueError):
+            raise InputError(f"Column {name!r} must hold a list of {len(first):,} numbers in every row.") from None
+
+
+def _transformation(kind: str, encoder: Encoder | None) -> Any:
+    return Numbers if encoder else {"category": Categories, "text": Text, "wide": Wide}.get(kind, Numbers)
+
+
+@dataclass(frozen=True)
+class Features(Stored):
+    blocks: list[Block]
+
+    @classmethod
+    def fit(cls, X: Rows, encoders: Mapping[str, Encoder]) -> tuple["Features", Matrix]:
+        """The fitted features, and those of ``X``. ``encoders`` has at most one for ``text`` and one for ``image``."""
+        blank = [Block(kind, positions, encoders.get(kind)) for kind, positions in _layout(X)]
+        values = [block.values(X) for block in blank]
+        fitted = cls(
+            [
+                replace(block, transform=_transformation(block.kind, block.encoder).fit(cells))
+                for block, cells in zip(blank, values, strict=True)
+            ]
+        )
+        return fitted, fitted._matrix(values)
+
+    def __call__(self, X: Rows) -> Matrix:
+        return self._matrix([block.values(X) for block in self.blocks])
+
+    def _matrix(self, values: list[Any]) -> Matrix:
+        parts = [block.transform(cells) for block, cells in zip(self.blocks, values, strict=True)]
+        dense = np.hstack([part for part, _ in parts], dtype=np.float32)
+        skipped = np.ones(len(dense), dtype=bool)
+        for block, cells in zip(self.blocks, values, strict=True):
+            skipped &= block.kind == "image" and np.isnan(cells[:, 0])
+        if all(wide is None for _, wide in parts):
+            return Matrix(dense, None, skipped)
+        wide = [sparse.csr_matrix(part) if wide is None else LENGTH * wide for part, wide in parts]
+        return Matrix(dense, sparse.hstack(wide, format="csr", dtype=np.float32), skipped)
+
+    def kinds(self) -> list[str]:
+        """The kind of each input column."""
+        return [kind for _, kind in sorted((at, block.kind) for block in self.blocks for at in block.positions)]
+
+
+def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
+    """The encoders that a user named, by what they take. ``auto`` stands for the defaults that X has a use for."""
+    kinds = {kind for kind, _ in _layout(X)} & set(DEFAULTS)
+    names = [] if names is None else [names] if isinstance(names, str | os.PathLike) else list(names)
+    if names and not kinds:
+        raise InputError("An encoder was named, but no column holds text or images.")
+    found: dict[str, Encoder] = {}
+    for encoder in map(Encoder.named, [DEFAULTS[kind] for kind in sorted(kinds)] if names == ["auto"] else names):
+        if encoder.takes not in kinds or encoder.takes in found:
+            fault = "no column holds any" if encoder.takes not in kinds else "another encoder does already"
+            raise InputError(f"The encoder {encoder.name!r} takes {encoder.takes}s, but {fault}.")
+        found[encoder.takes] = encoder
+    if "image" in kinds - set(found):
+        warn("Without an encoder, images are read as a few coarse pixels. `--encoder auto` does far better on photos.")
+    return found
+
+
+def _layout(X: Rows) -> list[tuple[str, list[int]]]:
+    """Numbers form one block, and every other column its own."""
+    if X.shape[1] > MOST_COLUMNS and not sparse.issparse(X):
+        raise InputError(
+            f"There are {X.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. Are rows and columns swapped?"
+        )
+    if not isinstance(X, pd.DataFrame):
+        return [
+            ("wide" if sparse.issparse(X) and X.shape[1] > MOST_DENSE_COLUMNS else "number", list(range(X.shape[1])))
+        ]
+    kinds = [column_kind(X.iloc[:, at]) for at in range(X.shape[1])]
+    numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
+    return [("number", numbers)] * bool(numbers) + [(kind, [at]) for at, kind in enumerate(kinds) if kind != "number"]
+
+
+def _numeric(column: pd.Series) -> pd.Series:
+    try:
+        return pd.to_numeric(column)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Column {column.name!r} held numbers in training, and now doesn't: {error}") from None
+
+
+def _calendar(column: pd.Series) -> np.ndarray:
+    """Days since 1970, and the place in the year, the week and the day as points on circles."""
+    try:
+        times = pd.to_datetime(column, utc=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Column {column.name!r} held dates in training, and now doesn't: {error}") from None
+    days = ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan)
+    angles = 2 * np.pi * (days[:, None] / [365.2425, 7, 1] % 1)
+    return np.column_stack([days, np.sin(angles), np.cos(angles)])

@@ -1,0 +1,1 @@
+"""Users' files: tables, check files, probabilities, a run's folder and the exported table."""

@@ -1,0 +1,229 @@
+"""A user's labelled table: its labels, its row names, and the columns worth learning from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.labels import check_class_count
+from surelabel.core.probs import open_array
+from surelabel.features.images import holds_images
+from surelabel.features.kinds import holds_vectors, is_flat
+from surelabel.files import cells, image_paths
+from surelabel.files.spellings import cell_text, merged_labels
+from surelabel.files.tables import Table, name_key, read_table
+
+_INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
+_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{_INDEX_NAME.pattern}")
+COPY_AGREEMENT = 0.99
+EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table with a label column.
+
+    Attributes:
+        labels: one a row, with None where missing.
+        ids: each row's id as text, if an id column was named.
+        reserved: the columns that have a role or are ignored, each with the reason that it isn't a feature.
+    """
+
+    table: Table
+    label: str
+    labels: np.ndarray
+    ids: np.ndarray | None
+    reserved: dict[str, str]
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        label: str | None,
+        *,
+        id_column: str | None = None,
+        ignore: Sequence[str] = (),
+        encoding: str | None = None,
+    ) -> "Dataset":
+        if path.is_dir():
+            label, id_column = "label", "path"
+        table = read_table(path, expect=[*filter(None, [label, id_column]), *ignore], encoding=encoding)
+        if label is None:
+            raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
+        label = table.require(label)
+        labels = merged_labels(table.frame[label])
+        if 0 < len(blank := np.flatnonzero(pd.isna(labels))) < len(labels):
+            warn(
+                f"Rows without a label are kept, unlabelled: {quoted(blank, most=5)}. Delete any that isn't data, "
+                "such as totals or units."
+            )
+        reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
+        data = cls(table, label, labels, None, reserved)
+        return data if id_column is None else data.named_by(id_column)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def row_names(self) -> np.ndarray:
+        """What the ``row`` column of a result holds: ids, or else positions."""
+        return np.arange(len(self)) if self.ids is None else self.ids
+
+    @property
+    def id_column(self) -> str | None:
+        return next((name for name, role in self.reserved.items() if role == "the id"), None)
+
+    @property
+    def classes(self) -> list[Any]:
+        return sorted(pd.unique(self.labels[pd.notna(self.labels)]))
+
+    def check_classes(self) -> None:
+        labelled = self.labels[pd.notna(self.labels)]
+        check_class_count(pd.unique(labelled), len(labelled), f"Column {self.label!r}")
+
+    def reserving(self, column: str, reason: str) -> "Dataset":
+        return replace(self, reserved=self.reserved | {column: reason})
+
+    def keyed_like(self, table: Table) -> "Dataset":
+        """If no id was named, with a column of ids that the other table has too as its id."""
+        shared = (name for name in self.table.frame if name not in self.reserved and table.find(name))
+        for name in shared if self.ids is None else ():
+            column = self.table.frame[name]
+            whole = is_flat(column) and column.notna().all() and not _INDEX_NAME.fullmatch(name_key(name))
+            if whole and _is_id(_parsed(column, self.table.decimal)):
+                return self.named_by(name)
+        return self
+
+    def named_by(self, column: str) -> "Dataset":
+        return replace(self.reserving(self.table.require(column), "the id"), ids=read_ids(self.table, column))
+
+    @cached_property
+    def pictures(self) -> dict[str, pd.Series]:
+        """The columns of images. A column of paths may serve as the id too."""
+        columns = {
+            name: image_paths.located(column, self.table.path)
+            for name, column in self.table.frame.items()
+            if self.reserved.get(name, "the id") == "the id" and holds_images(column)
+        }
+        return {name: column for name, column in columns.items() if image_paths.any_present(column)}
+
+    @cached_property
+    def context(self) -> pd.DataFrame:
+        """The cells by which a person can judge a row."""
+        frame = self.table.frame.drop(columns=list(self.reserved))
+        return frame[[name for name in frame if is_flat(frame[name]) and not _copies(frame[name], self.labels)]]
+
+    def features(self, embeddings: Path | None = None) -> tuple[pd.DataFrame, dict[str, str]]:
+        """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
+        used, left_out = {}, {}
+        for name, column in self.table.frame.items():
+            if name in self.pictures and embeddings is None:
+                used[name] = self.pictures[name]
+            elif name in self.reserved:
+                left_out[name] = self.reserved[name]
+            elif holds_images(column):
+                left_out[name] = "the embeddings stand for it" if embeddings else "names images that aren't there"
+            else:
+                column = _parsed(column, self.table.decimal) if is_flat(column) else column
+                if reason := _useless(column, self.labels):
+                    left_out[name] = reason
+                else:
+                    used[name] = column
+        if embeddings is not None:
+            check_length(embeddings, open_array(embeddings), self.table.path, len(self))
+            used[EMBEDDINGS] = embeddings_of(self.table, embeddings)
+        if not used:
+            reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
+            raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
+        return pd.DataFrame(used), left_out
+
+
+def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:
+    if np.shape(array)[:1] != (n_rows,):
+        raise InputError(f"{path} has shape {np.shape(array)}, but {table_path} has {n_rows:,} rows.")
+
+
+def embeddings_of(table: Table, path: Path) -> pd.Series:
+    """The rows of a .npy file that belong to these rows of the table."""
+    array, rows = open_array(path), table.frame.index
+    if array.ndim != 2 or array.dtype.kind not in "fiu" or len(array) <= rows[-1]:
+        raise InputError(f"{path} must hold a row of numbers for each row of {table.path}; its shape is {array.shape}.")
+    return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
+
+
+def read_ids(table: Table, name: str) -> np.ndarray:
+    ids = table.frame[table.require(name)].astype(object).map(cell_text)
+    if ids.isna().any():
+        raise InputError(f"{table.path}: row {ids.isna().idxmax()} has no id in column {name!r}.")
+    if ids.duplicated().any():
+        raise InputError(
+            f"{table.path}: ids must be unique, but column {name!r} repeats "
+            f"{quoted(ids[ids.duplicated()].unique(), most=3)}."
+        )
+    return ids.to_numpy(dtype=object)
+
+
+def columns_like(table: Table, kinds: dict[str, str], embeddings: Path | None = None) -> pd.DataFrame:
+    """A model's columns out of a new table, in the model's order, each parsed as the kind that it was fitted as."""
+
+    def parsed(name: str, kind: str) -> pd.Series:
+        if name == EMBEDDINGS:
+            if embeddings is None:
+                raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
+            return embeddings_of(table, embeddings)
+        column = table.frame["path" if kind == "image" and table.path.is_dir() else table.require(name)]
+        if kind == "number":
+            return cells.as_numbers(column, table.decimal)
+        if kind == "image":
+            return image_paths.located(column, table.path)
+        return cells.as_dates(column) if kind == "date" else column
+
+    return pd.DataFrame({name: parsed(name, kind) for name, kind in kinds.items()})
+
+
+def _parsed(column: pd.Series, decimal: str) -> pd.Series:
+    if cells.holds_dates(column):
+        return cells.as_dates(column)
+    return cells.as_numbers(column, decimal) if cells.holds_numbers(column, decimal) else column
+
+
+def _useless(column: pd.Series, labels: np.ndarray) -> str:
+    if not column.count():
+        return "empty"
+    if not is_flat(column):
+        return "" if holds_vectors(column) else "holds lists or objects that aren't numbers"
+    if _copies(column, labels):
+        return "copies the label"
+    return "looks like an id" if _is_id(column.dropna()) else ""
+
+
+def _copies(column: pd.Series, labels: np.ndarray) -> bool:
+    """Whether nearly every label has a value of its own in this column, and that value no other label."""
+    pairs = pd.DataFrame({"value": column.to_numpy(), "label": labels}).dropna()
+    most_values = min(2 * pairs["label"].nunique(), len(pairs) / 2)  # values that don't repeat show nothing
+    if len(pairs) < len(labels) / 2 or pairs["value"].nunique() > most_values:
+        return False
+    counts = pairs.groupby(["value", "label"], sort=False).size()
+    both_ways = min(counts.groupby(level=side, sort=False).max().sum() for side in (0, 1))
+    strays = len(pairs) - both_ways
+    return bool(strays <= (1 - COPY_AGREEMENT) * (len(pairs) - pairs["label"].value_counts().max()))
+
+
+def _is_id(values: pd.Series) -> bool:
+    if len(values) < 2 or values.nunique() < len(values):
+        return False
+    named = bool(_ID_NAME.fullmatch(name_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", str(values.name)))))
+    if values.dtype.kind == "f":
+        return bool(
+            (values % 1 == 0).all() and (named or (len(values) >= 20 and np.ptp(values.to_numpy()) == len(values) - 1))
+        )
+    codes = values.astype(str).str.fullmatch(r"[!-~]*\d[!-~]*")  # one ASCII word with a digit in it
+    return values.dtype.kind != "M" and bool(
+        codes.mean() > 0.9 or (named and not values.astype(str).str.contains(" ").any())
+    )

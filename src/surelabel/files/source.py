@@ -1,0 +1,25 @@
+"""The files that a user named. It imports nothing heavy, so that --help can use it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table, how to read it, and the files that go with it."""
+
+    path: Path
+    label: str | None = None
+    id_column: str | None = None
+    ignore: list[str] | None = None
+    encoding: str | None = None
+    verified: str | None = None
+    corrections: Path | None = None
+    probs: Path | None = None
+    classes: str | None = None
+    embeddings: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        named = (self.path, self.verified, self.corrections, self.probs, self.embeddings)
+        return [Path(name) for name in named if name is not None]

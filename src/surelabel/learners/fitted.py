@@ -1,0 +1,115 @@
+"""Fitted models. The built-in ones are plain arrays, so they predict without torch and save without pickle."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import special
+
+from surelabel.core.blocks import row_blocks
+from surelabel.core.schema import Stored
+from surelabel.features.inputs import take
+from surelabel.features.matrix import Features, Matrix
+
+LEAST_LOG = -30.0  # stands for the logarithm of zero
+
+
+def logs_of(probs: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probs, np.exp(LEAST_LOG)))
+
+
+class Model(Protocol):
+    """Anything that gives log-probabilities, shape (n, K), for prepared inputs."""
+
+    def __call__(self, inputs: Any) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Network(Stored):
+    """Linear layers with ReLU between them, on the ``dense`` or the ``wide`` features. One layer is a linear model."""
+
+    view: str
+    layers: list[list[np.ndarray]]
+
+    def __call__(self, inputs: Matrix) -> np.ndarray:
+        x = getattr(inputs, self.view).astype(np.float64)
+        for depth, (weight, bias) in enumerate(self.layers):
+            x = (np.maximum(x, 0) if depth else x) @ weight + bias
+        return special.log_softmax(x, axis=1)
+
+
+@dataclass(frozen=True)
+class Blend(Stored):
+    """A weighted sum of some models' log-probabilities."""
+
+    members: list[Any]
+    weights: np.ndarray
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return self.combine([member(inputs) for member in self.members])
+
+    def combine(self, outputs: list[np.ndarray]) -> np.ndarray:
+        return special.log_softmax(sum(w * output for w, output in zip(self.weights, outputs, strict=True)), axis=1)
+
+
+@dataclass(frozen=True)
+class Constant(Stored):
+    """The model of training rows that all have one label."""
+
+    logs: np.ndarray
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return np.tile(self.logs, (np.shape(inputs.dense if isinstance(inputs, Matrix) else inputs)[0], 1))
+
+
+@dataclass(frozen=True)
+class External(Stored):
+    """A user's fitted scikit-learn classifier, whose ``classes_`` are column numbers."""
+
+    estimator: Any
+    n_classes: int
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        inputs = inputs.dense if isinstance(inputs, Matrix) else inputs
+        if hasattr(self.estimator, "predict_proba"):
+            seen = logs_of(self.estimator.predict_proba(inputs))
+        elif hasattr(self.estimator, "decision_function"):
+            margins = self.estimator.decision_function(inputs)
+            seen = special.log_softmax(
+                np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1
+            )
+        else:
+            seen = np.where(self.estimator.predict(inputs)[:, None] == self.estimator.classes_, 0, LEAST_LOG)
+        logs = np.full((len(seen), self.n_classes), LEAST_LOG)
+        logs[:, self.estimator.classes_] = seen
+        return logs
+
+
+@dataclass(frozen=True)
+class Scorer(Stored):
+    """Raw rows in, probabilities out.
+
+    Attributes:
+        features: None if the model takes the rows as they are.
+        known: which classes the training rows had. The model has columns for these alone, and the others get zero.
+    """
+
+    features: Features | None
+    model: Model
+    known: np.ndarray
+
+    def __call__(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities, and which rows were skipped because they have nothing but an unreadable image.
+
+        They are computed in float64 and rounded to float32, so that a row's probabilities don't vary in the last
+        digit with its batch. Otherwise a row tied with the threshold could fall out of its set.
+        """
+        probs = np.zeros((np.shape(X)[0], len(self.known)), dtype=np.float32)
+        skipped = np.zeros(len(probs), dtype=bool)
+        for span in row_blocks(len(probs), 32) if len(probs) else ():
+            inputs = take(X, span)
+            if self.features is not None:
+                inputs = self.features(inputs)
+                skipped[span] = inputs.skipped
+            probs[span, self.known] = np.exp(self.model(inputs))
+        return probs, skipped

@@ -1,0 +1,72 @@
+"""``find_label_errors``: the audit, from any model's probabilities or from the rows themselves."""
+
+from typing import Any
+
+from surelabel.audit.auditor import Auditor
+from surelabel.audit.conformalized import Conformalized
+from surelabel.audit.result import Audit
+from surelabel.checks.record import CheckRecord
+from surelabel.core.errors import InputError
+from surelabel.core.labels import warn_if_misaligned
+from surelabel.core.matching import match_labels
+from surelabel.core.probs import Probs
+
+
+def find_label_errors(
+    labels: Any,
+    probs: Any = None,
+    *,
+    X: Any = None,
+    verified: Any = None,
+    corrections: Any = None,
+    classes: Any = None,
+    rule: str | Conformalized = "auto",
+    fdr: float = 0.1,
+    seed: int = 0,
+    rank_by: str = "p_wrong",
+    ids: Any = None,
+    encoder: Any = None,
+    estimator: Any = None,
+) -> Audit:
+    """Find the wrong labels, estimate how many there are, and say what each answer rests on.
+
+    Args:
+        labels: the given labels; None or NaN for a row without one.
+        probs: (n, K) out-of-sample probabilities, made without regard to which rows are verified: an array, a
+            DataFrame, a Dask array, or the path of a .npy or Parquet file.
+        X: in place of ``probs``, the rows themselves, as ``SureClassifier`` takes them. They are cross-fitted here.
+        verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere; or a ``Checks``.
+        corrections: the same for rows picked any other way. They settle their own rows and no others.
+        classes: the name of each column of ``probs``. By default a DataFrame's columns, 0..K−1 for integer labels in
+            that range, or else the sorted labels.
+        rule: ``fdr`` bounds the share of false flags, and needs verified rows. ``prune_by_noise_rate``,
+            ``prune_by_class``, ``both``, ``confident_joint`` and ``argmax`` are Confident Learning's;
+            ``conformalized`` (or a ``Conformalized``) is its conformal variant. ``auto`` is ``fdr`` with verified
+            rows and ``prune_by_noise_rate`` without.
+        fdr: the allowed share of false flags. Choose it before looking at the list.
+        rank_by: the order of ``ranking`` and ``to_frame``: ``p_wrong``, ``self_confidence``, ``normalized_margin``
+            or ``confidence_weighted_entropy``. It doesn't change the flags.
+        ids: row ids that decide the verified rows' roles in place of their positions.
+        encoder, estimator: with ``X``, as in ``SureClassifier``.
+
+    Example:
+        >>> probs = [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5
+        >>> audit = find_label_errors(["a"] * 6 + ["b"] * 4, probs)
+        >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
+        ([5], 'b')
+    """
+    if (probs is None) == (X is None):
+        raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
+    if (X is None and (encoder or estimator is not None)) or (probs is None and classes is not None):
+        raise InputError("encoder and estimator go with X, and classes with probs.")
+    warn_if_misaligned(labels=labels, X=X, verified=verified, corrections=corrections, ids=ids)
+    checks: dict[str, Any] = {"verified": verified, "corrections": corrections, "ids": ids, "seed": seed}
+    if X is None:
+        table = Probs.of(probs)
+        record = CheckRecord.of(*match_labels(labels, table, classes), **checks)
+        return Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record)[0]
+    from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
+
+    data = LabelledTable.of(rows_for(X, estimator), labels, **checks)
+    auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
+    return data.audit(auditor, FitSettings.of(data.X, estimator, encoder, seed=seed, progress=True))[0]

@@ -1,0 +1,14 @@
+"""The training methods, by name."""
+
+from surelabel.model.methods.auto import Auto
+from surelabel.model.methods.correct import BLEND, CORRECT
+from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN, MetaWeighted, NetworkLoss
+from surelabel.model.methods.prune import Prune
+
+METHODS = {
+    method.name: method
+    for method in (
+        *(Auto("auto"), BLEND, CORRECT, CE, Prune("prune"), CONF_MWN, MetaWeighted("ce_mwn")),
+        *(NetworkLoss("gce"), CO_TEACHING, NetworkLoss("conftr"), NetworkLoss("ce_conftr")),
+    )
+}

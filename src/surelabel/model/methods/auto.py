@@ -1,0 +1,38 @@
+"""The default: the first candidate, unless another's sets are clearly smaller on the meta rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from surelabel.conformal.planning import expected_size
+from surelabel.model.correction import ENOUGH_TO_CORRECT
+from surelabel.model.methods.contract import Method, TrainedModel
+from surelabel.model.methods.correct import BLEND, CORRECT
+from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN
+from surelabel.model.training_set import TrainingSet
+
+CANDIDATES = (BLEND, CORRECT, CONF_MWN, CE)
+WITHOUT_VERIFIED = (CO_TEACHING, CE)  # Co-teaching is the best on average of the methods that need no verified rows
+CLEARLY_SMALLER = 0.9  # estimates from a few hundred rows differ by chance up to about this ratio
+SMOOTHING = 3  # sizes are estimated for a calibration with this many scores beyond the threshold
+
+
+class Auto(Method):
+    def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
+        few, builtin = len(data.meta) < ENOUGH_TO_CORRECT, data.settings.estimator is None
+        able = [method for method in (WITHOUT_VERIFIED if few else CANDIDATES) if builtin or not method.needs_network]
+        if few:
+            return able[0].model(data, shown)
+        sizes = {method.name: _estimated_size(data, method) for method in able}
+        best = min(able, key=lambda method: sizes[method.name] * (CLEARLY_SMALLER if method is able[0] else 1))
+        training = CONF_MWN.model(data, shown).training if builtin else None
+        return replace(best.model(data, shown), training=training, comparison=sizes)
+
+
+def _estimated_size(data: TrainingSet, method: Method) -> float:
+    """The size to expect from a small calibration. That averages over the thresholds near the quantile, and so varies
+    much less than the size at the meta rows' own quantile."""
+    alpha, probs = data.settings.alpha, special.softmax(method.on_meta_rows(data), axis=1)
+    return expected_size(data.meta.codes, probs, math.ceil(SMOOTHING / alpha), alpha=alpha)

@@ -1,0 +1,70 @@
+"""The methods that are one run of the built-in network through the training loop."""
+
+import numpy as np
+
+from surelabel.core.labels import MISSING
+from surelabel.model.correction import ENOUGH_TO_CORRECT
+from surelabel.model.methods.contract import Method, TrainedModel
+from surelabel.model.training_set import TrainingSet
+
+FEW_META_ROWS = 0.1  # of the table
+
+
+class NetworkLoss(Method):
+    """Its name is that of a method of ``train``."""
+
+    needs_network = True
+
+    def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
+        from surelabel.learners.network_training import fit_network  # torch loads only when a network trains
+
+        rows = np.flatnonzero(shown & (data.best_labels != MISSING))
+        model, result = fit_network(
+            data.rows(rows).dense,
+            data.best_labels[rows],
+            data.n_classes,
+            meta=(data.rows(data.meta.rows).dense, data.meta.codes),
+            method=self.name,
+            alpha=data.settings.alpha,
+            noise_rate=_noise_rate(data) if self.name == "co_teaching" else None,
+            seed=data.settings.seed,
+            progress=data.settings.progress,
+        )
+        return TrainedModel(self.name, model, result)
+
+
+class MetaWeighted(NetworkLoss):
+    """The meta rows steer the weights. They train too only in a small table, where their labels are worth more than
+    their independence."""
+
+    needs_verified = True
+
+    def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
+        if shown.all() and np.mean(~data.beside_meta) < FEW_META_ROWS:
+            return self.model(data, data.beside_meta)
+        return super().train(data, shown)
+
+
+class CrossEntropy(NetworkLoss):
+    """Plain training, which a user's estimator can do too."""
+
+    needs_network = False
+
+    def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
+        if data.settings.estimator is None:
+            return super().train(data, shown)
+        [learner] = data.learners
+        return TrainedModel(self.name, learner.fit_on(data.inputs, data.targets(data.best_labels), shown, final=True))
+
+
+def _noise_rate(data: TrainingSet) -> float:
+    """The meta rows' share of wrong labels, or with too few of them Confident Learning's estimate."""
+    meta = data.meta.where(data.given[data.meta.rows] >= 0)
+    if len(meta) >= ENOUGH_TO_CORRECT:
+        rate = np.mean(meta.codes != data.given[meta.rows])
+    else:
+        rate = 1 - np.trace(data.counts) / data.counts.sum()
+    return min(float(rate), 0.9)
+
+
+CE, CONF_MWN, CO_TEACHING = CrossEntropy("ce"), MetaWeighted("conf_mwn"), NetworkLoss("co_teaching")

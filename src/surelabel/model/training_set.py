@@ -1,0 +1,135 @@
+"""What a training method may see. No calibration row is in it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surelabel.audit import joint
+from surelabel.checks.answers import Checked
+from surelabel.checks.drawing import assign_folds
+from surelabel.core.errors import InputError
+from surelabel.core.labels import MISSING
+from surelabel.core.progress import track
+from surelabel.features.encoders import Encoder
+from surelabel.features.inputs import take
+from surelabel.features.matrix import Features, encoders_for
+from surelabel.learners.builtin import learners_for
+from surelabel.learners.contract import Learner
+from surelabel.learners.crossfit import FOLDS, CrossFit, cross_fit
+from surelabel.learners.estimator import EstimatorLearner, takes_raw_rows
+from surelabel.learners.fitted import Model
+from surelabel.model.correction import soft_labels, support_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSettings:
+    """What stays the same for every model of one fit."""
+
+    estimator: Any = None
+    raw_rows: bool = False
+    encoders: dict[str, Encoder] = field(default_factory=dict)
+    alpha: float = 0.05
+    seed: int = 0
+    progress: bool = False
+
+    @classmethod
+    def of(cls, X: Any, estimator: Any, encoder: Any, **others: Any) -> "FitSettings":
+        raw_rows = estimator is not None and takes_raw_rows(estimator, X)
+        if raw_rows and encoder is not None:
+            raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
+        return cls(
+            estimator=estimator, raw_rows=raw_rows, encoders={} if raw_rows else encoders_for(X, encoder), **others
+        )
+
+    def title(self, text: str) -> str | None:
+        return text if self.progress else None
+
+    def prepare(self, X: Any, given: np.ndarray) -> tuple[Features | None, Any, np.ndarray]:
+        """Features fitted on these rows alone, the rows as learners take them, and the labels of those not skipped."""
+        if self.raw_rows:
+            return None, X, given
+        features, inputs = Features.fit(X, self.encoders)
+        return features, inputs, np.where(inputs.skipped, MISSING, given)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Rows to learn from, with labels as columns from 0 to ``n_classes`` − 1.
+
+    Attributes:
+        given: the given labels, or MISSING.
+        meta: a random sample with its true labels.
+        corrections: other true labels.
+        together: equal for rows that must share a fold.
+        models: those trained so far, by method and by the rows that it was shown.
+    """
+
+    inputs: Any
+    given: np.ndarray
+    meta: Checked
+    corrections: Checked
+    together: np.ndarray
+    n_classes: int
+    settings: FitSettings
+    models: dict[tuple[Any, bytes], Any] = field(default_factory=dict)
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return assign_folds(self.together, FOLDS, self.settings.seed)
+
+    @cached_property
+    def best_labels(self) -> np.ndarray:
+        """The true label where it is known, else the given one."""
+        labels = self.given.copy()
+        for checked in (self.corrections, self.meta):
+            labels[checked.rows] = checked.codes
+        return labels
+
+    @cached_property
+    def beside_meta(self) -> np.ndarray:
+        """The rows that a model may be shown if the meta rows are to judge it."""
+        return ~np.isin(self.together, self.together[self.meta.rows])
+
+    @cached_property
+    def learners(self) -> list[Learner]:
+        """Those that cross-fitting blends."""
+        if self.settings.estimator is not None:
+            return [EstimatorLearner(self.settings.seed, self.settings.estimator)]
+        return learners_for(self.inputs, self.targets(self.given), self.folds == 0, self.settings.seed)
+
+    @cached_property
+    def noisy(self) -> CrossFit:
+        """Out-of-sample probabilities of the given labels."""
+        return self.cross_fit(self.targets(self.given), "Cross-fitting")
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Confident Learning's calibrated joint of the given labels."""
+        return joint.calibrated_counts(support_of(self.noisy.probs, self.given))
+
+    @cached_property
+    def corrected(self) -> CrossFit:
+        """Out-of-sample probabilities of the true labels, after one round of label correction."""
+        return self.cross_fit(self.corrected_targets(self.noisy.probs), "Correcting labels")
+
+    def corrected_targets(self, probs: np.ndarray) -> np.ndarray:
+        """The true label where it is known, and elsewhere a soft label."""
+        soft, judged = soft_labels(probs, self.given, self.counts, self.meta)
+        judged[self.meta.rows] = judged[self.corrections.rows] = False
+        return np.where(judged[:, None], soft, self.targets(self.best_labels))
+
+    def cross_fit(self, targets: np.ndarray, title: str) -> CrossFit:
+        return cross_fit(self.learners, self.inputs, targets, self.folds, self.settings.title(title))
+
+    def refit(self, like: CrossFit, targets: np.ndarray, shown: np.ndarray) -> Model:
+        """The learners on the rows of the mask ``shown``, joined by the weights that cross-fitting found for them."""
+        learners = track(self.learners, self.settings.title("Training"))
+        return replace(like.blend, members=[each.fit_on(self.inputs, targets, shown, final=True) for each in learners])
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        return (labels[:, None] == np.arange(self.n_classes)).astype(np.float32)
+
+    def rows(self, positions: np.ndarray) -> Any:
+        return take(self.inputs, positions)

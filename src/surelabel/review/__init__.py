@@ -1,0 +1,1 @@
+"""The checking page and its server."""

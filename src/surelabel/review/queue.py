@@ -1,0 +1,102 @@
+"""The rows that a person is checking, and the file that holds their answers."""
+
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.core.errors import InputError
+from surelabel.files.check_file import CheckFile, read_checks
+from surelabel.files.dataset import Dataset
+from surelabel.files.inputs import Inputs
+from surelabel.files.runs import LABELS, marked, read_ranking, read_summary
+from surelabel.files.source import Source
+from surelabel.files.spreadsheet import write_csv
+from surelabel.files.targets import check_csv, check_targets
+
+
+class Queue:
+    """A random sample, taken in the file's order; or with ``suspects``, a ranked list whose answers are appended.
+
+    A skipped row stays blank. Every change is on disk before it counts.
+
+    Attributes:
+        suspects: the ranked rows with their suggested labels and ``p_wrong``.
+        done, waiting: positions in the data, behind and ahead.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        path: Path,
+        checks: CheckFile,
+        suspects: CheckFile | None = None,
+        *,
+        encoding: str | None = None,
+    ) -> None:
+        self.data, self.path, self.checks, self.suspects = data, path, checks, suspects
+        self.encoding = encoding
+        behind = int(checks.answered.sum()) + checks.skipped
+        self.done: list[int] = checks.rows[:behind].tolist()
+        ahead = checks.rows if suspects is None else suspects.rows
+        self.waiting: deque[int] = deque(ahead[~np.isin(ahead, self.done)].tolist())
+        self._seen = self._version()
+
+    @property
+    def current(self) -> int | None:
+        return self.waiting[0] if self.waiting else None
+
+    @property
+    def skipped(self) -> list[int]:
+        blank = set(self.checks.rows[~self.checks.answered].tolist())
+        return [row for row in self.done if row in blank]
+
+    def answer(self, row: int, label: Any) -> None:
+        """Record the current row's label, or with None skip it."""
+        if row != self.current:
+            raise InputError("That row is no longer the current one, so the answer wasn't saved. Is another tab open?")
+        self._save(row, label)
+        self.done.append(self.waiting.popleft())
+
+    def undo(self) -> None:
+        if self.done:
+            self._save(self.done[-1], None)
+            self.waiting.appendleft(self.done.pop())
+
+    def revisit(self) -> None:
+        """Put the skipped rows at the front."""
+        skipped = self.skipped
+        self.done = np.setdiff1d(self.done, skipped, assume_unique=True).tolist()
+        self.waiting.extendleft(reversed(skipped))
+
+    def _save(self, row: int, label: Any) -> None:
+        if self._version() != self._seen:
+            raise InputError(f"{self.path} was changed by another program, so nothing was saved. Start review again.")
+        checks = self.checks.followed_by(np.array([row]))
+        checks.answers[checks.rows == row] = label
+        write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
+        self.checks, self._seen = checks, self._version()
+
+    def _version(self) -> bytes | None:
+        return self.path.read_bytes() if self.path.exists() else None
+
+
+def open_queue(source: Source, verified: Path | None, run: Path | None, corrections: Path | None) -> Queue:
+    path = verified or corrections
+    if path is None or (run is None) != (corrections is None) or (verified and corrections):
+        raise InputError("Pass either --verified FILE (the random sample), or --run DIR --corrections FILE (suspects).")
+    check_csv(path)
+    check_targets([path], [*source.files, *([run / LABELS] if run else [])])
+    if verified and not verified.exists():
+        raise InputError(f"There is no file {verified}. `surelabel sample` draws the rows to check.")
+    data = Inputs.read(source).data
+    checks = read_checks(path, data, encoding=source.encoding) if path.exists() else CheckFile.empty()
+    if run is None:
+        return Queue(data, path, checks, encoding=source.encoding)
+    ranked, sampled = read_ranking(run, data), read_summary(run).get("data", {}).get("verified_file")
+    if sampled and path.exists() and Path(sampled).exists() and path.samefile(sampled):
+        raise InputError(f"{path} is the random sample, and suspects would spoil it. Give them a file of their own.")
+    suspects = ranked.where(~marked(ranked, "checked") & pd.notna(data.labels[ranked.rows]))
+    return Queue(data, path, checks, suspects, encoding=source.encoding)

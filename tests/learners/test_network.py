@@ -1,0 +1,20 @@
+import numpy as np
+import torch
+
+from surelabel.learners import network_training as network
+
+
+def test_the_network_trains_on_one_thread_and_gives_the_others_back(monkeypatch):
+    during, train, before = [], network.train, torch.get_num_threads()
+
+    def watched(*args, **options):
+        during.append(torch.get_num_threads())
+        return train(*args, **options)
+
+    monkeypatch.setattr(network, "train", watched)
+    torch.set_num_threads(2)
+    try:
+        network.fit_network(np.eye(4, dtype=np.float32), np.arange(4), 4, seed=0, effort=0.01)
+        assert (during, torch.get_num_threads()) == ([1], 2)
+    finally:
+        torch.set_num_threads(before)
