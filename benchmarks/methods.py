@@ -37,7 +37,7 @@ OWN_SPLITS = 200  # a small calibration varies more
 def prepared(problem, seed, encoder):
     """What SureClassifier.fit trains on. The methods share it, so cross-fitting is done once for all of them."""
     X = as_rows(problem.X)
-    data = LabelledTable.of(X, problem.given, verified=problem.verified, ids=None, seed=seed)
+    data = LabelledTable.of(X, problem.given, verified=problem.verified, seed=seed)
     roles = data.record.split_roles(tune=False, least=least_rows(problem.alpha))
     features, task, _ = data.training_set(
         roles, FitSettings(encoders=encoders_for(X, encoder), alpha=problem.alpha, seed=seed)

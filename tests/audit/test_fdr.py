@@ -3,8 +3,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import stats
-from worlds import mean_and_error, noisy, revealed
+from scipy import special, stats
+from sklearn.neighbors import KNeighborsClassifier
+from worlds import blobs, mean_and_error, noisy, revealed
 
 import surelabel as sl
 from surelabel.audit import fdr, rate
@@ -29,19 +30,44 @@ def test_benjamini_hochberg_equals_scipys():
     assert np.array_equal(fdr.benjamini_hochberg(p, 0.2), stats.false_discovery_control(p) <= 0.2)
 
 
-@pytest.mark.filterwarnings("ignore:The likeliest class")
-@pytest.mark.parametrize(("rate", "signal", "recall"), [(0.3, 2.5, 0.7), (0.0, 2.5, 0), (0.3, 0.0, 0)])
-def test_the_false_share_is_bounded(rate, signal, recall):
-    given, probs, true = noisy(0, 1500, 3, rate, signal)
-    false, found = [], []
-    for seed in range(70):
-        audit = sl.find_label_errors(given, probs, verified=revealed(true, 300, seed), seed=seed)
-        flagged, wrong = audit.flagged[~audit.checked], (given != true)[~audit.checked]
-        false.append(np.sum(flagged & ~wrong) / max(1, flagged.sum()))
-        found.append(np.sum(flagged & wrong) / max(1, wrong.sum()))
+def false_and_found(audit, wrong):
+    flagged, wrong = audit.flagged[~audit.checked], wrong[~audit.checked]
+    return np.sum(flagged & ~wrong) / max(1, flagged.sum()), np.sum(flagged & wrong) / max(1, wrong.sum())
+
+
+def test_the_false_share_is_bounded_and_most_wrong_labels_are_found():
+    given, probs, true = noisy(0, 1500, 3, 0.3, 2.5)
+    audits = (sl.find_label_errors(given, probs, verified=revealed(true, 300, seed), seed=seed) for seed in range(70))
+    false, found = zip(*(false_and_found(audit, given != true) for audit in audits), strict=True)
     mean, error = mean_and_error(false)
     assert mean <= 0.1 + error
-    assert np.mean(found) >= recall
+    assert np.mean(found) >= 0.7
+
+
+@pytest.mark.filterwarnings("ignore:The likeliest class", "ignore:No guarantee")
+@pytest.mark.parametrize(("rate", "signal"), [(0.0, 2.5), (0.3, 0.0)])
+def test_a_list_seldom_appears_where_there_is_nothing_to_find(rate, signal):
+    given, probs, true = noisy(0, 1500, 3, rate, signal)
+    audits = [sl.find_label_errors(given, probs, verified=revealed(true, 300, seed), seed=seed) for seed in range(70)]
+    bounded = [audit for audit in audits if audit.guarantee.level == "exact"]
+    assert len(bounded) >= 68
+    assert np.mean([audit.flagged[~audit.checked].any() for audit in bounded]) <= 0.15
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_the_audit_of_a_table_keeps_the_bound_with_a_learner_that_memorises(size):
+    """Each group has ``size`` nearly equal rows and one annotator's habit, so that its labels err together."""
+    results = []
+    for seed in range(40):
+        X, given, true = (np.repeat(part, size, axis=0) for part in blobs(seed, 960 // size, apart=3.5))
+        X += 0.05 * np.random.default_rng(seed).normal(size=X.shape)
+        options = {"verified": revealed(true, 300, seed), "groups": np.arange(960) // size, "fdr": 0.2, "seed": seed}
+        audit = sl.find_label_errors(given, X=X, estimator=KNeighborsClassifier(40, weights="distance"), **options)
+        results.append(false_and_found(audit, given != true))
+    false, found = zip(*results, strict=True)
+    mean, error = mean_and_error(false)
+    assert 0.1 < mean <= 0.2 + error
+    assert np.mean(found) >= 0.7
 
 
 def test_calibration_labels_leave_the_score_unchanged_and_meta_labels_do_not():
@@ -107,9 +133,25 @@ def test_the_noise_interval_covers_when_the_model_seldom_errs(missed):
     assert np.mean([one.low <= 0.3 <= one.high for one in found]) >= 0.93
 
 
-def test_few_wrong_rows_get_an_exact_interval():
-    given, probs, true = noisy(0, 5000, rate=0.03)
-    audit = sl.find_label_errors(given, probs, verified=revealed(true, 300))
-    exact = stats.binomtest(int(np.sum((given != true)[audit.checked])), 300).proportion_ci()
-    assert audit.noise_interval == pytest.approx(tuple(exact))
-    assert audit.noise_guarantee.level == "exact"
+@pytest.mark.parametrize(("share", "size"), [(0.003, 100), (0.01, 300), (0.03, 2000), (0.3, 100)])
+def test_the_noise_interval_covers_at_one_level_whatever_the_answers(share, size):
+    rng, rows = np.random.default_rng(0), np.arange(20_000)
+    wrong = rows < share * len(rows)
+    p_wrong = special.expit(4 * wrong + 2 * rng.normal(size=len(rows)) + special.logit(share) - 2)
+    samples = (np.sort(rng.choice(rows, size, replace=False)) for _ in range(500))
+    found = [rate.noise_rate([rate.Fold(sample, wrong[sample], p_wrong)], rows) for sample in samples]
+    assert np.mean([one.low <= share <= one.high for one in found]) >= 0.93
+    assert {one.claim().level for one in found} == {"approximate"}
+
+
+@pytest.mark.parametrize("found", [3, 30, 150])
+def test_without_a_model_the_interval_is_clopper_and_pearsons(found):
+    rows = np.arange(10**6)
+    interval = rate.noise_rate([rate.Fold(rows[:300], rows[:300] < found, np.zeros(len(rows)))], rows)
+    assert (interval.low, interval.high) == pytest.approx(tuple(stats.binomtest(found, 300).proportion_ci()), abs=3e-4)
+
+
+def test_an_empty_list_never_advises_trying_until_one_appears():
+    p = np.full(1000, 0.5)
+    assert "Don't enlarge the sample" in fdr.fdr_claim(p, p < 0, 200, 0.1).advice
+    assert "final size now" in fdr.fdr_claim(p, p < 0, 5, 0.1).advice

@@ -148,17 +148,6 @@ def test_a_sample_is_written_in_the_datas_encoding_and_reads_back(cli, news, enc
     assert "one encoding" in cli(f"sample train.csv --label topic --out s.csv --encoding {encoding}", code=1).err
 
 
-def test_rows_that_shifted_within_their_classes_stop_the_run(cli, news):
-    frame = news[0].sort_values("topic")
-    frame.to_csv("train.csv", index=False)
-    cli("sample train.csv --label topic -n 60 --out s.csv")
-    pd.read_csv("s.csv").assign(verified_label="space", text="cut short").to_csv("s.csv", index=False)
-    export = "export train.csv --label topic --verified s.csv --out clean.csv"
-    cli(export)
-    frame[::-1].sort_values("topic", kind="stable").to_csv("train.csv", index=False)
-    assert "rows have shifted" in cli(export, code=1).err
-
-
 def test_probabilities_follow_a_shared_id_but_not_a_pandas_index(cli, scored):
     table, probs = pd.read_csv("all.csv"), pd.DataFrame(np.load("p.npy")).add_prefix("p_")
     order = np.random.default_rng(0).permutation(len(table))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import surelabel as sl
-from surelabel.files.check_file import read_checks
+from surelabel.files.check_reading import read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.probabilities import read_probabilities, read_transition
 from surelabel.files.tables import read_table

@@ -9,7 +9,7 @@ from worlds import articles, blobs, mean_and_error, revealed
 import surelabel as sl
 
 
-@pytest.mark.filterwarnings("ignore:Verified labels that are not")
+@pytest.mark.filterwarnings("ignore:Answers that are not among")
 @pytest.mark.parametrize("options", [{}, {"method": "co_teaching", "nonconformity": "raps", "tune": True}])
 def test_calibration_labels_change_no_probability_score_or_choice(options):
     frame, true = articles(0, 240)

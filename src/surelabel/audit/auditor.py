@@ -1,5 +1,6 @@
 """The audit, from a record of checks and out-of-sample probabilities."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from surelabel.core.matching import warn_if_at_chance
 from surelabel.core.probs import Probs
 
 RULES = ("auto", "fdr", "conformalized", *pruning.RULES)
+UNVERIFIED_RULE = "prune_by_noise_rate"
 
 HEURISTIC = Guarantee(
     "none",
@@ -51,51 +53,55 @@ class Auditor:
         if rule == "fdr" and not record.sample:
             raise InputError("The fdr rule needs verified rows. `surelabel sample` draws the rows to check.")
         if rule == "auto":
-            rule = "fdr" if record.sample else "prune_by_noise_rate"
+            rule = "fdr" if record.sample else UNVERIFIED_RULE
         return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
 
-    def run(self, probs: Probs, record: CheckRecord, *, sharper: Probs | None = None) -> tuple[Audit, list[Reason]]:
+    def run(
+        self, probs: Probs, record: CheckRecord, *, sharper: Callable[[], Probs] | None = None
+    ) -> tuple[Audit, list[Reason]]:
         """The audit, and what it shows against the sample. Corrected rows are tested like any other, then overridden.
 
         Args:
-            sharper: out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
+            sharper: gives out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
                 ``p_wrong`` alone; whatever needs the meta rows to be ordinary rows uses ``probs``.
         """
-        classes, given = record.classes, record.given
+        classes, given, rule = record.classes, record.given, self.rule
         if not (given >= 0).any():
             raise InputError("There are no labels to audit: all are missing.")
         rare = rare_classes(given, classes)
         support = LabelSupport.of(probs, given, rare)
         warn_if_at_chance(given, support.predicted, len(classes))
-        counts = joint.calibrated_counts(support)
-        if sharper is None:
-            estimate = learned_estimate(probs, support, counts, record.meta)
-        else:
-            estimate = learned_estimate(sharper, LabelSupport.of(sharper, given, rare), counts, record.meta)
-        checked = record.sample
+        counts, heuristic = joint.calibrated_counts(support), HEURISTIC
         reasons = record.sample_reasons(support.p_given)
-        if faults := withdrawing(reasons):
-            warn(str(weakened(HEURISTIC, faults)))
+        if faults := withdrawing(reasons):  # such a sample would teach and calibrate nonsense
+            heuristic = weakened(HEURISTIC, faults)
+            warn(str(heuristic))
+            heuristic = replace(heuristic, statement=f"{heuristic.statement} {HEURISTIC.statement}")
+            record, rule, sharper = record.without_sample(), UNVERIFIED_RULE if rule == "fdr" else rule, None
+        teaching = sharper() if sharper else probs
+        seen = LabelSupport.of(teaching, given, rare) if sharper else support
+        estimate = learned_estimate(teaching, seen, counts, record.meta)
 
         p_values = cells = None
-        if isinstance(self.rule, Conformalized):
-            verdict = check_old(self.rule, probs, support)
+        if isinstance(rule, Conformalized):
+            verdict = check_old(rule, probs, support)
             flagged, cells, claim = verdict.flagged, verdict.cells, verdict.guarantee
-        elif self.rule == "fdr":
+        elif rule == "fdr":
             flagged, p_values, claim = _select(support, estimate.p_wrong, record, self.fdr)
-            claim = weakened(claim, reasons)
+            claim = weakened(claim, reasons + record.flag_reasons())
         else:
-            flagged, claim = pruning.RULES[self.rule](probs, support, counts), HEURISTIC
+            flagged, claim = pruning.RULES[rule](probs, support, counts), heuristic
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
-        measured = checked and not faults
-        noise = _measured_noise(probs, support, counts, estimate, record) if measured else _guessed_noise(counts)
+        noise = _measured_noise(probs, support, counts, estimate, record) if record.sample else _guessed_noise(counts)
+        if any(fault.name == "spent" for fault in faults):
+            noise["noise_interval"] = (0.0, 1.0)
         noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons)
-        if record.corrections:
-            checked = checked.merged(record.corrections)
-            claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip()) if claim.bound else claim
+        if record.corrections and claim.bound:
+            claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip())
+        checked = record.sample.merged(record.corrections)
         p_wrong = estimate.p_wrong
-        flagged[checked.rows] = p_wrong[checked.rows] = _wrong(checked, given) & (given[checked.rows] >= 0)
+        flagged[checked.rows] = p_wrong[checked.rows] = checked.wrong(given)
         suggested = np.where(flagged | (p_wrong > 0.5) | (given < 0), estimate.alternative, given)
         suggested[checked.rows] = checked.codes
         suggested[list(record.strays)] = len(classes) + np.arange(len(record.strays))
@@ -103,7 +109,7 @@ class Auditor:
         is_checked[checked.rows] = True
         return Audit(
             classes=classes,
-            rule=self.rule if isinstance(self.rule, str) else "conformalized",
+            rule=rule if isinstance(rule, str) else "conformalized",
             flagged=flagged,
             p_wrong=p_wrong,
             checked=is_checked,
@@ -128,10 +134,6 @@ class Auditor:
         return suspicion
 
 
-def _wrong(checked: Checked, given: np.ndarray) -> np.ndarray:
-    return checked.codes != given[checked.rows]
-
-
 def _select(
     support: LabelSupport, suspicion: np.ndarray, record: CheckRecord, level: float
 ) -> tuple[np.ndarray, np.ndarray, Guarantee]:
@@ -140,7 +142,7 @@ def _select(
     tested[record.sample.rows] = False
     calibration = record.calibration.where(support.judged[record.calibration.rows])
     flagged, p = np.zeros(len(tested), dtype=bool), np.ones(len(tested))
-    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~_wrong(calibration, support.given))
+    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~calibration.wrong(support.given))
     flagged[tested] = selection.benjamini_hochberg(p[tested], level)
     return flagged, p, selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
 
@@ -160,8 +162,8 @@ def _measured_noise(
 ) -> dict[str, Any]:
     """Each half of the verified rows corrects a p_wrong fitted on the other half. The second fit feeds nothing else."""
     given, swapped = support.given, learned_estimate(probs, support, counts, record.calibration)
-    halves = ((record.calibration, estimate), (record.meta, swapped))
-    folds = [rate.Fold(half.rows, _wrong(half, given), opinion.p_wrong) for half, opinion in halves]
+    halves = ((record.calibration, estimate), (record.sample.without(record.calibration), swapped))
+    folds = [rate.Fold(half.rows, half.wrong(given), opinion.p_wrong) for half, opinion in halves]
     overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))
     by_class = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, probs.n_classes)]
     return {

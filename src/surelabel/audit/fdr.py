@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from surelabel.checks.drawing import CALIBRATION_SHARE
-from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
+from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 
 
 def p_values(suspicion: np.ndarray, calibration_suspicion: np.ndarray, calibration_right: np.ndarray) -> np.ndarray:
@@ -28,12 +27,13 @@ def benjamini_hochberg(p: np.ndarray, level: float) -> np.ndarray:
 
 def fdr_claim(p: np.ndarray, selected: np.ndarray, n: int, level: float) -> Guarantee:
     """The guarantee for n calibration rows. An empty list says why."""
-    statement = f"On average, at most {percent(level)} of the flagged rows have a right label ({n:,} rows calibrated)."
+    statement = (
+        f"On average, at most {percent(level)} of this table's flagged rows have a right label ({n:,} rows calibrated)."
+    )
     assumptions = (
         RANDOM_SAMPLE,
         "Its size and the level were fixed before looking at the list, and the probabilities were made without "
         "knowing which rows calibrate.",
-        INDEPENDENT_ROWS,
     )
     advice = _why_empty(p, n, level) if len(p) and not selected.any() else ""
     return Guarantee("exact", statement, "true labels", level, assumptions, advice)
@@ -44,12 +44,13 @@ def _why_empty(p: np.ndarray, n: int, level: float) -> str:
     least = math.ceil(len(p) / ((n + 1) * level))
     reason = f"No unchecked row is flagged, because no top part of the ranking is provably {percent(1 - level)} wrong"
     reason += f": the purest may be {purest:.0%} false." if purest < 1 else "."
-    if least > len(p):
-        more = math.ceil((math.ceil(1 / level) - 1 - n) / CALIBRATION_SHARE)
+    if least > len(p):  # no answers could have given a list, so looking has cost nothing yet
         return (
-            f"{reason} So few calibration rows can't prove any list: check {more:,} more random rows at the very least."
+            f"{reason} So few calibration rows can't prove any list. Choose the sample's final size now, such as 1,000 "
+            "rows, and check them all before you look again."
         )
     return (
-        f"{reason} With {n:,} calibration rows, a list shorter than {least:,} rows can't be proved; twice the "
-        "verified rows would halve that. The ranking and its estimated precision still serve."
+        f"{reason} With {n:,} calibration rows, a list shorter than {least:,} rows can't be proved. Review the "
+        "suspects from the top instead, which needs no guarantee. Don't enlarge the sample or raise the level to get a "
+        "list: trying until one appears breaks the bound."
     )

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, Level, percent
-from surelabel.core.intervals import clopper_pearson
+from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 
 CONFIDENCE = 0.95
-LEAST_FOR_NORMAL = 30  # wrong rows, and right rows, that the normal approximation needs
-UNSEEN_ERRORS = 4  # added to the squared residuals: a good p_wrong errs so rarely that a sample may show none
 
 UNCHECKED = Guarantee(
     "none",
@@ -21,19 +18,30 @@ UNCHECKED = Guarantee(
 )
 
 
+ALREADY_APPLIED = (
+    "No check found a wrong label. If these answers were already applied to the table, they are spent and the "
+    "interval is void: draw a new sample."
+)
+
+
 @dataclass(frozen=True)
 class Rate:
+    """A share of wrong labels with its interval, and how many ``rows`` were ``checked`` and ``found`` wrong."""
+
     estimate: float
     low: float
     high: float
+    rows: int
     checked: int
-    exact: bool
+    found: int
 
     def claim(self) -> Guarantee:
-        method = "Clopper–Pearson" if self.exact else "prediction-powered, by a normal approximation"
-        statement = f"The interval holds the share of wrong labels in {percent(CONFIDENCE)} of samples ({method})."
-        level: Level = "exact" if self.exact else "approximate"
-        return Guarantee(level, statement, "true labels", CONFIDENCE, (RANDOM_SAMPLE, INDEPENDENT_ROWS))
+        """The level never depends on the answers: among the samples that it then called exact, too few would cover."""
+        statement = f"The interval holds the share of wrong labels in about {percent(CONFIDENCE)} of samples."
+        advice = "" if self.found else ALREADY_APPLIED
+        if self.checked == self.rows:
+            return Guarantee("exact", "Every label was checked.", "true labels", CONFIDENCE, (RANDOM_SAMPLE,))
+        return Guarantee("approximate", statement, "true labels", CONFIDENCE, (RANDOM_SAMPLE,), advice)
 
 
 @dataclass(frozen=True)
@@ -61,14 +69,26 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
         predicted += inside.sum() * fold.p_wrong[unchecked].sum()
     n, total = len(residuals), len(members)
     if not n:
-        return Rate(float(folds[0].p_wrong[members].sum() / max(total, 1)), 0.0, 1.0, 0, True)
-    estimate = (found + predicted / n + len(unchecked) * residuals.mean()) / total
-    exact = min(found, n - found) < LEAST_FOR_NORMAL or not len(unchecked)
-    if exact:
-        estimate, (low, high) = found / n, clopper_pearson(found, n, CONFIDENCE)
-    else:
-        variance = residuals.var(ddof=1) + UNSEEN_ERRORS / n
-        half = stats.t.isf((1 - CONFIDENCE) / 2, n - 1) * np.sqrt((1 - n / total) * variance / n)
-        low, high = estimate - half, estimate + half
-    estimate, low, high = np.clip([estimate, low, high], found / total, (found + len(unchecked)) / total).tolist()
-    return Rate(estimate, low, high, n, exact)
+        return Rate(float(folds[0].p_wrong[members].sum() / max(total, 1)), 0.0, 1.0, total, 0, 0)
+    left = predicted / n + len(unchecked) * residuals.mean() if 0 < found < n else len(unchecked) * found / n
+    top = max(fold.p_wrong[unchecked].max(initial=0) for fold in folds)
+    bottom = min(fold.p_wrong[unchecked].min(initial=1) for fold in folds)
+    low = predicted / n + _quantile_of_sum(np.append(residuals, -top), len(unchecked), (1 - CONFIDENCE) / 2)
+    high = predicted / n + _quantile_of_sum(np.append(residuals, 1 - bottom), len(unchecked), (1 + CONFIDENCE) / 2)
+    share, low, high = (found + np.clip([left, min(low, left), max(high, left)], 0, len(unchecked))) / total
+    return Rate(float(share), float(low), float(high), total, n, found)
+
+
+def _quantile_of_sum(seen: np.ndarray, draws: int, level: float) -> float:
+    """A quantile of the sum of ``draws`` more values from a Pólya urn that starts with ``seen``, by its three moments.
+
+    The caller adds one value at the worst extreme, because a good p_wrong errs so seldom that a sample may show no
+    error. For values of 0 and 1 and many draws, that gives Clopper and Pearson's interval.
+    """
+    n, centred = len(seen), seen - seen.mean()
+    spread = draws * (draws + n) / (n + 1)
+    variance = spread * np.mean(centred**2)
+    if not variance:
+        return float(draws * seen.mean())
+    skew = spread * (2 * draws + n) / (n + 2) * np.mean(centred**3) / variance**1.5
+    return float(stats.pearson3.ppf(level, skew, draws * seen.mean(), np.sqrt(variance)))

@@ -25,7 +25,8 @@ class Audit(Stored):
         p_values: under the ``fdr`` rule, each row's p-value (1 for rows that weren't tested); else None.
         cells: under the conformalized rule, the (n, K) cells that each row is in; else None.
         guarantee: what ``flagged`` rests on.
-        noise_rate, noise_interval: the share of wrong labels and its 95% interval, None without a random sample.
+        noise_rate, noise_interval: the share of wrong labels and its 95% interval, which is None without a random
+            sample, and 0 to 1 from one that is spent.
         noise_guarantee: what those rest on.
         joint: the estimated share of rows in each cell. With verified rows it comes from the model behind
             ``p_wrong``; without, it is Confident Learning's calibrated confident joint.

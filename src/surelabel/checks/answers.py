@@ -1,12 +1,14 @@
 """People's answers: as they are given, and as class codes."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from surelabel.core.errors import InputError
-from surelabel.core.labels import MISSING, Column
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import MISSING, Column, with_lookalikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +19,21 @@ class Checks:
         rows: the rows' positions. For a sample, in the order in which they were drawn.
         answers: their true labels, with None where there is none yet. A sample may stop anywhere, but a row without
             an answer above one that has was skipped, which weakens its guarantees.
+        labels: the labels that the rows had when they were checked. They show whether the checks are spent.
         missing: how many more rows belong in the sample and aren't listed. They count as skipped.
+        names: the rows' positions or ids when they were drawn, if those have changed. They decide the roles.
+        regrown: the sample was extended after it had given an empty list of flags.
+        ranked_with: for corrections, the ``split`` in the summary of each run whose suspects they are.
     """
 
     rows: Any
     answers: Any
     _: KW_ONLY
+    labels: Any = None
     missing: int = 0
+    names: Any = None
+    regrown: bool = False
+    ranked_with: Collection[str] = ()
 
     @classmethod
     def of(cls, labels: Any, name: str, n_rows: int | None) -> "Checks":
@@ -40,8 +50,32 @@ class Checks:
             raise InputError(f"The rows of {name} must be positions from 0, each listed once.")
         if n_rows is not None and (rows >= n_rows).any():
             raise InputError(f"{name} lists row {rows.max():,}, but there are {n_rows:,} rows.")
-        answers = Column.of(self.answers, f"The answers of {name}", length=len(rows))
-        return replace(self, rows=rows, answers=answers.at(slice(None)))
+        columns: dict[str, Any] = {
+            part: Column.of(values, f"{name}.{part}", length=len(rows)).at(slice(None))
+            for part in ("answers", "labels", "names")
+            if (values := getattr(self, part)) is not None
+        }
+        return replace(self, rows=rows, **columns)
+
+    def reusing(self, corrections: "Checks") -> "Checks":
+        """With the corrections' answers for the skipped rows. A row further down is no part of the sample yet."""
+        known = pd.Series(corrections.answers, corrections.rows, dtype=object).reindex(self.rows).to_numpy()
+        answered = pd.notna(self.answers)
+        filled = ~answered & pd.notna(known) & (np.arange(len(known)) < reached(answered))
+        return replace(self, answers=np.where(filled, known, self.answers))
+
+    @property
+    def skipped(self) -> int:
+        answered = pd.notna(self.answers)
+        return reached(answered) - int(np.sum(answered)) + self.missing
+
+
+def warn_of_new_classes(strays: Iterable[Any], classes: Iterable[Any]) -> None:
+    if names := with_lookalikes(strays, classes):
+        warn(
+            f"Answers that are not among the classes: {names}. Mend any typing slip. As they stand, each is taken for "
+            "a new class: its row's label is wrong, no set holds it, and an export writes it."
+        )
 
 
 def reached(answered: np.ndarray) -> int:
@@ -71,6 +105,13 @@ class Checked:
 
     def where(self, keep: np.ndarray | slice) -> "Checked":
         return Checked(self.rows[keep], self.codes[keep])
+
+    def without(self, other: "Checked") -> "Checked":
+        return self.where(~np.isin(self.rows, other.rows))
+
+    def wrong(self, given: np.ndarray) -> np.ndarray:
+        """Which of these rows have a label in ``given``, and another than their answer."""
+        return (self.codes != given[self.rows]) & (given[self.rows] != MISSING)
 
     def merged(self, other: "Checked") -> "Checked":
         """The rows of both, which share none, in table order."""

@@ -33,9 +33,10 @@ class Copies:
     too_many: bool
 
     @classmethod
-    def of(cls, numbers: np.ndarray, held_out: float, *, keep: bool) -> "Copies":
-        """``numbers`` are equal for copies, and the share ``held_out`` of the rows calibrate."""
-        sizes = np.bincount(numbers)[numbers]
+    def of(cls, numbers: np.ndarray, groups: np.ndarray, held_out: float, *, keep: bool) -> "Copies":
+        """``numbers`` are equal for copies, and the share ``held_out`` of the rows calibrate. Copies within one of the
+        ``groups`` stay together anyway, and count as one row."""
+        sizes = np.bincount(np.unique(numbers.astype(np.int64) * len(groups) + groups) // len(groups))[numbers]
         return cls(float(np.mean(sizes > 1)), keep, bool(np.mean((1 - held_out) ** sizes) < LEAST_LEFT))
 
     @property

@@ -25,6 +25,11 @@ def role_draws(names: np.ndarray, seed: int) -> np.ndarray:
     return uniforms(text_keys(names.tolist()), seed, "role")
 
 
+def split_name(seed: int, *, by_id: bool, grouped: bool) -> str:
+    """Two runs with one name give a verified row the same role."""
+    return f"seed {seed} by {'id' if by_id else 'position'}{' in groups' * grouped}"
+
+
 def sample_rows(n_rows: int, size: int, *, ids: Any = None, seed: int = 0) -> np.ndarray:
     """A uniformly random sample in random order: any first part of it is one too, and a larger sample extends it."""
     check_count("The sample size", size)

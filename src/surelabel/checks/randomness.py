@@ -6,6 +6,8 @@ from scipy import stats
 from surelabel.core.labels import MISSING
 
 FALSE_ALARM = 1e-4  # the most often that each comparison accuses a truly random sample
+SPENT_ALARM = 2e-3  # the same for each share below, in a table with no wrong label
+DOUBTED_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35)
 
 
 def sampling_fault(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray | None) -> str:
@@ -14,9 +16,7 @@ def sampling_fault(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray | No
     Only given labels and their probabilities are compared, so no true label has a say. Passing proves nothing: a
     sample can be biased in ways that neither shows.
     """
-    inside = np.zeros(len(given), dtype=bool)
-    inside[rows] = True
-    inside, outside = inside & (given != MISSING), ~inside & (given != MISSING)
+    inside, outside = _sides(rows, given)
     if not inside.any() or not outside.any():
         return ""
     totals = np.bincount(given[inside | outside])
@@ -27,6 +27,29 @@ def sampling_fault(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray | No
     if p_given is not None and _differ(p_given[inside], p_given[outside]):
         return "the model's confidence in their given labels is unlike its confidence in the other rows'"
     return ""
+
+
+def plainly_better(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, *, none_wrong: bool) -> bool:
+    """Whether the labels that the model doubts most are missing from ``rows``, as they are once those are corrected.
+
+    In a table that really is clean, the doubted labels are in the sample as often as anywhere else. An export leaves
+    no check that disagrees with its label, so less proof is asked where there is ``none_wrong``.
+    """
+    inside, outside = _sides(rows, given)
+    if not inside.any() or not outside.any():
+        return False
+    both = p_given[inside | outside]
+    cuts = np.quantile(both, DOUBTED_SHARES)
+    doubted, drawn = ([np.count_nonzero(part <= cut) for cut in cuts] for part in (both, p_given[inside]))
+    chance = stats.hypergeom.cdf(drawn, len(both), doubted, inside.sum()).min()
+    return bool(chance < (SPENT_ALARM if none_wrong else FALSE_ALARM / len(cuts)))
+
+
+def _sides(rows: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the labelled rows among ``rows``, and of the other labelled rows."""
+    inside = np.zeros(len(given), dtype=bool)
+    inside[rows] = True
+    return inside & (given != MISSING), ~inside & (given != MISSING)
 
 
 def _differ(sample: np.ndarray, rest: np.ndarray) -> bool:
@@ -46,7 +69,6 @@ def surer_of_the_rest(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, 
 
     Rows from a list of suspects fall below that.
     """
-    labelled = np.flatnonzero(given != MISSING)
-    inside = np.isin(labelled, rows)
-    lower = 1 / n_classes < p_given[labelled[inside]].mean() < p_given[labelled[~inside]].mean()
+    inside, outside = _sides(rows, given)
+    lower = 1 / n_classes < p_given[inside].mean() < p_given[outside].mean()
     return bool(lower) and not sampling_fault(rows, given, None)

@@ -58,6 +58,78 @@ def skipped(count: int) -> Reason:
     )
 
 
+def spent(how: str) -> Reason:
+    return Reason(
+        "spent",
+        "none",
+        f"The verified rows no longer stand for the others: {how}. Checks are spent once they are exported.",
+        "Use the table as it was before the export. Or for this one, pass these answers as --corrections, and draw a "
+        "new sample with `surelabel sample`.",
+    )
+
+
+def relabelled(count: int) -> Reason:
+    words = f"Changing the label of {count:,} of the verified rows after their check made no difference."
+    return Reason("relabelled", "approximate", words, "Put those labels back, or draw a new sample.")
+
+
+def not_all_true(count: int) -> Reason:
+    return Reason(
+        "not_all_true",
+        "none",
+        f"noise=0 says that every label is true, but the corrections show {count:,} wrong ones.",
+        "Check a random sample (`surelabel sample`) and pass it as --verified in place of --noise. If the corrections "
+        "leave no label wrong, export them and fit on that table.",
+    )
+
+
+def near_copies(share: float) -> Reason:
+    return Reason(
+        "near_copies",
+        "approximate",
+        "New rows have near-copies in training as often as the calibration rows do. If not, sets may cover far less.",
+        f"About {share:.0%} of the calibration rows have a near-copy in training. If such rows share a customer, "
+        "patient or item, name that column with --group (groups=). If new rows resemble old ones as closely, pass "
+        "--keep-copies (keep_copies=True).",
+    )
+
+
+def too_few_groups(effective: float) -> Reason:
+    return Reason(
+        "few_groups",
+        "none",
+        f"A few groups hold most of the rows: they are worth about {effective:.0f} equal ones, too few to tell how a "
+        "new group will fare.",
+        "Add rows of more groups, keep fewer rows of the largest, or raise alpha.",
+    )
+
+
+GROUPED = Reason("groups", "approximate", "There are many groups, and new ones come from the same source.")
+APPLIED_CORRECTIONS = Reason(
+    "applied_corrections",
+    "approximate",
+    "The sample was drawn after the corrections were applied to the table.",
+    "If it was drawn before, use the table as it was then. If after, the applied corrections can be left out.",
+)
+SECOND_LOOK = Reason(
+    "second_look",
+    "approximate",
+    "The sample would have been extended even if its first list hadn't been empty.",
+    "The sample grew after an empty list. Looking twice lets the share of false flags run a little over the bound.",
+)
+PICKED_APART = Reason(
+    "picked_apart",
+    "exact",
+    "The corrections were picked without the calibration rows' checks, as the order of the suspects is. That order "
+    "does depend slightly on those rows' given labels.",
+)
+PICKED_WITH_HELP = Reason(
+    "picked_with_help",
+    "approximate",
+    "It makes no difference that some calibration rows' checks helped to pick the corrections.",
+    "For an exact guarantee, fit with the --seed, --id and --group of the run that ranked the suspects, and without "
+    "--cv-plus.",
+)
 TRAINED_ON_OTHERS = Reason(
     "trained_on_others",
     "approximate",

@@ -7,98 +7,127 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks import reasons, roles
-from surelabel.checks.answers import Checked, Checks, reached
+from surelabel.checks.answers import Checked, Checks, warn_of_new_classes
 from surelabel.checks.copies import Copies
-from surelabel.checks.drawing import CALIBRATION_SHARE, assign_folds, names_of, role_draws
-from surelabel.checks.randomness import sampling_fault, surer_of_the_rest
+from surelabel.checks.drawing import CALIBRATION_SHARE, assign_folds, names_of, role_draws, split_name
+from surelabel.checks.groups import Groups, ids_and_groups, linked
+from surelabel.checks.randomness import plainly_better, sampling_fault, surer_of_the_rest
 from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
-from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.errors import InputError, quoted
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, UNKNOWN, Column
+from surelabel.core.labels import MISSING, UNKNOWN, Column, with_lookalikes
+
+FEW_RELABELLED = 0.05  # of the wrong labels that the sample found may since have been changed, or else one
+LARGEST_LINKED = 0.2  # of the table: copies join groups into one fold only while no such cluster is larger
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckRecord:
     """All that is known of a table's labels. It hands out the roles, and gives the reasons that weaken a claim.
 
     Attributes:
-        given: every row's label as a code, or MISSING.
-        meta, calibration: the verified rows, by role. Code that trains, tunes or scores never gets ``calibration``.
+        given: every row's label now, as a code or MISSING.
+        sample: all verified rows, for estimates that feed nothing else.
+        calibration: those that calibrate the audit, and sets too unless there are groups.
+        meta: those that may teach the audit: they calibrate neither it nor the sets.
         corrections: the rows checked for any other reason.
+        drawn, picked: the sample and the corrections as they were given, with their history.
         strays: for each verified row whose answer is outside the class list, that answer.
-        skipped: how many rows of the sample were passed over.
-        together: equal for rows that must stay on one side of any split.
+        split: the name of this division into roles.
+        together: equal for rows that must share a fold.
+        copy_numbers: equal for copies that are held out with a calibration row.
     """
 
     classes: np.ndarray
     given: np.ndarray
-    meta: Checked
+    sample: Checked
     calibration: Checked
+    meta: Checked
     corrections: Checked
+    drawn: Checks
+    picked: Checks
     strays: dict[int, Any]
-    skipped: int
     seed: int
+    split: str
+    groups: Groups | None
     together: np.ndarray
+    copy_numbers: np.ndarray | None = None
     copies: Copies | None = None
 
     @classmethod
     def of(
-        cls, classes: np.ndarray, given: np.ndarray, *, verified: Any, corrections: Any = None, ids: Any, seed: int
+        cls,
+        classes: np.ndarray,
+        given: np.ndarray,
+        *,
+        verified: Any,
+        corrections: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        seed: int,
     ) -> "CheckRecord":
-        drawn, picked = Checks.of(verified, "verified", len(given)), Checks.of(corrections, "corrections", len(given))
+        picked = Checks.of(corrections, "corrections", len(given))
+        drawn = Checks.of(verified, "verified", len(given)).reusing(picked)
         if classes.dtype != bool and len(drawn.rows) == len(given) and all(isinstance(a, bool) for a in drawn.answers):
             raise InputError(
                 "verified is a mask. It must hold each checked row's true label, and None or NaN elsewhere."
             )
-        sample, strays = _coded(drawn, classes)
-        if strays:
+        (sample, strays), (fixes, unknown) = _coded(drawn, classes), _coded(picked, classes)
+        if sample and len(strays) == len(sample):
             names = quoted(dict.fromkeys(strays.values()))
-            if len(strays) == len(sample):
-                raise InputError(f"None of the verified labels ({names}) is one of the classes ({quoted(classes)}).")
-            warn(
-                f"Verified labels that are not among the classes: {names}. Their {len(strays):,} rows count as "
-                "wrongly labelled, and as missed by every set."
-            )
-        fixes, unknown = _coded(picked, classes)
-        if names := quoted(dict.fromkeys(name for row, name in unknown.items() if row not in sample.rows)):
+            raise InputError(f"None of the verified labels ({names}) is one of the classes ({quoted(classes)}).")
+        warn_of_new_classes(strays.values(), classes.tolist())
+        if names := with_lookalikes((unknown[row] for row in unknown if row not in sample.rows), classes.tolist()):
             raise InputError(f"The corrections name classes that no given label has: {names}.")
-        calibrates = role_draws(names_of(sample.rows, ids, len(given)), seed) < CALIBRATION_SHARE
-        skipped = reached(pd.notna(drawn.answers)) - len(sample) + drawn.missing
-        fixes = fixes.where(~np.isin(fixes.rows, sample.rows))
+        ids, grouping = ids_and_groups(ids, groups, len(given), seed)
+        by_row = np.isin(sample.rows, _calibrating(drawn, ids, len(given), seed))
         return cls(
-            classes,
-            given,
-            sample.where(~calibrates),
-            sample.where(calibrates),
-            fixes,
-            strays,
-            skipped,
-            seed,
-            np.arange(len(given)),
+            classes=classes,
+            given=given,
+            sample=sample,
+            calibration=sample.where(by_row),
+            meta=sample.where(~by_row & ~grouping.calibrates[sample.rows] if grouping else ~by_row),
+            corrections=fixes.without(sample),
+            drawn=drawn,
+            picked=picked,
+            strays=strays,
+            seed=seed,
+            split=split_name(seed, by_id=ids is not None, grouped=grouping is not None),
+            groups=grouping,
+            together=grouping.numbers if grouping else np.arange(len(given)),
         )
 
     def with_copies(self, numbers: np.ndarray, *, keep: bool) -> "CheckRecord":
         """``numbers`` are equal for rows with the same features."""
         unverified = min(roles.HELD_OUT_SHARE, roles.ENOUGH_HELD_OUT / np.sum(self.given != MISSING))
-        copies = Copies.of(numbers, CALIBRATION_SHARE * len(self.sample) / len(numbers) or unverified, keep=keep)
-        return replace(self, copies=copies, together=self.together if copies.kept else numbers)
+        held_out = CALIBRATION_SHARE * len(self.sample) / len(numbers) or unverified
+        copies = Copies.of(numbers, self.together, held_out, keep=keep)
+        if copies.kept:
+            return replace(self, copies=copies)
+        together = linked(self.together, numbers) if self.groups else numbers
+        if self.groups and np.bincount(together).max() > LARGEST_LINKED * len(numbers):
+            together = self.together
+        return replace(self, copies=copies, copy_numbers=numbers, together=together)
 
-    @property
-    def sample(self) -> Checked:
-        """All verified rows in table order, for estimates that feed nothing else."""
-        return self.meta.merged(self.calibration)
+    def without_sample(self) -> "CheckRecord":
+        """With the verified rows as corrections: what is left of a sample that isn't random."""
+        nobody, fixes = Checked.nobody(), self.corrections.merged(self.sample)
+        return replace(self, sample=nobody, calibration=nobody, meta=nobody, corrections=fixes)
+
+    # Roles, for sets
 
     def split_roles(self, *, tune: bool, least: int | None = None) -> Roles:
         """Without verified rows the given labels calibrate: all of them, or for a model that is yet to be trained,
         a share with ``least`` rows at least."""
         if self.sample:
-            return self._roles(self.calibration, self.meta)
+            sample, groups = self.sample, self.groups
+            return self._roles(sample.where(groups.calibrates[sample.rows]) if groups else self.calibration)
         labelled = Checked.of(self.given)
-        held_out = labelled if least is None else roles.held_out_rows(labelled, least, self.seed)
-        tunes = tune & (uniforms(held_out.rows, self.seed, "tuning") < roles.TUNING_SHARE)
-        whole = self._roles(held_out, self.meta)
-        return replace(whole, calibration=held_out.where(~tunes), tuning=held_out.where(tunes))
+        held_out = labelled if least is None else roles.held_out_rows(labelled, least, self.groups, self.seed)
+        keys = self.groups.numbers[held_out.rows] if self.groups else held_out.rows
+        tunes = tune & (uniforms(keys, self.seed, "tuning") < roles.TUNING_SHARE)
+        return replace(self._roles(held_out), calibration=held_out.where(~tunes), tuning=held_out.where(tunes))
 
     @property
     def cv_plus_rows(self) -> Checked:
@@ -109,54 +138,107 @@ class CheckRecord:
         """Each fold's rows calibrate its own model, and may teach the others."""
         rows = self.cv_plus_rows
         folds = assign_folds(self.together[rows.rows], n_folds, self.seed)
-        return [self._roles(rows.where(folds == fold), self.sample) for fold in np.unique(folds)]
+        return [self._roles(rows.where(folds == fold)) for fold in np.unique(folds)]
 
-    def _roles(self, calibration: Checked, meta: Checked) -> Roles:
-        usable = ~np.isin(self.together, self.together[calibration.rows])
-        meta = meta.where(usable[meta.rows])
+    def _roles(self, calibration: Checked) -> Roles:
+        usable = np.ones(len(self.given), dtype=bool)
+        usable[calibration.rows] = False
+        for numbers in (self.copy_numbers, self.groups.numbers if self.groups else None):
+            if numbers is not None:
+                usable &= ~np.isin(numbers, numbers[calibration.rows])
+        meta = self.sample.where(usable[self.sample.rows])
         return Roles(calibration, meta, meta, usable)
 
-    def sample_reasons(self, p_given: np.ndarray | None) -> list[Reason]:
-        """What weakens any claim that rests on the sample. ``p_given`` is out of sample for every row."""
-        fault = sampling_fault(self.sample.rows, self.given, p_given)
-        return self._history() + [reasons.not_random(fault)] * bool(fault)
+    # Reasons
+
+    def sample_reasons(self, p_given: np.ndarray | None, among: np.ndarray | bool = True) -> list[Reason]:
+        """What weakens any claim that rests on the sample. ``p_given`` is out of sample for the rows of the mask
+        ``among``, and only those are compared."""
+        if not self.sample:
+            return []
+        history, rows, given = self._history(), self.sample.rows, np.where(among, self.given, MISSING)
+        if reasons.withdrawing(history):
+            return history
+        none_wrong = not self.sample.wrong(self.given).any()
+        if p_given is not None and plainly_better(rows, given, p_given, none_wrong=none_wrong):
+            better = "their labels are plainly better than the other rows'"
+            return [*history, reasons.spent(better) if none_wrong else reasons.not_random(better)]
+        fault = sampling_fault(rows, given, p_given)
+        return history + [reasons.not_random(fault)] * bool(fault)
 
     def held_out_reasons(self, calibration: Checked, p_given: np.ndarray) -> list[Reason]:
         """The same for a user's model, which may have trained on all rows but ``calibration``. It is rightly surer
-        of the meta rows, so those aren't compared."""
-        others = self.given.copy()
-        others[np.setdiff1d(self.sample.rows, calibration.rows)] = MISSING
-        fault = sampling_fault(calibration.rows, others, p_given)
-        if fault and surer_of_the_rest(calibration.rows, others, p_given, len(self.classes)):
-            return [*self._history(), reasons.TRAINED_ON_OTHERS]
-        return self._history() + [reasons.not_random(fault)] * bool(fault)
+        of the meta rows, so those aren't compared; nor are the groups that can't calibrate."""
+        by_group = self.groups and len(calibration) < len(self.sample)
+        among = self.groups.calibrates.copy() if self.groups and by_group else np.ones(len(self.given), dtype=bool)
+        among[self.sample.without(calibration).rows] = False
+        found, given = self.sample_reasons(p_given, among), np.where(among, self.given, MISSING)
+        biased = [reason for reason in found if reason.name == "not_random"]
+        if biased and surer_of_the_rest(calibration.rows, given, p_given, len(self.classes)):
+            return [reasons.TRAINED_ON_OTHERS if reason in biased else reason for reason in found]
+        return found
 
     def _history(self) -> list[Reason]:
-        return [reasons.skipped(self.skipped)] * bool(self.skipped)
+        """What the way of checking shows, before any model has a say."""
+        found = [reasons.skipped(self.drawn.skipped)] * bool(self.drawn.skipped)
+        changed, wrong = len(self._relabelled(self.drawn)), self.sample.wrong(self.given).sum()
+        if changed > max(1, FEW_RELABELLED * (wrong + changed)):
+            return [*found, reasons.spent(f"{changed:,} of their labels have changed since they were checked")]
+        applied = self._relabelled(self.picked)  # a sample drawn later would likely hold some of these rows
+        if len(applied) and not np.isin(applied, self.drawn.rows).any():
+            found.append(reasons.APPLIED_CORRECTIONS)
+        return found + [reasons.relabelled(changed)] * bool(changed)
 
-    def set_reasons(self, alpha: float) -> list[Reason]:
-        """What else weakens a claim about new rows."""
-        return self.copies.reasons(alpha) if self.copies else []
+    def _relabelled(self, checks: Checks) -> np.ndarray:
+        """The answered rows whose label isn't the one that they had then."""
+        if checks.labels is None:
+            return checks.rows[:0]
+        then = Column.of(checks.labels, "labels").codes(self.classes)
+        return checks.rows[pd.notna(checks.answers) & (then != self.given[checks.rows])]
+
+    def flag_reasons(self) -> list[Reason]:
+        """What else weakens the bound on false flags."""
+        return [reasons.SECOND_LOOK] * self.drawn.regrown
+
+    def model_reasons(self, alpha: float, *, declared_true: bool, cv_plus: bool) -> list[Reason]:
+        """What else weakens the sets of a model that trains on this table."""
+        found = self.copies.reasons(alpha) if self.copies else []
+        if declared_true and (wrong := int(self.corrections.wrong(self.given).sum())):
+            found.append(reasons.not_all_true(wrong))
+        if self.corrections:
+            helped = self.sample and (cv_plus or set(self.picked.ranked_with) - {self.split})
+            found.append(reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART)
+        return found
 
 
 def _coded(checks: Checks, classes: np.ndarray) -> tuple[Checked, dict[int, Any]]:
     """The answered rows in table order, and the answers that are no class, by row."""
     codes = Column.of(checks.answers, "answers").codes(classes)
-    strays = dict(sorted(zip(checks.rows[codes == UNKNOWN].tolist(), checks.answers[codes == UNKNOWN], strict=True)))
+    strays = dict(zip(checks.rows[codes == UNKNOWN].tolist(), checks.answers[codes == UNKNOWN], strict=True))
     return Checked(checks.rows, codes).where(codes != MISSING).merged(Checked.nobody()), strays
 
 
-def split_verified(verified: Any, *, ids: Any = None, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the meta rows and of the calibration rows, about half of the verified rows each.
+def _calibrating(drawn: Checks, ids: Any, n_rows: int | None, seed: int) -> np.ndarray:
+    """The drawn rows whose own name makes them calibration rows."""
+    names = names_of(drawn.rows, ids, n_rows) if drawn.names is None else drawn.names
+    return drawn.rows[role_draws(names, seed) < CALIBRATION_SHARE]
 
-    A row's role depends only on the seed and on its position (or its entry in ``ids``), so a sample can grow. Train
-    and tune on the meta rows. Keep the calibration rows out of training altogether.
+
+def split_verified(
+    verified: Any, *, ids: Any = None, groups: Any = None, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the meta rows and of the calibration rows for sets, about half of the verified rows each.
+
+    A row's role depends only on the seed and on its position, id or group, so a sample can grow. Train and tune on the
+    meta rows. Keep the calibration rows out of training altogether, and every row of their groups.
 
     Args:
         verified: a true label for each checked row, None or NaN elsewhere; or a ``Checks``.
+        ids: row ids that decide the roles in place of the positions. Ids that repeat are taken as groups.
+        groups: each row's customer, patient or the like. A group's rows share one role.
     """
-    checks = Checks.of(verified, "verified", None)
-    rows = np.sort(checks.rows[pd.notna(checks.answers)])
-    n_rows = None if isinstance(verified, Checks) else len(verified)
-    calibrates = role_draws(names_of(rows, ids, n_rows), seed) < CALIBRATION_SHARE
+    drawn = Checks.of(verified, "verified", None)
+    rows, n_rows = np.sort(drawn.rows[pd.notna(drawn.answers)]), None if isinstance(verified, Checks) else len(verified)
+    ids, grouping = ids_and_groups(ids, groups, n_rows, seed)
+    calibrates = grouping.calibrates[rows] if grouping else np.isin(rows, _calibrating(drawn, ids, n_rows, seed))
     return rows[~calibrates], rows[calibrates]

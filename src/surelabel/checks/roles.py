@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surelabel.checks.answers import Checked
+from surelabel.checks.groups import Groups
 from surelabel.core.hashing import uniforms
 
 HELD_OUT_SHARE = 0.2
@@ -20,7 +21,7 @@ class Roles:
         calibration: the rows that set the model's thresholds, with the labels that they calibrate on.
         tuning: the rows that tune the score.
         meta: the verified rows that it may learn from.
-        usable: which rows it may see at all: neither those that calibrate nor their copies.
+        usable: which rows it may see at all: neither those that calibrate nor their copies or groups.
     """
 
     calibration: Checked
@@ -29,8 +30,10 @@ class Roles:
     usable: np.ndarray
 
 
-def held_out_rows(labelled: Checked, least: int, seed: int) -> Checked:
+def held_out_rows(labelled: Checked, least: int, groups: Groups | None, seed: int) -> Checked:
     """A random share of the labelled rows; more if alpha needs ``least`` rows and half would do."""
     size = min(int(HELD_OUT_SHARE * len(labelled)), max(ENOUGH_HELD_OUT, 50 * least))
     size = max(size, least) if least <= len(labelled) / 2 else size
+    if groups:
+        return groups.held_out(labelled, size)
     return labelled.where(np.sort(np.argsort(uniforms(labelled.rows, seed, "held out"))[:size]))

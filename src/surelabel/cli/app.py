@@ -42,7 +42,7 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
 
 
 @app.command()
-@o.source()
+@o.source(corrections=o.Corrections)
 def sample(
     *,
     source: Source,
@@ -79,7 +79,14 @@ def review(
 
 
 @app.command()
-@o.source(verified=o.Verified, corrections=o.Corrections, probs=o.Probs, classes=o.Classes, embeddings=o.Embeddings)
+@o.source(
+    verified=o.Verified,
+    corrections=o.Corrections,
+    probs=o.Probs,
+    classes=o.Classes,
+    embeddings=o.Embeddings,
+    group=o.Group,
+)
 def audit(
     *,
     source: Source,
@@ -97,7 +104,7 @@ def audit(
 
 
 @app.command()
-@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings)
+@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings, group=o.Group)
 @o.sets
 def fit(
     *,
@@ -132,7 +139,7 @@ def fit(
 
 
 @app.command()
-@o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes)
+@o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes, group=o.Group)
 @o.sets
 def calibrate(
     *,

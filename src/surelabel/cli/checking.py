@@ -16,10 +16,11 @@ from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
 from surelabel.files import export as exporting
 from surelabel.files.changes import Changes
-from surelabel.files.check_file import CheckFile, read_checks
+from surelabel.files.check_file import CheckFile
+from surelabel.files.check_reading import read_checks
 from surelabel.files.inputs import Inputs
-from surelabel.files.runs import LABELS
-from surelabel.files.sampling import extended
+from surelabel.files.runs import LABELS, check_flags
+from surelabel.files.sampling import extended, reusing
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
@@ -38,7 +39,8 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
     if earlier is not None and out.exists() and not (earlier.exists() and out.samefile(earlier)):
         raise InputError(f"{out} exists and may hold answers. Choose another --out, or extend that file.")
     with noting():
-        data = Inputs.read(source).data
+        inputs = Inputs.read(source)
+        data = inputs.data
         data.check_classes()
         checks = (
             read_checks(earlier or out, data, encoding=source.encoding)
@@ -46,10 +48,13 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
             else CheckFile.empty()
         )
         had, checks = len(checks.rows), extended(checks, data, size, seed)
+        answered, checks = checks.answered.sum(), reusing(checks, inputs.corrections, data)
         write_csv(out, [checks.to_frame(data)], encoding=source.encoding)
     n = len(checks.rows)
     kept = f" The {had:,} rows of the earlier sample and their answers are kept." if had else ""
     say(f"Wrote {n:,} random rows of {len(data):,} to {out}.{kept}")
+    if reused := checks.answered.sum() - answered:
+        say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
     _say_what_it_buys(n, alpha)
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(f"surelabel review {data_arguments(data)} --verified {shlex.quote(str(out))}", indent=2, wrap=False)
@@ -99,6 +104,8 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     if not (source.verified or source.corrections or run):
         raise InputError("There is nothing to apply. Pass --verified, --corrections, or --run with --flagged.")
     check_targets([out], [*source.files, *([run / LABELS] if run else [])])
+    if run and flagged != "keep":
+        check_flags(run)
     with noting():
         inputs = Inputs.read(source)
         changes = Changes.of(inputs, run)
@@ -108,5 +115,10 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
             warn("Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom.")
     counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
     say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
+    if changes.corrected:
+        say(
+            f"These checks are now spent: in {out} the checked rows are right, so they say nothing about the others. "
+            f"For a guarantee, use them with {source.path}, or draw a new sample of {out}."
+        )
     if run is not None:
         say(f"{len(changes.suspects):,} flagged rows that nobody checked were {FATES[flagged]}.")

@@ -74,7 +74,7 @@ def _write_data(folder: Path, seed: int) -> np.ndarray:
         frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
         write_csv(folder / f"{name}.csv", [frame])
     rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
-    checks = CheckFile(rows, true[rows].astype(object))
+    checks = CheckFile(rows, true[rows].astype(object), given[train][rows].astype(object))
     write_csv(folder / "verified.csv", [checks.to_frame(Dataset.read(folder / "train.csv", "digit"))])
     return true
 

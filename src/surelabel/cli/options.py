@@ -28,6 +28,14 @@ Id = Annotated[
     str | None,
     Option("--id", metavar="COL", help="Name rows by this column, not by position.", rich_help_panel=READING),
 ]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="Each row's customer, patient or the like, where rows share one. Claims are then about new ones.",
+        rich_help_panel=READING,
+    ),
+]
 Ignore = Annotated[
     list[str] | None, Option(metavar="COL", help="A column to leave out. Repeat for more.", rich_help_panel=READING)
 ]

@@ -19,7 +19,7 @@ from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
 from surelabel.features.kinds import column_kind
 from surelabel.files.inputs import Inputs, read_noise
-from surelabel.files.runs import LABELS, REPORT, SUMMARY
+from surelabel.files.runs import LABELS, REPORT, SUMMARY, looked_before
 from surelabel.files.source import Source
 from surelabel.files.targets import check_targets
 from surelabel.model.classifier import SureClassifier
@@ -41,33 +41,40 @@ def audit(source: Source, out: Path, **options: Any) -> None:
             options["X"], columns = _features(inputs)
         else:
             options["probs"], options["classes"] = inputs.probs()
-        found = find_label_errors(inputs.data.labels, corrections=inputs.picked, **inputs.checks, **options)
-        _finish(Run(command="audit", inputs=inputs, notes=notes, audit=found, **columns), out)
+        checks = inputs.checks(regrown=looked_before(out, inputs))
+        found = find_label_errors(inputs.data.labels, corrections=inputs.picked, **checks, **options)
+        _finish(Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns), out)
 
 
 def fit(source: Source, out: Path, sets: SetFlags, **options: Any) -> None:
     with noting() as notes:
-        _finish(fitted(_read(source, out), sets, notes, **options), out)
+        inputs = _read(source, out)
+        _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out)
 
 
-def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], **options: Any) -> Run:
+def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = False, **options: Any) -> Run:
     X, columns = _features(inputs)
+    if not options.get("keep_copies"):
+        inputs.warn_of_unnamed_groups(besides=X)
     model = SureClassifier(**vars(_set_options(sets, inputs.data.classes)), **options)
-    model.fit(X, inputs.data.labels, corrections=inputs.picked, **inputs.checks)
+    model.fit(X, inputs.data.labels, corrections=inputs.picked, **inputs.checks(regrown=regrown))
     preview = Preview.of(inputs, model.calibration_rows_, lambda rows: model.predict_set(X.iloc[rows]))
     results: dict[str, Any] = {"audit": model.audit_, "predictor": model.predictor_, "model": model, "preview": preview}
-    return Run(command="fit", inputs=inputs, notes=notes, **results, **columns)
+    return Run(command="fit", inputs=inputs, seed=model.predictor_.seed, notes=notes, **results, **columns)
 
 
 def calibrate(source: Source, out: Path, sets: SetFlags, seed: int) -> None:
     with noting() as notes:
         inputs = _read(source, out)
+        inputs.warn_of_unnamed_groups()
         labels, (probs, classes) = inputs.data.labels, inputs.probs()
         options = _set_options(sets, match_labels(labels, probs, classes)[0].tolist())
-        predictor = calibrate_sets(labels, probs, classes=classes, seed=seed, **inputs.checks, **vars(options))
-        rows = split_verified(**inputs.checks, seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
+        predictor = calibrate_sets(labels, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options))
+        rows = split_verified(**inputs.checks(), seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
-        _finish(Run(command="calibrate", inputs=inputs, notes=notes, predictor=predictor, preview=preview), out)
+        _finish(
+            Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview), out
+        )
 
 
 def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.checks.answers import Checked
 from surelabel.checks.reasons import weakened
@@ -35,6 +36,7 @@ def calibrate(
     tune: bool = False,
     folds: Any = None,
     ids: Any = None,
+    groups: Any = None,
 ) -> SetPredictor:
     """Calibrate prediction sets that miss at most ``alpha`` of the time.
 
@@ -60,7 +62,9 @@ def calibrate(
             the rows, which then don't calibrate.
         folds: for CV+, each row's fold, when ``probs`` come from cross-validation; one row a fold is jackknife+.
             Every labelled row (or every verified row) calibrates, and ``predict`` takes each fold's probabilities.
-        ids: row ids that decide the verified rows' roles in place of their positions.
+        ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
+        groups: each row's customer, patient or the like. The claim is then about the rows of new groups, and the model
+            must have seen no row of a calibration row's group.
 
     Example:
         >>> predictor = calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
@@ -68,19 +72,21 @@ def calibrate(
         [['a']]
     """
     options = SetOptions.among(locals())
-    warn_if_misaligned(labels=labels, verified=verified, ids=ids)
+    warn_if_misaligned(labels=labels, verified=verified, ids=ids, groups=groups)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
-    record = CheckRecord.of(names, given, verified=verified, ids=ids, seed=seed)
+    record = CheckRecord.of(names, given, verified=verified, ids=ids, groups=groups, seed=seed)
     calibrator = Calibrator.of(options, record, cv_plus=folds is not None)
     predictor: SetPredictor
     if folds is None:
         roles = record.split_roles(tune=tune)
         calibration = roles.calibration
-        predictor = (calibrator.tuned(table, roles.tuning) if tune else calibrator).split(table, calibration)
+        calibrator = calibrator.tuned(table, roles.tuning) if tune else calibrator
+        predictor = calibrator.across(record.groups, calibration).split(table, calibration)
     else:
         calibration = record.cv_plus_rows
-        predictor = calibrator.cv_plus(table, calibration, *_fold_numbers(folds, table.n_rows, calibration.rows))
+        numbers = _fold_numbers(folds, record, calibration.rows)
+        predictor = calibrator.across(record.groups, calibration).cv_plus(table, calibration, *numbers)
     labelled = Checked.of(given)
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
     warn_if_at_chance(some.codes, table.rowwise(lambda block: block.argmax(axis=1), rows=some.rows), len(names))
@@ -88,10 +94,12 @@ def calibrate(
     return replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
 
 
-def _fold_numbers(folds: Any, n_rows: int, rows: np.ndarray) -> tuple[np.ndarray, int]:
-    column = Column.of(folds, "folds", length=n_rows)
+def _fold_numbers(folds: Any, record: CheckRecord, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    column = Column.of(folds, "folds", length=len(record.given))
     names = column.sorted_classes()
     numbers = column.codes(names)[rows]
     if len(names) < 2 or (numbers < 0).any():
         raise InputError("CV+ needs two folds or more, and a fold for every row that calibrates.")
+    if record.groups and pd.Series(column.index).groupby(record.groups.numbers).nunique().max() > 1:
+        raise InputError("A group's rows lie in several folds. Cross-validate by group, as with GroupKFold.")
     return numbers, len(names)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.answers import Checked
+from surelabel.checks.groups import Groups, Spread
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.classwise import pooled_thresholds
@@ -16,6 +17,7 @@ from surelabel.conformal.quantile import conformal_quantile, conformal_rank, lea
 from surelabel.conformal.scores import Score, as_score
 from surelabel.conformal.scoring import all_scores, label_scores
 from surelabel.core.errors import InputError, check_share
+from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
 
@@ -26,6 +28,7 @@ class Calibrator:
 
     Attributes:
         worth: what the labels are: ``verified``, declared ``true``, or only ``given``.
+        spread: how the calibration rows are spread over groups, if there are any.
     """
 
     options: SetOptions
@@ -34,6 +37,7 @@ class Calibrator:
     worth: str
     noise: KnownNoise | None
     seed: int
+    spread: Spread | None = None
 
     @classmethod
     def of(cls, options: SetOptions, record: CheckRecord, *, cv_plus: bool) -> "Calibrator":
@@ -60,6 +64,15 @@ class Calibrator:
     def alpha(self) -> float:
         return self.options.alpha
 
+    @property
+    def aim(self) -> float:
+        return self.spread.aim(self.alpha) if self.spread else self.alpha
+
+    def across(self, groups: Groups | None, calibration: Checked) -> "Calibrator":
+        """For these calibration rows of the table."""
+        least = least_rows(self.alpha) if self.options.by_class else None
+        return replace(self, spread=groups.spread(calibration, least) if groups else None)
+
     def tuned(self, probs: Probs, tuning: Checked) -> "Calibrator":
         """With the score's parameters that give the smallest sets on ``tuning``. Those rows must not calibrate."""
 
@@ -76,21 +89,21 @@ class Calibrator:
             members = all_scores(self.score, probs, calibration.rows, self.seed) <= thresholds
             claim = claims.noisy_claim(self.noise, n, self.alpha, self.noise.error(members, calibration.codes))
         else:
-            scope = self._scope(calibration, pooled, full=full[pooled].all())
+            scope = self._scope(calibration, pooled, self.aim, full=full[pooled].all())
             claim = claims.coverage_claim(self.worth, n, self.alpha, 1 - self.alpha, scope)
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
         kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"
-        return SplitPredictor(
-            thresholds=thresholds, pooled=pooled, calibration=kind, guarantee=claim, **self._common(probs, n)
-        )
+        return SplitPredictor(thresholds=thresholds, pooled=pooled, calibration=kind, **self._common(probs, n, claim))
 
     def cv_plus(self, probs: Probs, calibration: Checked, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""
         codes, n = calibration.codes, len(calibration)
         scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
         groups = [codes == code for code in range(len(self.classes))] if self.options.by_class else [slice(None)]
-        scope = self._scope(calibration, class_counts(codes, len(self.classes)) < least_rows(self.alpha), full=True)
+        scope = self._scope(
+            calibration, class_counts(codes, len(self.classes)) < least_rows(self.alpha), self.alpha, full=True
+        )
         claim = claims.cv_plus_claim(self.worth, [np.bincount(folds[rows]) for rows in groups], n, self.alpha, scope)
         if n < least_rows(self.alpha) or (
             not self.options.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()
@@ -103,8 +116,7 @@ class Calibrator:
             folds=folds[order],
             n_folds=n_folds,
             by_class=self.options.by_class,
-            guarantee=claim,
-            **self._common(probs, n),
+            **self._common(probs, n, claim),
         )
 
     def _thresholds(self, probs: Probs, checked: Checked) -> tuple[np.ndarray, np.ndarray]:
@@ -112,20 +124,24 @@ class Calibrator:
         n_classes = len(self.classes)
         if self.noise is not None:
             scores = all_scores(self.score, probs, checked.rows, self.seed)
-            threshold = self.noise.threshold(scores, checked.codes, self.alpha)
+            threshold = self.noise.threshold(scores, checked.codes, self.aim)
         else:
             scores = label_scores(self.score, probs, checked.rows, checked.codes, self.seed)
             if self.options.by_class:
-                return pooled_thresholds(scores, checked.codes, n_classes, self.alpha)
-            threshold = conformal_quantile(scores, self.alpha)
+                return pooled_thresholds(scores, checked.codes, n_classes, self.aim)
+            threshold = conformal_quantile(scores, self.aim)
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
 
-    def _scope(self, calibration: Checked, rare: np.ndarray, *, full: bool) -> str:
+    def _scope(self, calibration: Checked, rare: np.ndarray, alpha: float, *, full: bool) -> str:
         unknown = int((calibration.codes < 0).sum())
-        return (
-            claims.by_class_scope(self.classes, rare, self.alpha, unknown, full=full) if self.options.by_class else ""
-        )
+        return claims.by_class_scope(self.classes, rare, alpha, unknown, full=full) if self.options.by_class else ""
 
-    def _common(self, probs: Probs, n: int) -> dict[str, Any]:
+    def _common(self, probs: Probs, n: int, claim: Guarantee) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("classes", "score", "alpha", "seed")}
-        return shared | {"never_empty": self.options.never_empty, "n_calibration": n, "rounding": probs.rounding}
+        return shared | {
+            "never_empty": self.options.never_empty,
+            "n_calibration": n,
+            "rounding": probs.rounding,
+            "guarantee": claims.for_new_groups(claim, self.spread, self.alpha) if self.spread else claim,
+            "effective_groups": self.spread and self.spread.effective_groups,
+        }

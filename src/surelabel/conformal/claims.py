@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from surelabel.checks.drawing import CALIBRATION_SHARE
+from surelabel.checks.groups import Spread
+from surelabel.checks.reasons import GROUPED, too_few_groups, weakened
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
 from surelabel.core.errors import quoted, warn
@@ -16,6 +18,7 @@ ALIKE = (
     "calibration row."
 )
 ALIKE_BY_FOLD = "New rows come from the same source, and each fold's model is trained the same way, without that fold."
+INDEPENDENT_GROUPS = "Groups are independent of one another, and the model never saw a calibration row's group."
 COMFORTABLE = 10  # times the least number of rows: about ten calibration scores then lie beyond the threshold
 
 
@@ -62,6 +65,21 @@ def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: 
             f"Sets hold every known class, but {unknown:,} calibration labels are none of them.", advice
         )
     return replace(claim, statement="Every set holds every known class.", advice=f"{advice} {claim.advice}".strip())
+
+
+def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:
+    """The claim when whole groups calibrate, and their checked rows count equally."""
+    if claim.level == "none":
+        return claim
+    whom = (
+        " That is for the rows of new groups, with large groups counting for more. The calibration rows are worth "
+        f"about {spread.effective_groups:,.0f} equal groups."
+    )
+    assumptions = tuple(INDEPENDENT_GROUPS if part == INDEPENDENT_ROWS else part for part in claim.assumptions)
+    reason = too_few_groups(spread.effective_groups) if spread.too_few(alpha) else GROUPED
+    if spread.too_few(alpha):
+        warn(f"The sets have no guarantee. {reason.words} {reason.advice}")
+    return weakened(replace(claim, statement=claim.statement + whom, assumptions=assumptions), [reason])
 
 
 def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, unknown: int, *, full: bool) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError, check_share, quoted, warn
 from surelabel.core.intervals import clopper_pearson
-from surelabel.core.labels import MISSING, UNKNOWN, Column, class_counts
+from surelabel.core.labels import MISSING, UNKNOWN, Column, class_counts, with_lookalikes
 
 SIZE_STRATA = (1, 3, 10, 100)  # upper ends of the size groups 0–1, 2–3, 4–10, 11–100; larger sets form the last
 
@@ -41,7 +41,7 @@ class _Outcome:
                 f"None of the labels ({quoted(strays) or 'all missing'}) is among the classes ({quoted(self.classes)})."
             )
         if strays:
-            warn(f"Labels that are not among the classes count as missed: {quoted(strays)}.")
+            warn(f"Labels that are not among the classes count as missed: {with_lookalikes(strays, self.classes)}.")
         self.rows = np.flatnonzero(codes != MISSING)
         self.codes, self.sizes = codes[self.rows], mask.sum(axis=1)[self.rows]
         self.hits = mask[self.rows, self.codes.clip(0)] & (self.codes >= 0)

@@ -20,11 +20,16 @@ def coverage_range(n: int, alpha: float, *, confidence: float = 0.9) -> tuple[fl
     """
     check_count("n", n, least=0)
     check_share("alpha", alpha)
+    return range_as_if(n, n, alpha, confidence)
+
+
+def range_as_if(n: int, effective: float, alpha: float, confidence: float) -> tuple[float, float]:
+    """The same for ``n`` rows that vary as much as ``effective`` independent ones."""
     check_share("confidence", confidence)
     k = conformal_rank(n, alpha)
     if k > n:
         return 1.0, 1.0
-    low, high = stats.beta.interval(confidence, k, n + 1 - k)
+    low, high = stats.beta.interval(confidence, *np.array([k, n + 1 - k]) * ((effective + 1) / (n + 1)))
     return float(low), float(high)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.conformal.planning import coverage_range
+from surelabel.conformal.planning import range_as_if
 from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score
 from surelabel.conformal.sets import PredictionSets
@@ -30,6 +30,7 @@ class SetPredictor(Stored, ABC):
         score: the nonconformity score, with its tuned parameters if any.
         n_calibration: how many rows calibrated.
         rounding: the relative precision of their probabilities' type.
+        effective_groups: how many equal groups they are worth; None if rows are independent.
     """
 
     classes: np.ndarray
@@ -40,6 +41,7 @@ class SetPredictor(Stored, ABC):
     n_calibration: int
     guarantee: Guarantee
     rounding: float = 2.0**-24
+    effective_groups: float | None = None
 
     @abstractmethod
     def predict(self, probs: Any) -> PredictionSets:
@@ -115,7 +117,7 @@ class SplitPredictor(SetPredictor):
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         if self.calibration != "marginal" or self.guarantee.level == "none":
             return None
-        return coverage_range(self.n_calibration, self.alpha, confidence=confidence)
+        return range_as_if(self.n_calibration, self.effective_groups or self.n_calibration, self.alpha, confidence)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,7 +1,9 @@
 """Class names to integer codes and back. Past this edge, a label is its column in the probabilities."""
 
+import difflib
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
@@ -15,6 +17,7 @@ from surelabel.core.errors import InputError, quoted, warn
 MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
 MOST_CLASSES = 5000
+MOST_NAMED = 20
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
 
@@ -87,6 +90,19 @@ def warn_if_misaligned(**named: Any) -> None:
                 f"{name} and {other} have the same index in different orders, and rows are paired by position. Pass "
                 f"{other}.loc[{name}.index] to pair them by index, or an array if position is right."
             )
+
+
+def with_lookalikes(strays: Iterable[Any], classes: Iterable[Any]) -> str:
+    """Labels that are no class, for a message: ``'biling' (a slip for 'billing'?), 'refund'``."""
+    by_key, strays = {spelling_key(name): name for name in classes}, list(dict.fromkeys(strays))
+
+    def named(stray: Any) -> str:
+        alike = [by_key[key] for key in difflib.get_close_matches(spelling_key(stray), by_key, n=1)]
+        return quoted([stray]) + f" (a slip for {quoted(alike)}?)" * bool(alike)
+
+    return ", ".join(map(named, strays[:MOST_NAMED])) + f" and {len(strays) - MOST_NAMED:,} more" * (
+        len(strays) > MOST_NAMED
+    )
 
 
 def class_array(names: Any) -> np.ndarray:

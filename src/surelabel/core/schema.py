@@ -32,7 +32,7 @@ class Record:
         return getattr(importlib.import_module(module), name)
 
 
-_PREDICTOR = "classes score alpha never_empty seed n_calibration guarantee rounding"
+_PREDICTOR = "classes score alpha never_empty seed n_calibration guarantee rounding effective_groups"
 
 RECORDS = {
     "classifier": Record(

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 INDEX, ARRAYS = "model.json", "arrays-{:.16}.safetensors"  # the two files of a saved model
@@ -44,10 +44,34 @@ def _move_into(source: Path, folder: Path) -> None:
     for entry in entries:
         if entry.is_dir():
             _move_into(entry, folder / entry.name)
-        else:
-            entry.replace(folder / entry.name)
+            continue
+        _take_permissions(entry, folder / (INDEX if entry.match(ARRAYS.format("*")) else entry.name))
+        if entry.name == INDEX:
+            _sync(folder)
+        entry.replace(folder / entry.name)
+    _sync(folder)
     names = {entry.name for entry in entries}
     if INDEX in names:
         for arrays in folder.glob(ARRAYS.format("?" * 16)):
             if arrays.name not in names:
                 arrays.unlink()
+
+
+def _take_permissions(new: Path, old: Path) -> None:
+    """A private file stays private, and a team's stays the team's."""
+    if old.is_file():
+        if hasattr(os, "chown"):
+            with suppress(OSError):  # only a member of the group may give a file to it
+                os.chown(new, -1, old.stat().st_gid)
+        with suppress(OSError):  # some file systems have no modes
+            shutil.copymode(old, new)
+
+
+def _sync(folder: Path) -> None:
+    """A rename survives a power cut only once its folder is on disk. Windows and some mounts can't sync a folder."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

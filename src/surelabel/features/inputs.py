@@ -53,14 +53,14 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
         totals = np.append(np.uint64(0), np.cumsum(pd.util.hash_array(cells) * (X.data != 0)))
         keys = np.diff(totals[X.indptr])
     elif isinstance(X, pd.DataFrame):
-        codes = pd.DataFrame({position: _cell_codes(X.iloc[:, position]) for position in range(X.shape[1])})
+        codes = pd.DataFrame({position: cell_codes(X.iloc[:, position]) for position in range(X.shape[1])})
         keys = pd.util.hash_pandas_object(codes, index=False).to_numpy()
     else:
         keys = row_keys(X)
     return pd.factorize(keys)[0]
 
 
-def _cell_codes(column: pd.Series) -> np.ndarray:
+def cell_codes(column: pd.Series) -> np.ndarray:
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
     elif not is_flat(column):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from surelabel.checks.answers import warn_of_new_classes
 from surelabel.files.inputs import Inputs
 from surelabel.files.runs import marked, read_ranking
 
@@ -24,10 +25,12 @@ class Changes:
 
     @classmethod
     def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
-        checked, suspects = {}, {}
+        checked, suspects, data = {}, {}, inputs.data
         if run is not None:
-            ranked = read_ranking(run, inputs.data)
+            ranked = read_ranking(run, data)
             checked, suspects = (ranked.where(marked(ranked, name)).by_row() for name in ("checked", "flagged"))
         checked |= inputs.corrections.by_row() | inputs.verified.by_row()
-        corrected = {row: label for row, label in checked.items() if label != inputs.data.labels[row]}
+        corrected = {row: label for row, label in checked.items() if label != data.labels[row]}
+        classes = set(data.classes)
+        warn_of_new_classes((label for label in corrected.values() if label not in classes), data.classes)
         return cls(checked, corrected, {row: label for row, label in suspects.items() if row not in checked})

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.checks.groups import REPEATED_IDS, linked
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import check_class_count
 from surelabel.core.probs import open_array
 from surelabel.features.images import holds_images
 from surelabel.features.kinds import holds_vectors, is_flat
 from surelabel.files import cells, image_paths
+from surelabel.files.fingerprints import Fingerprints
 from surelabel.files.spellings import cell_text, merged_labels
 from surelabel.files.tables import Table, name_key, read_table
 
@@ -33,6 +35,7 @@ class Dataset:
         labels: one a row, with None where missing.
         ids: each row's id as text, if an id column was named.
         reserved: the columns that have a role or are ignored, each with the reason that it isn't a feature.
+        groups: each row's group, if a column of them was named.
     """
 
     table: Table
@@ -40,6 +43,7 @@ class Dataset:
     labels: np.ndarray
     ids: np.ndarray | None
     reserved: dict[str, str]
+    groups: np.ndarray | None = None
 
     @classmethod
     def read(
@@ -48,12 +52,13 @@ class Dataset:
         label: str | None,
         *,
         id_column: str | None = None,
+        group: str | None = None,
         ignore: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
         if path.is_dir():
             label, id_column = "label", "path"
-        table = read_table(path, expect=[*filter(None, [label, id_column]), *ignore], encoding=encoding)
+        table = read_table(path, expect=[*filter(None, [label, id_column, group]), *ignore], encoding=encoding)
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
@@ -65,7 +70,15 @@ class Dataset:
             )
         reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
         data = cls(table, label, labels, None, reserved)
-        return data if id_column is None else data.named_by(id_column)
+        named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
+        if label in named:
+            raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
+        if id_column is not None and not _repeats(table, id_column):
+            named.pop()
+            data = data.named_by(id_column)
+        elif id_column is not None and named != [table.find(group)]:
+            warn(REPEATED_IDS)
+        return data.grouped_by(named) if named else data
 
     def __len__(self) -> int:
         return len(self.table)
@@ -78,6 +91,10 @@ class Dataset:
     @property
     def id_column(self) -> str | None:
         return next((name for name, role in self.reserved.items() if role == "the id"), None)
+
+    @property
+    def group_columns(self) -> list[str]:
+        return [name for name, role in self.reserved.items() if role == "the group"]
 
     @property
     def classes(self) -> list[Any]:
@@ -102,6 +119,16 @@ class Dataset:
 
     def named_by(self, column: str) -> "Dataset":
         return replace(self.reserving(self.table.require(column), "the id"), ids=read_ids(self.table, column))
+
+    def grouped_by(self, columns: list[str]) -> "Dataset":
+        """Rows that share a value in any of these columns are one group."""
+        names = [_texts(self.table, name) for name in columns]
+        groups = names[0].to_numpy(object) if len(names) == 1 else linked(*(pd.factorize(each)[0] for each in names))
+        return replace(self, reserved=self.reserved | dict.fromkeys(columns, "the group"), groups=groups)
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.table, self.label)
 
     @cached_property
     def pictures(self) -> dict[str, pd.Series]:
@@ -157,8 +184,19 @@ def embeddings_of(table: Table, path: Path) -> pd.Series:
     return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
 
 
+def _texts(table: Table, name: str) -> pd.Series:
+    column = table.frame[table.require(name)]
+    if not is_flat(column):
+        raise InputError(f"{table.path}: column {name!r} holds lists or images, not names.")
+    return column.astype(object).map(cell_text)
+
+
+def _repeats(table: Table, name: str) -> bool:
+    return not _texts(table, name).dropna().is_unique
+
+
 def read_ids(table: Table, name: str) -> np.ndarray:
-    ids = table.frame[table.require(name)].astype(object).map(cell_text)
+    ids = _texts(table, name)
     if ids.isna().any():
         raise InputError(f"{table.path}: row {ids.isna().idxmax()} has no id in column {name!r}.")
     if ids.duplicated().any():

@@ -2,19 +2,24 @@
 
 import csv
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.checks.answers import Checks
+from surelabel.checks.drawing import split_name
 from surelabel.core.errors import InputError, warn
 from surelabel.core.probs import Probs
-from surelabel.files.check_file import CheckFile, checks_in_column, read_checks
+from surelabel.features.group_columns import warn_of_unnamed_groups
+from surelabel.files.check_file import DRAW, RANKED_WITH, CheckFile
+from surelabel.files.check_reading import checks_in_column, read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.probabilities import read_probabilities, read_transition
-from surelabel.files.sampling import DRAW_COLUMN, passed_over
+from surelabel.files.sampling import Origins, reusing, unlisted, unlisted_before_move
 from surelabel.files.source import Source
 from surelabel.files.spellings import cell_text
 
@@ -24,19 +29,25 @@ class Inputs:
     """A data set with its checked rows. Where no file was named, the checks are empty.
 
     Attributes:
-        skipped: how many rows of the random sample were passed over.
+        verified: the sample, as far as a person has come.
+        missing: how many more rows belong in it.
     """
 
     source: Source
     data: Dataset
     verified: CheckFile
     corrections: CheckFile
-    skipped: int = 0
+    missing: int = 0
 
     @classmethod
     def read(cls, source: Source) -> "Inputs":
         data = Dataset.read(
-            source.path, source.label, id_column=source.id_column, ignore=source.ignore or (), encoding=source.encoding
+            source.path,
+            source.label,
+            id_column=source.id_column,
+            group=source.group,
+            ignore=source.ignore or (),
+            encoding=source.encoding,
         )
         verified = corrections = CheckFile.empty()
         if source.verified is not None:
@@ -46,33 +57,46 @@ class Inputs:
                 data, verified = data.reserving(column, "the verified labels"), checks_in_column(data, column)
             else:
                 raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")
-            if not verified.answered.any():
+            if not verified.reach:
                 raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
         if source.corrections is not None:
             corrections = read_checks(source.corrections, data, encoding=source.encoding)
-        skipped = passed_over(verified, data)
-        if blank := np.isin(skipped, verified.rows).sum():
+        behind = np.arange(len(verified.rows)) < verified.reach
+        corrections = corrections.answering(verified.where(~behind).by_row(), data)
+        verified = reusing(verified.where(behind), corrections, data)
+        if blank := np.sum(~verified.answered):
             warn(
                 f"{blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "
                 "guarantees are approximate until they are filled in."
             )
-        if len(skipped) > blank:
-            warn(
-                f"{len(skipped) - blank:,} rows belong in the sample and aren't in {source.verified}: the table has "
-                "grown, or lines were deleted. They count as skipped until `surelabel sample` adds them to that file "
-                f"and they are checked. If you only renamed its rows, delete its {DRAW_COLUMN} column."
-            )
-        return cls(source, data, verified, corrections, len(skipped))
+        return cls(source, data, verified, corrections, _missing(verified, data, source))
 
     @property
-    def checks(self) -> dict[str, Any]:
-        """The library's arguments."""
-        answered = self.verified.where(self.verified.answered)
-        return {"verified": Checks(answered.rows, answered.answers, missing=self.skipped), "ids": self.data.ids}
+    def skipped(self) -> int:
+        return self._sample().skipped
+
+    def checks(self, *, regrown: bool = False) -> dict[str, Any]:
+        """The library's arguments for the sample, and for which row is which."""
+        return {"verified": replace(self._sample(), regrown=regrown), "ids": self.data.ids, "groups": self.data.groups}
+
+    def _sample(self) -> Checks:
+        file, names = self.verified, Origins.of(self.verified, self.data).names
+        return Checks(file.rows, file.answers, labels=file.labels, missing=self.missing, names=names)
 
     @property
     def picked(self) -> Checks:
-        return Checks(self.corrections.rows, self.corrections.answers)
+        file = self.corrections.where(self.corrections.answered)
+        return Checks(file.rows, file.answers, labels=file.labels, ranked_with=set(file.column(RANKED_WITH)) - {""})
+
+    def split(self, seed: int) -> str:
+        grouped = self.data.groups is not None and not pd.Series(self.data.groups).dropna().is_unique
+        return split_name(seed, by_id=self.data.ids is not None, grouped=grouped)
+
+    def warn_of_unnamed_groups(self, besides: Iterable[str] = ()) -> None:
+        """A column that no model learns from can mark groups too."""
+        roles = [name for name, role in self.data.reserved.items() if role != "ignored"]
+        if self.data.groups is None:
+            warn_of_unnamed_groups(self.data.table.frame.drop(columns=[*roles, *besides], errors="ignore"))
 
     def probs(self) -> tuple[Probs, list[Any] | None]:
         """The user's probabilities, and the classes that --classes gives their columns."""
@@ -83,6 +107,22 @@ class Inputs:
         return read_probabilities(
             source.probs, self.data, classes or self.data.classes, encoding=source.encoding
         ), classes
+
+
+def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
+    new, unknown = len(unlisted(sample, data)), unlisted_before_move(sample, data)
+    if new:
+        warn(
+            f"{new:,} rows belong in the sample and have no answer in {source.verified}: the table has grown, or "
+            "lines were deleted or sorted. They count as skipped until they are checked; `surelabel sample` adds them. "
+            f"If you only renamed its rows, delete its {DRAW} column."
+        )
+    if unknown:
+        warn(
+            f"About {unknown:,} rows belong in the sample and aren't in {source.verified}: the table has grown, or "
+            "lines were deleted. They count as skipped. As rows have moved too, only a new sample mends that."
+        )
+    return new + unknown + len(sample.lost)
 
 
 def read_noise(text: str, classes: list[Any]) -> Any:

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.core.errors import InputError
 from surelabel.core.store import MODEL
-from surelabel.files.check_file import CheckFile, read_checks
+from surelabel.files.check_file import CheckFile
+from surelabel.files.check_reading import read_checks
 from surelabel.files.dataset import Dataset
+from surelabel.files.inputs import Inputs
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
+WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
+MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -27,7 +32,48 @@ def read_ranking(run: Path, data: Dataset) -> CheckFile:
     """A run's rows, likeliest wrong first, with their suggested labels as answers."""
     if not (run / LABELS).is_file():
         raise InputError(f"{run} has no {LABELS}. Name a folder that audit or fit wrote.")
-    return read_checks(run / LABELS, data, answer_in="suggested_label")
+    length = read_summary(run).get("data", {}).get("rows")
+    return read_checks(run / LABELS, data, answer_in="suggested_label", length=length)
+
+
+def ranked_with(run: Path) -> str:
+    """Which checks shaped a run's ranking: the name of its split, or nothing if it had no sample."""
+    data = read_summary(run).get("data", {})
+    return str(data.get("split", WITH_ALL_CHECKS)) if data.get("verified") else ""
+
+
+def check_flags(run: Path) -> None:
+    """Refuse a run whose flags its own results speak against."""
+    summary = read_summary(run)
+    if not (audit := summary.get("audit")):
+        return
+    flagged, rows = audit["flagged"], summary["data"]["rows"]
+    if audit["rule"] == "fdr" and audit["guarantee"]["level"] == "none":
+        raise InputError(
+            f"The flags in {run} rest on verified rows that aren't a random sample, so nothing was written. Audit "
+            "again with those rows as --corrections."
+        )
+    most = audit["noise_rate"] if audit["noise_guarantee"]["level"] == "none" else audit["noise_interval"][1]
+    if flagged > MOST_FLAGS * (rows * most + 5):
+        raise InputError(
+            f"{run} flags {flagged:,} rows, but estimates that only about {rows * audit['noise_rate']:,.0f} labels are "
+            "wrong. Most of the flags must be false, so nothing was written. Review the suspects, or audit again with "
+            "the default --rule and --fdr."
+        )
+
+
+def looked_before(run: Path, inputs: Inputs) -> bool:
+    """Whether the folder holds an empty list of flags for this table from a smaller sample, or a list after one."""
+    try:
+        summary = read_summary(run)
+        data, audit, claim = summary["data"], summary["audit"], summary["audit"]["guarantee"]
+        same = (Path(data["path"]), data["rows"]) == (inputs.data.table.path, len(inputs.data))
+        empty = audit["rule"] == "fdr" and not audit["flagged_unchecked"]
+        could_list = (CALIBRATION_SHARE * data["verified"] + 1) * (claim["bound"] or 0) >= 1
+        grown = data["verified"] < inputs.verified.answered.sum()
+    except (InputError, KeyError, TypeError):  # the folder holds no audit
+        return False
+    return same and bool((empty and could_list and grown) or "second_look" in claim.get("reasons", ()))
 
 
 def marked(ranked: CheckFile, column: str) -> np.ndarray:

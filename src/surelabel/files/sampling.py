@@ -1,7 +1,8 @@
 """The random sample of a table. Its file names the draw, so that rows missing from it can be noticed later."""
 
+import math
 import re
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,23 +10,48 @@ from surelabel.checks.drawing import sample_rows
 from surelabel.core.errors import check_count
 from surelabel.core.hashing import text_keys, uniforms
 from surelabel.core.labels import spelling_key
-from surelabel.files.check_file import CheckFile
+from surelabel.files.check_file import ANSWER_FROM, DRAW, DRAWN_AS, REUSED, CheckFile
 from surelabel.files.dataset import Dataset
 
-DRAW_COLUMN = "sample_draw"
 _DRAW = re.compile(r"draw-(\d+)")  # as text, so that no spreadsheet rounds it
+_DRAWN_AS = re.compile(r"(.+) of (\d{1,8})")
+NO_DRAW = -1
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where each line comes from.
+
+    Attributes:
+        draws: the draw that chose it, or NO_DRAW.
+        names: its row's position or id then, as text.
+        lengths: the table's then, or 0 if that wasn't noted.
+        moved: the draws whose rows have other names now, so that the draw's order no longer applies.
+    """
+
+    draws: np.ndarray
+    names: np.ndarray
+    lengths: np.ndarray
+    moved: frozenset[int]
+
+    @classmethod
+    def of(cls, checks: CheckFile, data: Dataset) -> "Origins":
+        draws = np.array([int(m[1]) if (m := _DRAW.fullmatch(cell)) else NO_DRAW for cell in checks.column(DRAW)], int)
+        now = list(map(str, data.row_names[checks.rows].tolist()))
+        noted = list(map(_DRAWN_AS.fullmatch, checks.column(DRAWN_AS)))
+        names = np.array([found[1] if found else name for found, name in zip(noted, now, strict=True)], dtype=object)
+        lengths = np.array([int(found[2]) if found else 0 for found in noted], dtype=int)
+        return cls(draws, names, lengths, frozenset(draws[names != np.array(now, dtype=object)].tolist()))
+
+    @property
+    def standing(self) -> list[int]:
+        return sorted(set(self.draws.tolist()) - self.moved - {NO_DRAW})
 
 
 def _fresh_draw(data: Dataset, seed: int) -> int:
     """It depends on the labels, so that a cleaned table isn't sampled at the very rows that were corrected."""
     keys = text_keys(f"{name} {spelling_key(label)}" for name, label in zip(data.row_names, data.labels, strict=True))
     return int(1e9 * uniforms(keys.sum(keepdims=True), seed, "draw")[0])
-
-
-def _draws(checks: CheckFile) -> np.ndarray:
-    """The draw that chose each row, or −1."""
-    cells = checks.others.reindex(index=checks.rows, columns=[DRAW_COLUMN])[DRAW_COLUMN]
-    return np.array([int(found[1]) if (found := _DRAW.fullmatch(str(cell))) else -1 for cell in cells], dtype=int)
 
 
 def _order(data: Dataset, draw: int) -> np.ndarray:
@@ -40,20 +66,37 @@ def _through(order: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def extended(checks: CheckFile, data: Dataset, size: int, seed: int) -> CheckFile:
     """With blank lines up to ``size``, or as many more as rows added to the table need for their fair share."""
     check_count("The sample size", size)
-    draws = _draws(checks)
-    draw = int(draws.max()) if (draws >= 0).any() else _fresh_draw(data, seed)
+    origins = Origins.of(checks, data)
+    draw = max(origins.standing) if origins.standing else _fresh_draw(data, seed) + max(origins.moved, default=-1) + 1
     order = _order(data, draw)
-    due = np.setdiff1d(_through(order, checks.rows[draws == draw]), checks.rows)
+    due = np.setdiff1d(_through(order, checks.rows[origins.draws == draw]), checks.rows)
     new = order[~np.isin(order, checks.rows)][: max(len(due), size - len(checks.rows))]
-    longer = checks.followed_by(new)
-    others = longer.others.reindex(longer.rows)
-    others[DRAW_COLUMN] = [f"draw-{number}" if number >= 0 else None for number in [*draws, *[draw] * len(new)]]
-    return replace(longer, others=others)
+    return checks.followed_by(new, data).noting(DRAW, new, f"draw-{draw}")
 
 
-def passed_over(checks: CheckFile, data: Dataset) -> np.ndarray:
-    """The rows without an answer that were drawn before one that has: blank, deleted, or new to the table."""
-    draws, answered = _draws(checks), checks.answered
-    due = [_through(_order(data, int(draw)), checks.rows[answered & (draws == draw)]) for draw in set(draws) - {-1}]
-    blank = checks.rows[~answered][: checks.skipped]
-    return np.setdiff1d(np.concatenate([blank, *due]), checks.rows[answered])
+def reusing(checks: CheckFile, corrections: CheckFile, data: Dataset) -> CheckFile:
+    """With the corrections' answers in its blank lines."""
+    known = corrections.where(np.isin(corrections.rows, checks.rows[~checks.answered])).by_row()
+    return checks.answering(known, data).noting(ANSWER_FROM, np.array(list(known)), REUSED)
+
+
+def unlisted(checks: CheckFile, data: Dataset) -> np.ndarray:
+    """The rows that were drawn before an answered one and have no line: it was deleted, or they are new."""
+    origins, rows = Origins.of(checks, data), checks.rows
+    due = [_through(_order(data, draw), rows[checks.answered & (origins.draws == draw)]) for draw in origins.standing]
+    return np.setdiff1d(np.concatenate([rows[:0], *due]), rows)
+
+
+def unlisted_before_move(checks: CheckFile, data: Dataset) -> int:
+    """About how many such rows the draws from before a move have. Which they are can no longer be told."""
+    origins = Origins.of(checks, data)
+    old = checks.answered & np.isin(origins.draws, list(origins.moved))
+    length = int(origins.lengths[old].max(initial=0))
+    if not length:
+        return 0
+    missing = math.ceil(old.sum() * max(0, len(data) - length) / length)
+    if data.ids is None and len(set(origins.draws)) == 1 and origins.draws[0] != NO_DRAW:
+        order = sample_rows(length, length, seed=int(origins.draws[0])).astype(str)
+        due = np.setdiff1d(_through(order, origins.names[old].astype(str)), origins.names.astype(str))
+        missing += max(0, len(due) - len(checks.lost))
+    return missing

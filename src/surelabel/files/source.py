@@ -18,6 +18,7 @@ class Source:
     probs: Path | None = None
     classes: str | None = None
     embeddings: Path | None = None
+    group: str | None = None
 
     @property
     def files(self) -> list[Path]:

@@ -30,15 +30,15 @@ def from_text(cell: Any) -> Any:
     return cell[1:] if isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def with_context(results: pd.DataFrame, context: pd.DataFrame) -> pd.DataFrame:
-    """Results indexed by row position, followed by enough of each row to judge it."""
+def with_context(results: pd.DataFrame, context: pd.DataFrame, *, taken: Iterable[str] = ()) -> pd.DataFrame:
+    """Results indexed by row position, followed by enough of each row to judge it, under names not ``taken``."""
     shown = context.iloc[results.index, :MOST_CONTEXT_COLUMNS]
     cut = [
         [cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell for cell in row]
         for row in shown.to_numpy(object)
     ]
     shown = pd.DataFrame(cut, columns=shown.columns, dtype=object)
-    taken = {str(name).casefold().replace(" ", "_") for name in results.columns}
+    taken = {str(name).casefold().replace(" ", "_") for name in [*results.columns, *taken]}
     shown.columns = [f"data_{name}" if name.casefold().replace(" ", "_") in taken else name for name in shown.columns]
     return pd.concat([results, shown.set_axis(results.index)], axis=1)
 

@@ -1,7 +1,6 @@
 """SureClassifier: the whole job behind scikit-learn's estimator interface."""
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from surelabel.audit.auditor import Auditor
-from surelabel.checks.reasons import weakened, withdrawing
 from surelabel.conformal.calibrator import Calibrator
 from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
-from surelabel.core.errors import InputError, check_choice, check_count, warn
+from surelabel.core.errors import InputError, check_choice, check_count
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.schema import Stored
 from surelabel.features.encoders import Encoder
-from surelabel.model import fitting
+from surelabel.model.fitting import Fitting
 from surelabel.model.methods import METHODS
 from surelabel.model.table import LabelledTable, rows_for
 from surelabel.model.training_set import FitSettings
@@ -42,8 +40,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         encoder: a pretrained model for text or for images, by its Hugging Face name or folder; a list of one for
             each; or ``auto`` for the defaults.
         random_state: the seed of the verified split, the folds and the training.
-        audit: whether to find the wrong labels too, which takes about half of the time. Without it, only the given
-            labels are tested for a sample that isn't random.
+        audit: whether to find the wrong labels too, which takes about half of the time. Without it, the test of
+            the sample's randomness is weaker.
         rule, fdr: as in ``find_label_errors``.
         nonconformity, by_class, never_empty, tune, noise, margin: as in ``calibrate``.
         cv_plus: a number of folds, to calibrate by CV+ instead of on held-out rows. It trains that many models.
@@ -103,17 +101,28 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.progress = progress
 
     def fit(
-        self, X: Any, y: Any, *, verified: Any = None, corrections: Any = None, ids: Any = None
+        self, X: Any, y: Any, *, verified: Any = None, corrections: Any = None, ids: Any = None, groups: Any = None
     ) -> "SureClassifier":
-        """Train, calibrate and audit.
+        """Train, calibrate and audit. If that fails, the model stays as it was.
 
         Args:
             y: the given labels; None or NaN for a row without one.
             verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere. Without them, the
                 sets' guarantee is about given labels.
             corrections: true labels of rows picked any other way. They improve training and never calibrate.
-            ids: row ids that decide the verified rows' roles in place of their positions.
+            ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
+            groups: each row's customer, patient or the like. The sets' claim is then about the rows of new groups.
         """
+        warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids, groups=groups)
+        before = dict(vars(self))
+        try:
+            self._fit(X, y, verified=verified, corrections=corrections, ids=ids, groups=groups)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: Any, y: Any, **checks: Any) -> None:
         check_choice("method", self.method, METHODS)
         method = METHODS[self.method]
         if self.estimator is not None and method.needs_network:
@@ -124,28 +133,26 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             check_count("cv_plus", self.cv_plus, least=2)
         if y is None:
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
-        warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids)
-        rows, seed = self._rows(X, reset=True), self._seed()
-        checks = {"verified": verified, "corrections": corrections, "ids": ids, "seed": seed}
-        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, **checks)
-        record, auditor = data.record, Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
-        calibrator = Calibrator.of(SetOptions.among(vars(self)), record, cv_plus=self.cv_plus is not None)
+        rows, seed, options = self._rows(X, reset=True), self._seed(), SetOptions.among(vars(self))
+        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, **checks)
+        if method.needs_verified and not data.record.sample:
+            raise InputError(
+                f"{self.method} needs verified rows. `surelabel sample` draws the rows to check; or use auto."
+            )
+        auditor = Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
+        Calibrator.of(options, data.record, cv_plus=self.cv_plus is not None)  # a bad option stops before the work
         settings = FitSettings.of(
             rows, self.estimator, self.encoder, alpha=self.alpha, seed=seed, progress=self.progress
         )
-        audit, reasons = data.audit(auditor, settings) if self.audit else (None, record.sample_reasons(None))
-        if self.cv_plus is None:
-            result = fitting.fit_split(data, method, settings, calibrator)
-        else:
-            result = fitting.fit_cv_plus(data, method, settings, calibrator, self.cv_plus)
-        claim = weakened(result.predictor.guarantee, reasons + record.set_reasons(self.alpha))
-        if withdrawing(reasons) and not self.audit:
-            warn(str(claim))
-        self.classes_, self.method_, self.training_ = record.classes, result.trained.method, result.trained.training
-        self.predictor_ = replace(result.predictor, guarantee=claim)
+        audit, reasons = data.audit(auditor, settings) if self.audit else (None, None)
+        result = Fitting(method, settings, options, self.cv_plus).run(data, reasons)
+        self.classes_, self.method_, self.training_ = (
+            data.record.classes,
+            result.trained.method,
+            result.trained.training,
+        )
         self.comparison_, self.calibration_rows_ = result.trained.comparison, result.calibration
-        self._scorers, self.audit_ = result.scorers, audit
-        return self
+        self._scorers, self.predictor_, self.audit_ = result.scorers, result.predictor, audit
 
     @property
     def guarantee_(self) -> Guarantee:

@@ -25,6 +25,7 @@ def find_label_errors(
     seed: int = 0,
     rank_by: str = "p_wrong",
     ids: Any = None,
+    groups: Any = None,
     encoder: Any = None,
     estimator: Any = None,
 ) -> Audit:
@@ -46,7 +47,8 @@ def find_label_errors(
         fdr: the allowed share of false flags. Choose it before looking at the list.
         rank_by: the order of ``ranking`` and ``to_frame``: ``p_wrong``, ``self_confidence``, ``normalized_margin``
             or ``confidence_weighted_entropy``. It doesn't change the flags.
-        ids: row ids that decide the verified rows' roles in place of their positions.
+        ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
+        groups: each row's customer, patient or the like. Folds go by group, as those of your own ``probs`` should.
         encoder, estimator: with ``X``, as in ``SureClassifier``.
 
     Example:
@@ -59,8 +61,14 @@ def find_label_errors(
         raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
     if (X is None and (encoder or estimator is not None)) or (probs is None and classes is not None):
         raise InputError("encoder and estimator go with X, and classes with probs.")
-    warn_if_misaligned(labels=labels, X=X, verified=verified, corrections=corrections, ids=ids)
-    checks: dict[str, Any] = {"verified": verified, "corrections": corrections, "ids": ids, "seed": seed}
+    warn_if_misaligned(labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups)
+    checks: dict[str, Any] = {
+        "verified": verified,
+        "corrections": corrections,
+        "ids": ids,
+        "groups": groups,
+        "seed": seed,
+    }
     if X is None:
         table = Probs.of(probs)
         record = CheckRecord.of(*match_labels(labels, table, classes), **checks)

@@ -1,23 +1,26 @@
 """Train without the calibration rows, then calibrate on them."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surelabel.checks.answers import Checked
+from surelabel.checks.reasons import Reason, weakened, withdrawing
 from surelabel.checks.roles import Roles
 from surelabel.conformal.calibrator import Calibrator
+from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import UNKNOWN
-from surelabel.core.probs import Probs
+from surelabel.core.probs import Probs, joined
 from surelabel.features.inputs import take
 from surelabel.learners.fitted import Constant, Scorer
 from surelabel.model.methods.contract import Method, TrainedModel
+from surelabel.model.straddling import near_copy_reasons
 from surelabel.model.table import LabelledTable
-from surelabel.model.training_set import FitSettings
+from surelabel.model.training_set import FitSettings, TrainingSet
 
 LEAST_META_ROWS = 2
 
@@ -37,48 +40,84 @@ class CalibratedModel:
     calibration: np.ndarray
 
 
-def fit_split(data: LabelledTable, method: Method, settings: FitSettings, calibrator: Calibrator) -> CalibratedModel:
-    roles = data.record.split_roles(tune=calibrator.options.tune, least=least_rows(settings.alpha))
-    scorer, result = _train(data, roles, method, settings)
+@dataclass(frozen=True)
+class Fitting:
+    """How to make such a model. ``n_folds`` is for CV+."""
+
+    method: Method
+    settings: FitSettings
+    options: SetOptions
+    n_folds: int | None
+
+    def run(self, data: LabelledTable, audited: list[Reason] | None) -> CalibratedModel:
+        """``audited`` is what an audit found against the sample. Without one, the training's own folds test it."""
+        reasons = data.record.sample_reasons(None) if audited is None else audited
+        if withdrawing(reasons) and not self.method.needs_verified:  # such a sample would teach and calibrate nonsense
+            data = replace(data, record=data.record.without_sample())
+        record, cv_plus = data.record, self.n_folds is not None
+        calibrator = Calibrator.of(self.options, record, cv_plus=cv_plus)
+        tune, least = self.options.tune, least_rows(self.options.alpha)
+        folds = record.cv_plus_roles(self.n_folds) if self.n_folds else [record.split_roles(tune=tune, least=least)]
+
+        scorer, trained, training = self._train(data, folds[0])
+        if audited is None and record.sample:
+            reasons = reasons if withdrawing(reasons) else _tested_in_training(data, folds[0], training) or reasons
+        if audited is None and withdrawing(reasons):
+            warn(" ".join(f"No guarantee. {reason.words} {reason.advice}" for reason in withdrawing(reasons)))
+            if record.sample and not self.method.needs_verified:
+                return self.run(data, reasons)
+        declared_true = calibrator.worth == "true"
+        reasons = reasons + record.model_reasons(self.options.alpha, declared_true=declared_true, cv_plus=cv_plus)
+        reasons += near_copy_reasons(data, folds[0], scorer.features, training.inputs)
+        del training
+
+        scorers = [scorer, *(self._train(data, roles)[0] for roles in folds[1:])]
+        predictor = (
+            _cv_plus(data, scorers, folds, calibrator) if cv_plus else _split(data, scorer, folds[0], calibrator)
+        )
+        predictor = replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
+        return CalibratedModel(scorers, predictor, trained, folds[0].calibration.rows[: 0 if cv_plus else None])
+
+    def _train(self, data: LabelledTable, roles: Roles) -> tuple[Scorer, TrainedModel, TrainingSet]:
+        method, name = self.method, self.method.name
+        features, training, known = data.training_set(roles, self.settings)
+        if method.needs_verified and (few := len(training.meta)) < LEAST_META_ROWS:
+            raise InputError(
+                f"{name} needs more verified rows: only {few} can train. Draw more with `surelabel sample`."
+            )
+        with warnings.catch_warnings():
+            if name in ("auto", "blend"):  # they weigh Conf-MWN by how it does, so the user has nothing to mend
+                warnings.filterwarnings("ignore", "The weights (saturated|collapsed)")
+            result = method.model(training) if training.n_classes > 1 else TrainedModel(name, Constant(np.zeros(1)))
+        return Scorer(features, result.model, known), result, training
+
+
+def _tested_in_training(data: LabelledTable, roles: Roles, training: TrainingSet) -> list[Reason]:
+    """Compare the meta rows with the other training rows, if the method has cross-fitted them anyway."""
+    record = data.record
+    if not training.cross_fitted:
+        return []
+    p_given, among = np.zeros(len(record.given)), roles.usable.copy()
+    p_given[roles.usable] = Probs.of(training.noisy.probs).at(training.given.clip(0))
+    if record.groups:  # the others train only because none of their rows was drawn
+        among &= ~record.groups.calibrates
+    return record.sample_reasons(p_given, among)
+
+
+def _split(data: LabelledTable, scorer: Scorer, roles: Roles, calibrator: Calibrator) -> SetPredictor:
     if calibrator.options.tune:
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
         calibrator = calibrator.tuned(Probs.of(probs), Checked.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return CalibratedModel(
-        [scorer], calibrator.split(Probs.of(probs), Checked.of(codes)), result, roles.calibration.rows
-    )
+    return calibrator.across(data.record.groups, roles.calibration).split(Probs.of(probs), Checked.of(codes))
 
 
-def fit_cv_plus(
-    data: LabelledTable, method: Method, settings: FitSettings, calibrator: Calibrator, n_folds: int
-) -> CalibratedModel:
-    folds = data.record.cv_plus_roles(n_folds)
-    scorers, results = zip(*(_train(data, roles, method, settings) for roles in folds), strict=True)
-    probs, codes = zip(
-        *(_scored(data, scorer, roles.calibration, calibrator) for scorer, roles in zip(scorers, folds, strict=True)),
-        strict=True,
-    )
-    numbers = np.repeat(np.arange(len(folds)), [len(part) for part in codes])
-    predictor = calibrator.cv_plus(
-        Probs.of(np.concatenate(probs)), Checked.of(np.concatenate(codes)), numbers, len(folds)
-    )
-    return CalibratedModel(list(scorers), predictor, results[0], np.empty(0, dtype=np.intp))
-
-
-def _train(data: LabelledTable, roles: Roles, method: Method, settings: FitSettings) -> tuple[Scorer, TrainedModel]:
-    if method.needs_verified and not data.record.sample:
-        raise InputError(f"{method.name} needs verified rows. `surelabel sample` draws the rows to check; or use auto.")
-    features, training, known = data.training_set(roles, settings)
-    if method.needs_verified and len(training.meta) < LEAST_META_ROWS:
-        raise InputError(
-            f"{method.name} needs more verified rows: only {len(training.meta)} can train. Draw more with "
-            "`surelabel sample`."
-        )
-    with warnings.catch_warnings():
-        if method.name in ("auto", "blend"):  # they weigh Conf-MWN by how it does, so the user has nothing to mend
-            warnings.filterwarnings("ignore", "The weights (saturated|collapsed)")
-        result = method.model(training) if training.n_classes > 1 else TrainedModel(method.name, Constant(np.zeros(1)))
-    return Scorer(features, result.model, known), result
+def _cv_plus(data: LabelledTable, scorers: list[Scorer], folds: list[Roles], calibrator: Calibrator) -> SetPredictor:
+    parts = [_scored(data, scorer, roles.calibration, calibrator) for scorer, roles in zip(scorers, folds, strict=True)]
+    probs, codes = joined(parts)
+    numbers = np.repeat(np.arange(len(folds)), [len(roles.calibration) for roles in folds])
+    calibrator = calibrator.across(data.record.groups, data.record.cv_plus_rows)
+    return calibrator.cv_plus(Probs.of(probs), Checked.of(codes), numbers, len(folds))
 
 
 def _scored(

@@ -16,6 +16,7 @@ from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
+from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.matrix import Features
 from surelabel.learners.estimator import takes_raw_rows
@@ -45,7 +46,10 @@ class LabelledTable:
             check_classification_targets(classes)
         given = column.codes(classes)
         check_class_count(classes, int(np.sum(given >= 0)), "y")
-        return cls(X, CheckRecord.of(classes, given, **checks).with_copies(copy_numbers(X), keep=keep_copies))
+        record = CheckRecord.of(classes, given, **checks).with_copies(copy_numbers(X), keep=keep_copies)
+        if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
+            warn_of_unnamed_groups(X)
+        return cls(X, record)
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
         """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
@@ -55,7 +59,7 @@ class LabelledTable:
         _, inputs, given = settings.prepare(self.X, record.given)
         meta = record.meta.where(record.meta.codes >= 0)
         data = TrainingSet(inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings)
-        sharper = Probs.of(data.corrected.probs) if len(meta) >= ENOUGH_TO_CORRECT else None
+        sharper = (lambda: Probs.of(data.corrected.probs)) if len(meta) >= ENOUGH_TO_CORRECT else None
         return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), sharper=sharper)
 
     def training_set(self, roles: Roles, settings: FitSettings) -> tuple[Features | None, TrainingSet, np.ndarray]:
@@ -67,7 +71,7 @@ class LabelledTable:
         known = np.isin(np.arange(len(record.classes)), record.given[rows])
         if not known.any():
             raise InputError(
-                "No labelled row is left to train on, once the calibration rows and their copies are held out."
+                "No labelled row is left to train on, once the calibration rows, their groups and their copies are out."
             )
         column = np.append(np.where(known, np.cumsum(known) - 1, MISSING), [MISSING, MISSING])  # also for codes < 0
 

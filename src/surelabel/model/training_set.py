@@ -104,6 +104,11 @@ class TrainingSet:
         """Out-of-sample probabilities of the given labels."""
         return self.cross_fit(self.targets(self.given), "Cross-fitting")
 
+    @property
+    def cross_fitted(self) -> bool:
+        """Whether ``noisy`` is at hand."""
+        return "noisy" in vars(self)
+
     @cached_property
     def counts(self) -> np.ndarray:
         """Confident Learning's calibrated joint of the given labels."""

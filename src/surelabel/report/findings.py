@@ -33,7 +33,7 @@ def findings(run: Run) -> list[Finding]:
 def _how_many(run: Run, audit: Audit) -> Finding:
     labelled = audit.noise_by_class()["rows"].sum()
     answer = f"About {audit.noise_rate * labelled:,.0f} of the {labelled:,} labels are wrong"
-    if audit.noise_interval:
+    if audit.noise_interval and audit.noise_guarantee.level != "none":
         low, high = audit.noise_interval
         answer += f" (95% interval: {low:.1%} to {high:.1%}), judging by {run.verified:,} verified rows."
     else:
@@ -73,6 +73,16 @@ def data_arguments(data: Dataset) -> str:
 def next_steps(run: Run, out: Path) -> list[tuple[str, str]]:
     """What to do next, each with its command."""
     source, folder, steps = data_arguments(run.data), shlex.quote(str(out)), []
+    claims = [finding.guarantee for finding in findings(run)]
+    if {"not_random", "spent"} & {reason for claim in claims for reason in claim.reasons}:
+        reuse = run.command != "calibrate" and Path(old := run.inputs.source.verified or "").is_file()
+        fixes = f" --corrections {shlex.quote(old)}" if reuse else ""
+        steps += [
+            ("These checks earn no guarantee. Draw a new random sample.",
+             f"surelabel sample {source}{fixes} -n 1000 --out new-sample.csv"),
+            (f"Check it, then run {run.command} again with --verified new-sample.csv{fixes}.",
+             f"surelabel review {source} --verified new-sample.csv"),
+        ]  # fmt: skip
     if not run.verified and (run.audit or (run.predictor and run.predictor.guarantee.about == "given labels")):
         steps += [
             ("Draw random rows to check, which earns guarantees about the true labels.",

@@ -14,7 +14,9 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
 from surelabel.core.schema import encode
+from surelabel.features.kinds import is_flat
 from surelabel.files.dataset import Dataset
+from surelabel.files.fingerprints import KEY_COLUMN
 from surelabel.files.inputs import Inputs
 from surelabel.files.spreadsheet import with_context
 
@@ -34,7 +36,8 @@ class Preview:
     def of(cls, inputs: Inputs, rows: np.ndarray, predict: Callable[[np.ndarray], PredictionSets]) -> "Preview | None":
         """From some of the calibration ``rows``."""
         rows = rows[:: 1 + len(rows) // PREVIEW_ROWS]
-        labels = (inputs.verified.aligned(len(inputs.data)) if len(inputs.verified.rows) else inputs.data.labels)[rows]
+        answers = inputs.verified.aligned(len(inputs.data))[rows]
+        labels = np.where(pd.notna(answers), answers, inputs.data.labels[rows])
         sets = predict(rows) if len(rows) else None
         return cls(rows, labels, sets) if sets and set(labels) & set(sets.classes) else None
 
@@ -51,6 +54,7 @@ class Run:
 
     command: str
     inputs: Inputs
+    seed: int
     used: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     audit: Audit | None = None
@@ -75,6 +79,7 @@ class Run:
         """The rows of labels.csv, in pieces."""
         assert self.audit is not None
         ranked, names = self.audit.to_frame(), self.data.row_names
+        plain = all(is_flat(column) for _, column in self.data.table.frame.items())  # its cells identify a row
         for span in row_blocks(len(ranked), 16):
             piece = ranked.iloc[span]
             piece = piece.assign(
@@ -82,7 +87,8 @@ class Run:
                 p_wrong=piece["p_wrong"].astype(float).round(6),
                 checked=self.audit.checked[piece.index],
             )
-            yield with_context(piece, self.data.context)
+            shown = with_context(piece, self.data.context, taken=[KEY_COLUMN])
+            yield shown if plain else shown.assign(**{KEY_COLUMN: self.data.fingerprints.keys(piece.index.to_numpy())})
 
     def summary(self) -> dict[str, Any]:
         data = self.data
@@ -95,11 +101,13 @@ class Run:
                 "rows": len(data),
                 "label": data.label,
                 "id": data.id_column,
+                "group": data.group_columns,
                 "classes": data.classes,
                 "columns_used": self.used,
                 "columns_left_out": self.left_out,
                 "verified": self.verified,
                 "verified_file": self.inputs.source.verified,
+                "split": self.inputs.split(self.seed),
                 "skipped": self.inputs.skipped,
                 "corrected": self.corrected,
             },
@@ -134,6 +142,7 @@ def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str,
         "alpha": predictor.alpha,
         "score": predictor.score.name,
         "calibration_rows": predictor.n_calibration,
+        "effective_groups": predictor.effective_groups,
         "coverage_range": predictor.coverage_range(),
         "mean_size": preview and metrics.mean_size(preview.sets),
         "single_share": preview and metrics.single_share(preview.sets),

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError
-from surelabel.files.check_file import CheckFile, read_checks
+from surelabel.files.check_file import ANSWER_FROM, RANKED_WITH, REUSED, CheckFile
+from surelabel.files.check_reading import read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.inputs import Inputs
-from surelabel.files.runs import LABELS, marked, read_ranking, read_summary
+from surelabel.files.runs import LABELS, marked, ranked_with, read_ranking, read_summary
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
@@ -24,6 +25,7 @@ class Queue:
 
     Attributes:
         suspects: the ranked rows with their suggested labels and ``p_wrong``.
+        split: which checks shaped their order.
         done, waiting: positions in the data, behind and ahead.
     """
 
@@ -34,13 +36,14 @@ class Queue:
         checks: CheckFile,
         suspects: CheckFile | None = None,
         *,
+        split: str = "",
         encoding: str | None = None,
     ) -> None:
         self.data, self.path, self.checks, self.suspects = data, path, checks, suspects
-        self.encoding = encoding
-        behind = int(checks.answered.sum()) + checks.skipped
-        self.done: list[int] = checks.rows[:behind].tolist()
-        ahead = checks.rows if suspects is None else suspects.rows
+        self.split, self.encoding = split, encoding
+        asked = ~checks.answered | (checks.column(ANSWER_FROM) != REUSED)
+        self.done: list[int] = checks.rows[: checks.reach][asked[: checks.reach]].tolist()
+        ahead = checks.rows[asked] if suspects is None else suspects.rows
         self.waiting: deque[int] = deque(ahead[~np.isin(ahead, self.done)].tolist())
         self._seen = self._version()
 
@@ -74,8 +77,9 @@ class Queue:
     def _save(self, row: int, label: Any) -> None:
         if self._version() != self._seen:
             raise InputError(f"{self.path} was changed by another program, so nothing was saved. Start review again.")
-        checks = self.checks.followed_by(np.array([row]))
-        checks.answers[checks.rows == row] = label
+        checks = self.checks.answering({row: label}, self.data).noting(ANSWER_FROM, np.array([row]), "")
+        if self.split:
+            checks = checks.noting(RANKED_WITH, np.array([row]), self.split)
         write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
         self.checks, self._seen = checks, self._version()
 
@@ -99,4 +103,4 @@ def open_queue(source: Source, verified: Path | None, run: Path | None, correcti
     if sampled and path.exists() and Path(sampled).exists() and path.samefile(sampled):
         raise InputError(f"{path} is the random sample, and suspects would spoil it. Give them a file of their own.")
     suspects = ranked.where(~marked(ranked, "checked") & pd.notna(data.labels[ranked.rows]))
-    return Queue(data, path, checks, suspects, encoding=source.encoding)
+    return Queue(data, path, checks, suspects, split=ranked_with(run), encoding=source.encoding)

@@ -8,7 +8,7 @@ import numpy as np
 import waitress
 
 from surelabel.core.errors import InputError
-from surelabel.core.labels import spelling_key
+from surelabel.core.labels import spelling_key, with_lookalikes
 from surelabel.files.cells import NO_VALUE
 from surelabel.files.display import data_uri, fields_of, pictures_of
 from surelabel.files.spellings import cell_text
@@ -94,11 +94,14 @@ def _state(queue: Queue, classes: list[Any], show_label: bool) -> dict[str, Any]
         "answered": int(checks.answered.sum()),
         "skipped": len(queue.skipped),
         "waiting": len(queue.waiting),
+        "notice": "",
         "last": None,
         "row": None,
     }
     if queue.done:
         state["last"] = {"name": str(data.row_names[queue.done[-1]]), "label": _text(answers[queue.done[-1]])}
+        if (last := answers[queue.done[-1]]) is not None and last not in classes:
+            state["notice"] = f"Saved as a new class: {with_lookalikes([last], classes)}. If it is a slip, undo it."
     if row is not None:
         state["row"] = {
             "position": row,

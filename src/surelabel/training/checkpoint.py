@@ -1,6 +1,5 @@
 """A training run's state after an epoch, in one file that is replaced atomically and loads without running code."""
 
-import os
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 
 from surelabel.core.errors import InputError
+from surelabel.core.writing import replacing
 from surelabel.training import processes
 
 FORMAT_VERSION = 1
@@ -38,13 +38,8 @@ class Checkpoint:
             "generators": [generator.get_state() for generator in self.generators],
             "history": history,
         }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_name(self.path.name + ".partial")
-        with partial.open("wb") as file:
+        with replacing(self.path) as target, target.open("wb") as file:
             torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path)
 
     def restore(self) -> list[dict[str, Any]]:
         """Load the parts and return the history so far, which is empty if there is no file yet."""

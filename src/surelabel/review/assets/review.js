@@ -46,7 +46,7 @@ function hotkeys() {
 
 function show() {
   const { row, last, answered, skipped, waiting, sample, file } = state;
-  complain(state.problem);
+  complain(state.problem || state.notice);
   $("title").textContent = sample ? "Check a random sample" : "Review the suspects";
   $("counts").textContent = `${answered} checked · ${skipped} skipped · ${waiting.toLocaleString("en")} to go`;
   $("progress").value = (answered + skipped) / (answered + skipped + waiting || 1);

@@ -1,0 +1,119 @@
+"""Rows that resemble one another for a reason other than their class: one customer, patient, thread or task."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from surelabel.checks.answers import Checked
+from surelabel.checks.drawing import CALIBRATION_SHARE, role_draws
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import MISSING, Column, rows_by_class
+
+ENOUGH_GROUPS = 100  # to hold out, where nothing is verified
+TOLERATED = 0.2  # times alpha: the coverage that may be lost at worst, which is one point at 95%
+MOST_SHARED = 0.1  # beyond this, fewer than ten groups count, whatever alpha is
+REPEATED_IDS = (
+    "Some ids repeat, so the rows that share one are taken as a group, and rows are named by position. If that is "
+    "right, name the column with --group (groups=) instead."
+)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How calibration rows are spread over groups.
+
+    If a group's rows are all alike, ``shared`` is also about the coverage that counting them as independent loses.
+
+    Attributes:
+        shared: the chance that two of them, drawn at random, are different rows of one group.
+    """
+
+    rows: int
+    shared: float
+
+    @property
+    def effective_groups(self) -> float:
+        """The number of equal groups that would be as good."""
+        return self.rows / (1 + self.rows * self.shared)
+
+    def too_few(self, alpha: float) -> bool:
+        return self.shared > min(alpha, MOST_SHARED)
+
+    def aim(self, alpha: float) -> float:
+        """The miss rate to calibrate for. It never makes sets full that otherwise wouldn't be."""
+        margin = 0 if self.too_few(alpha) else max(0, (1 - alpha) * self.shared - TOLERATED * alpha)
+        return min(alpha, max(alpha - margin, 1.001 / (self.rows + 1)))
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each has an entry for every row.
+
+    Attributes:
+        numbers: equal within a group.
+        draws: a random number that belongs to the group's name.
+        calibrates: the group's checked rows calibrate sets. Such groups hold half of the table at most.
+    """
+
+    numbers: np.ndarray
+    draws: np.ndarray
+    calibrates: np.ndarray
+
+    @classmethod
+    def of(cls, groups: Any, repeated_ids: Any, n_rows: int | None, seed: int) -> "Groups | None":
+        """None if every row is alone. A row with no group's name is a group of its own."""
+        named = {"groups": groups, "ids": repeated_ids}
+        columns = [Column.of(part, name, length=n_rows) for name, part in named.items() if part is not None]
+        if not columns:
+            return None
+        numbers = linked(*(column.index for column in columns))
+        _, firsts, sizes = np.unique(numbers, return_index=True, return_counts=True)
+        if len(sizes) == len(numbers):
+            return None
+        if len(sizes) == 1:
+            raise InputError("Every row is in one group, so none can be held out. Two groups or more are needed.")
+        names = np.where(columns[0].index[firsts] == MISSING, firsts, columns[0].at(firsts))
+        draws = role_draws(names, seed)
+        order, room = np.argsort(draws), CALIBRATION_SHARE * len(numbers)
+        calibrates = (draws < CALIBRATION_SHARE) & (sizes <= room)
+        calibrates[order] &= np.cumsum((sizes * calibrates)[order]) <= room
+        return cls(numbers, draws[numbers], calibrates[numbers])
+
+    def held_out(self, labelled: Checked, size: int) -> Checked:
+        """Whole groups with about ``size`` of these rows; more if that makes too few groups."""
+        free = labelled.where(self.calibrates[labelled.rows])
+        rising = np.sort(self.draws[free.rows])
+        last = max(rising[:size].max(initial=0), np.unique(rising)[:ENOUGH_GROUPS].max(initial=0))
+        return free.where(self.draws[free.rows] <= last)
+
+    def spread(self, calibration: Checked, least_of_a_class: int | None) -> Spread:
+        """The worst of: these rows; the whole table, whose largest groups they may have missed; and if a least number
+        is given, each class that has so many of them."""
+        parts = [self.numbers, self.numbers[calibration.rows]]
+        if least_of_a_class is not None and len(calibration):
+            classes = rows_by_class(calibration.codes, max(1, int(calibration.codes.max()) + 1))
+            parts += [parts[1][rows] for rows in classes if len(rows) >= least_of_a_class]
+        sizes = (np.unique(part, return_counts=True)[1] for part in parts if len(part))
+        return Spread(len(calibration), max(float(each @ (each - 1) / each.sum() ** 2) for each in sizes))
+
+
+def linked(*indexes: np.ndarray) -> np.ndarray:
+    """Numbers from 0, equal for rows that are joined by equal entries in any index. MISSING joins nothing."""
+    n_rows = len(indexes[0])
+    rows = [np.flatnonzero(index != MISSING) for index in indexes]
+    hubs = [index[own] + n_rows * place for place, (index, own) in enumerate(zip(indexes, rows, strict=True), 1)]
+    edges, nodes = (np.concatenate(rows), np.concatenate(hubs)), n_rows * (len(indexes) + 1)
+    graph = sparse.coo_array((np.ones(len(edges[0]), dtype=bool), edges), shape=(nodes, nodes))
+    return np.unique(connected_components(graph, directed=False)[1][:n_rows], return_inverse=True)[1]
+
+
+def ids_and_groups(ids: Any, groups: Any, n_rows: int | None, seed: int) -> tuple[Any, Groups | None]:
+    """Ids that repeat name no rows, and are taken as groups."""
+    index = np.empty(0, np.intp) if ids is None else Column.of(ids, "ids", length=n_rows).index
+    if np.bincount(index[index != MISSING]).max(initial=0) <= 1:
+        return ids, Groups.of(groups, None, n_rows, seed)
+    warn(REPEATED_IDS)
+    return None, Groups.of(groups, ids, n_rows, seed)
