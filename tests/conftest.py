@@ -30,14 +30,14 @@ def own_cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
-    """Runs a command line in a scratch folder, and checks its exit code."""
+    """Runs a command line in a scratch folder, and checks its exit code unless that is None."""
     monkeypatch.chdir(tmp_path)
 
     def run(command, *more, code=0):
         with pytest.raises(SystemExit) as stopped:
             main([*command.split(), *map(str, more)])
         outcome = Outcome(stopped.value.code or 0, *capsys.readouterr())
-        assert outcome.code == code, outcome
+        assert code in (None, outcome.code), outcome
         return outcome
 
     return run

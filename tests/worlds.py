@@ -42,6 +42,13 @@ def blobs(seed, n=180, k=3, rate=0.25, width=4, apart=3.0):
     return X, sl.noise.corrupt(true, sl.noise.symmetric(k, rate), seed=seed), true
 
 
+def in_groups(rng, sizes, k=4):
+    """Features, true labels and groups. A group's rows are nearly alike, and a larger group is harder."""
+    true, groups = rng.integers(k, size=len(sizes)), np.repeat(np.arange(len(sizes)), sizes)
+    centres = (4 / sizes[:, None] ** 0.4) * np.eye(k, 8)[true] + rng.normal(size=(len(sizes), 8))
+    return centres[groups] + 0.05 * rng.normal(size=(len(groups), 8)), true[groups], groups
+
+
 def articles(seed, n=180, rate=0.2):
     """A table with text, a number with gaps, a category and a noisy ``topic``; and its true topics."""
     rng, names = np.random.default_rng(seed), np.array(list(TOPICS), dtype=object)

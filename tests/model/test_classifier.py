@@ -133,3 +133,13 @@ def test_corrections_train_and_never_calibrate():
 def test_a_method_that_needs_verified_rows_names_sample(method):
     with pytest.raises(sl.InputError, match="surelabel sample"):
         sl.SureClassifier(method=method).fit(X, GIVEN)
+
+
+def test_a_refit_that_fails_leaves_the_model_as_it_was():
+    frame, true = articles(0)
+    X = frame.drop(columns="topic")
+    model = sl.SureClassifier(method="prune", audit=False).fit(X, frame["topic"])
+    before = model.predict_proba(X)
+    with pytest.raises(sl.InputError):
+        model.fit(X.rename(columns=str.upper), frame["topic"], verified=true[:10])
+    assert np.array_equal(model.predict_proba(X), before)

@@ -11,17 +11,34 @@ import surelabel as sl
 
 @pytest.mark.filterwarnings("ignore:Answers that are not among")
 @pytest.mark.parametrize("options", [{}, {"method": "co_teaching", "nonconformity": "raps", "tune": True}])
-def test_calibration_labels_change_no_probability_score_or_choice(options):
+def test_calibration_labels_change_no_probability_score_suspect_or_choice(options):
     frame, true = articles(0, 240)
     X, verified = frame.drop(columns="topic"), revealed(true, 140)
     changed, (_, calibration) = verified.copy(), sl.split_verified(verified)
     changed[calibration] = np.roll(verified[calibration], 1)
     changed[calibration[0]] = "weather"
-    one, other = (sl.SureClassifier(**options).fit(X, frame["topic"], verified=v) for v in (verified, changed))
+    one, other = (
+        sl.SureClassifier(**options).fit(X, frame["topic"], verified=v, corrections=revealed(true, 20, seed=1))
+        for v in (verified, changed)
+    )
+    assert np.array_equal(one.audit_.suspects, other.audit_.suspects)
     assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
     assert np.array_equal(*(model.audit_.p_wrong[~model.audit_.checked] for model in (one, other)))
     assert (one.comparison_, one.predictor_.score) == (other.comparison_, other.predictor_.score)
     assert one.classes_.tolist() == other.classes_.tolist()
+    assert one.predictor_.thresholds[0] != other.predictor_.thresholds[0]
+
+
+def test_in_groups_the_labels_that_calibrate_sets_change_no_probability_or_suspect():
+    X, given, true = blobs(0, 900)
+    verified, groups = revealed(true, 400), np.arange(900) // 3
+    changed, calibration = verified.copy(), sl.split_verified(verified, groups=groups)[1]
+    changed[calibration] = (true[calibration] + 1) % 3
+    one, other = (
+        sl.SureClassifier(estimator=GaussianNB()).fit(X, given, verified=v, groups=groups) for v in (verified, changed)
+    )
+    assert np.array_equal(one.predict_proba(X), other.predict_proba(X))
+    assert np.array_equal(one.audit_.suspects, other.audit_.suspects)
     assert one.predictor_.thresholds[0] != other.predictor_.thresholds[0]
 
 

@@ -120,3 +120,23 @@ def test_a_stale_tab_or_an_edited_file_loses_nothing(client):
     Path("v.csv").write_text(edited)
     assert "another program" in client.post("/api/answer", json=answer | {"position": following}).json["problem"]
     assert Path("v.csv").read_text() == edited
+
+
+def test_a_new_class_is_named_with_its_lookalike_and_reused_answers_are_not_asked(cli, sample):
+    listed = pd.read_csv("v.csv")
+    listed[1:3].assign(verified_label="space").to_csv("c.csv", index=False)
+    cli("sample train.csv --label topic -n 50 --corrections c.csv --out v.csv")
+    client = create_app(open_queue(Source(Path("train.csv"), "topic"), Path("v.csv"), None, None)).test_client()
+    state = client.post("/api/answer", json={"position": int(listed["row"][0]), "label": "sprot"}).json
+    assert "'sprot' (a slip for 'sport'?)" in state["notice"]
+    assert (state["row"]["position"], state["waiting"]) == (listed["row"][3], 47)
+
+
+@pytest.mark.parametrize(("seed", "level"), [(0, "exact"), (1, "approximate")])
+def test_reviewed_suspects_remember_the_split_that_ranked_them(cli, sample, seed, level):
+    pd.read_csv("v.csv").assign(verified_label=sample[1]).to_csv("v.csv", index=False)
+    cli("audit train.csv --label topic --verified v.csv --out run")
+    queue = open_queue(Source(Path("train.csv"), "topic"), None, Path("run"), Path("c.csv"))
+    queue.answer(queue.current, "space")
+    cli(f"fit train.csv --label topic --verified v.csv --corrections c.csv --method prune --seed {seed} --out fit")
+    assert json.loads(Path("fit/summary.json").read_text())["sets"]["guarantee"]["level"] == level

@@ -1,0 +1,143 @@
+"""What a user does after the first run never leaves a claim stronger than it is."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from worlds import noisy, revealed, write_verified
+
+AUDIT = "--label y --probs p.npy --out run"
+
+
+@pytest.fixture
+def world(tmp_path):
+    given, probs, true = noisy(0, 2000, rate=0.1)
+    names = np.array(["billing", "login", "refund", "shipping"])
+    pd.DataFrame({"x": probs[:, 0], "y": names[given]}).to_csv(tmp_path / "t.csv", index=False)
+    np.save(tmp_path / "p.npy", probs)
+    return names[given], probs[np.arange(2000), given], names[true]
+
+
+def summary(folder="run"):
+    return json.loads(Path(folder, "summary.json").read_text())
+
+
+def sampled(cli, true, command, path="s.csv"):
+    cli(f"sample {command} --label y --out {path}")
+    sample = pd.read_csv(path)
+    sample.assign(verified_label=true[sample["row"]]).to_csv(path, index=False)
+
+
+def test_suspects_passed_as_the_sample_fall_back_and_their_export_helps(cli, world):
+    given, p_given, true = world
+    write_verified("picked.csv", given, true, np.argsort(p_given)[:100])
+    outcome = cli(f"audit t.csv {AUDIT} --verified picked.csv")
+    audit = summary()["audit"]
+    assert (audit["rule"], audit["guarantee"]["reasons"]) == ("prune_by_noise_rate", ["not_random"])
+    assert "sample t.csv --label y --corrections picked.csv" in outcome.out
+    cli("export t.csv --label y --run run --flagged relabel --out clean.csv")
+    assert np.mean(pd.read_csv("clean.csv")["y"] != true) < np.mean(given != true) / 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"flagged": 2000}, "must be false"), ({"rule": "fdr"}, "aren't a random sample")],
+)
+def test_export_refuses_flags_that_the_run_itself_speaks_against(cli, world, change, cause):
+    cli(f"audit t.csv {AUDIT}")
+    Path("run/summary.json").write_text(json.dumps(summary() | {"audit": summary()["audit"] | change}))
+    assert cause in cli("export t.csv --label y --run run --flagged drop --out clean.csv", code=1).err
+    assert not Path("clean.csv").exists()
+
+
+@pytest.mark.parametrize("where", ["file", "column"])
+def test_exported_checks_are_spent_and_the_advice_mends_that(cli, world, where):
+    true = world[2]
+    if where == "file":
+        sampled(cli, true, "t.csv -n 400")
+    else:
+        pd.read_csv("t.csv").assign(checked=revealed(true, 400)).to_csv("t.csv", index=False)
+    checks = "--verified " + {"file": "s.csv", "column": "checked"}[where]
+    assert "now spent" in cli(f"export t.csv --label y {checks} --out clean.csv").out
+    assert "0.0%" not in cli(f"audit clean.csv {AUDIT} {checks}").out
+    audit = summary()["audit"]
+    assert [audit[claim]["reasons"] for claim in ("guarantee", "noise_guarantee")] == [["spent"]] * 2
+    assert (audit["noise_guarantee"]["level"], audit["noise_interval"]) == ("none", [0, 1])
+    cli(f"calibrate clean.csv {AUDIT} {checks}")
+    assert summary()["sets"]["guarantee"]["level"] == "none"
+
+    fixes = "--corrections s.csv" * (where == "file")
+    sampled(cli, true, f"clean.csv -n 400 {fixes}", "new.csv")
+    cli(f"audit clean.csv {AUDIT} --verified new.csv {fixes}")
+    audit = summary()["audit"]
+    assert audit["guarantee"]["level"] == "exact"
+    assert audit["noise_interval"][0] <= np.mean(pd.read_csv("clean.csv")["y"] != true) <= audit["noise_interval"][1]
+
+
+def test_a_table_that_really_is_clean_keeps_its_interval(cli, world):
+    pd.read_csv("t.csv").assign(y=world[2], checked=revealed(world[2], 400)).to_csv("t.csv", index=False)
+    cli(f"audit t.csv {AUDIT} --verified checked")
+    audit = summary()["audit"]
+    assert audit["noise_guarantee"]["level"] != "none"
+    assert audit["noise_interval"] == [0, pytest.approx(0.008, abs=0.002)]
+
+
+def test_a_sample_that_grew_after_an_empty_list_is_no_longer_exact(cli, world):
+    for size, level in ((60, "exact"), (600, "approximate"), (600, "approximate")):
+        sampled(cli, world[2], f"t.csv -n {size}")
+        cli(f"audit t.csv {AUDIT} --verified s.csv")
+        assert summary()["audit"]["guarantee"]["level"] == level
+    assert summary()["audit"]["guarantee"]["reasons"] == ["second_look"]
+
+
+def test_a_sample_reuses_corrections_without_counting_them_early(cli, world):
+    given, p_given, true = world
+    write_verified("c.csv", given, true, np.argsort(p_given)[:300])
+    assert "nobody is asked twice" in cli("sample t.csv --label y -n 400 --corrections c.csv --out s.csv").out
+    sample = pd.read_csv("s.csv")
+    reused = sample["row"].isin(pd.read_csv("c.csv")["row"])
+    assert sample["verified_label"].notna().equals(reused)
+    assert "no verified_label filled in yet" in cli(f"audit t.csv {AUDIT} --verified s.csv", code=1).err
+    sample.loc[:199, "verified_label"] = true[sample["row"][:200]]
+    sample.to_csv("s.csv", index=False)
+    cli(f"audit t.csv {AUDIT} --verified s.csv --corrections c.csv")
+    assert 195 <= summary()["data"]["verified"] <= 200
+    assert summary()["audit"]["guarantee"]["level"] == "exact"
+
+
+@pytest.mark.parametrize(
+    "command", ["export t.csv --label y --out c.csv", f"audit t.csv {AUDIT}", f"calibrate t.csv {AUDIT}"]
+)
+def test_a_typing_slip_is_named_with_the_class_that_it_resembles(cli, world, command):
+    sampled(cli, np.where(np.arange(2000) % 20, world[2], "biling"), "t.csv -n 100")
+    assert "'biling' (a slip for 'billing'?)" in cli(f"{command} --verified s.csv").err
+
+
+def test_rewriting_a_file_keeps_its_permissions_and_syncs_its_folder(cli, world, monkeypatch):
+    cli("sample t.csv --label y -n 50 --out s.csv")
+    cli(f"audit t.csv {AUDIT}")
+    private, synced = [Path("s.csv"), Path("run/labels.csv")], set()
+    for path in private:
+        path.chmod(0o600)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    cli("sample t.csv --label y -n 80 --out s.csv")
+    cli(f"audit t.csv {AUDIT}")
+    assert {path.stat().st_mode & 0o777 for path in private} == {0o600}
+    assert {part.stat().st_ino for path in private for part in (path, path.parent)} <= synced
+
+
+@pytest.mark.parametrize(("naming", "note"), [("--group who", ""), ("--id who", "taken as a group")])
+def test_groups_on_the_command_line(cli, world, naming, note):
+    table = pd.read_csv("t.csv").assign(who=[f"C{row // 4}" for row in range(2000)], checked=revealed(world[2], 600))
+    table.to_csv("t.csv", index=False)
+    command = f"calibrate t.csv {AUDIT} --verified checked"
+    assert "Column 'who' looks like a group" in cli(command).err
+    outcome = cli(f"{command} {naming}")
+    assert note in outcome.err
+    assert "looks like" not in outcome.err
+    assert "new groups" in outcome.out
+    assert (summary()["sets"]["guarantee"]["level"], summary()["data"]["group"]) == ("approximate", ["who"])
+    assert 100 < summary()["sets"]["effective_groups"] < summary()["sets"]["calibration_rows"]
