@@ -92,3 +92,11 @@ def test_sets_cover_after_the_suspects_are_checked_and_trained_on():
         coverages.append(sl.metrics.coverage(model.predict_set(X[400:]), true[400:]))
     mean, error = mean_and_error(coverages)
     assert 0.8 - error <= mean <= 0.82 + error
+
+
+def test_a_few_known_mistakes_are_no_sample_however_weak_the_model():
+    given, probs, true = noisy(0, 3000, 3, rate=0.1, signal=0.4)
+    rows = np.flatnonzero(given != true)[:20]
+    with pytest.warns(sl.SurelabelWarning, match="nearly all of their labels are wrong"):
+        audit = sl.find_label_errors(given, probs, verified=sl.Checks(rows, true[rows]))
+    assert (audit.rule, audit.guarantee.level) == ("prune_by_noise_rate", "none")

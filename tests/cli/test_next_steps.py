@@ -141,3 +141,43 @@ def test_groups_on_the_command_line(cli, world, naming, note):
     assert "new groups" in outcome.out
     assert (summary()["sets"]["guarantee"]["level"], summary()["data"]["group"]) == ("approximate", ["who"])
     assert 100 < summary()["sets"]["effective_groups"] < summary()["sets"]["calibration_rows"]
+
+
+def test_lines_added_below_the_sample_count_as_corrections(cli, world):
+    given, p_given, true = world
+    sampled(cli, true, "t.csv -n 300")
+    sample = pd.read_csv("s.csv")
+    rows = np.setdiff1d(np.argsort(p_given)[:40], sample["row"])
+    added = pd.DataFrame({"row": rows, "given_label": given[rows], "verified_label": true[rows]})
+    pd.concat([sample, added]).to_csv("s.csv", index=False)
+    assert "added by hand" in cli(f"audit t.csv {AUDIT} --verified s.csv").err
+    assert (summary()["data"]["verified"], summary()["data"]["corrected"]) == (300, len(rows))
+
+
+def test_a_file_of_reviewed_suspects_is_no_sample_and_disagreeing_answers_are_named(cli, world):
+    sampled(cli, world[2], "t.csv -n 300")
+    pd.read_csv("s.csv").assign(ranked_with="no sample").to_csv("c.csv", index=False)
+    assert "a list of suspects" in cli(f"calibrate t.csv {AUDIT} --verified c.csv").out
+    pd.read_csv("s.csv").assign(verified_label="login").to_csv("c.csv", index=False)
+    assert "disagree on" in cli(f"audit t.csv {AUDIT} --verified s.csv --corrections c.csv").err
+
+
+@pytest.mark.parametrize("fate", ["rewritten", "deleted"])
+def test_following_the_advice_for_a_lost_row_restores_the_guarantee(cli, world, fate):
+    sampled(cli, world[2], "t.csv -n 300")
+    table, sample = pd.read_csv("t.csv"), pd.read_csv("s.csv")
+    if fate == "rewritten":
+        table.loc[sample["row"][5], "x"] = 7
+    else:
+        table = table.drop(index=sample["row"][5])
+        np.save("p.npy", np.load("p.npy")[table.index])
+    table.to_csv("t.csv", index=False)
+    cli(f"audit t.csv {AUDIT} --verified s.csv")
+    assert (summary()["audit"]["guarantee"]["level"], summary()["data"]["skipped"]) == ("approximate", 1)
+    if fate == "rewritten":
+        cli("sample t.csv --label y -n 300 --out s.csv")
+        pd.read_csv("s.csv").fillna({"verified_label": sample["verified_label"][5]}).to_csv("s.csv", index=False)
+    else:
+        sample.drop(index=5).to_csv("s.csv", index=False)
+    cli(f"audit t.csv {AUDIT} --verified s.csv")
+    assert summary()["audit"]["guarantee"]["level"] == "exact"

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 ROWS, SAMPLE = 600, 80
 EXPORT = "export t.csv --label y --verified s.csv --out clean.csv"
@@ -108,15 +109,16 @@ def test_the_line_of_a_deleted_row_is_kept_until_the_row_comes_back(cli):
     right = checked(cli, table)
     gone = pd.read_csv("s.csv")["row"].iloc[2]
     table.drop(index=gone).to_csv("t.csv", index=False)
-    assert "1 rows that were deleted" in cli(f"sample t.csv --label y -n {SAMPLE + 20} --out s.csv").err
+    assert "rows that were deleted" in cli(f"sample t.csv --label y -n {SAMPLE + 20} --out s.csv").err
     assert f"was {gone}" in pd.read_csv("s.csv")["row"].tolist()
     table.to_csv("t.csv", index=False)
     cli(EXPORT)
     assert pd.read_csv("clean.csv")["y"].tolist() == right.tolist()
 
 
-def test_a_runs_flags_follow_their_rows_too(cli):
-    table = table_of("text")
+@pytest.mark.parametrize("kind", ["text", "long text"])
+def test_a_runs_flags_follow_their_rows_too(cli, kind):
+    table = table_of(kind)
     table.to_csv("t.csv", index=False)
     true = np.repeat([0, 1, 2], ROWS // 3)
     true[::10] = (true[::10] + 1) % 3
@@ -131,3 +133,37 @@ def test_a_file_for_other_data_is_refused(cli):
     checked(cli, table_of("text"))
     table_of("text").assign(text=[f"other {row}" for row in range(ROWS)]).to_csv("t.csv", index=False)
     assert "is for other data" in cli(EXPORT, code=1).err
+
+
+def test_new_ids_for_rows_that_look_alike_stop_the_run(cli):
+    table = table_of("categories").assign(id=range(ROWS))
+    checked(cli, table, "--id", "id")
+    table.drop(index=3).assign(id=range(ROWS - 1)).to_csv("t.csv", index=False)
+    assert "rows have shifted" in cli(f"{EXPORT} --id id", code=1).err
+
+
+@pytest.mark.parametrize("keyed", [True, False])
+def test_the_last_checked_row_leaves_its_answer_to_no_successor(cli, keyed):
+    table = table_of("text").assign(channel="email")
+    right = checked(cli, table, keyed=keyed)
+    table = pd.concat([table, table[-1:].assign(text="a new one")], ignore_index=True)
+    table = table.drop(index=pd.read_csv("s.csv")["row"].max())
+    table.to_csv("t.csv", index=False)
+    cli(EXPORT)
+    assert pd.read_csv("clean.csv")["y"].tolist() == right.reindex(table.index, fill_value="c").tolist()
+
+
+def test_answers_follow_images_that_were_renumbered(cli):
+    rng = np.random.default_rng(0)
+    for number in range(40):
+        Path(f"photos/{'ab'[number // 20]}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(255, size=(8, 8), dtype="u1")).save(f"photos/{'ab'[number // 20]}/{number:02}.png")
+    cli("sample photos -n 16 --out s.csv")
+    sample = pd.read_csv("s.csv")
+    sample.assign(verified_label="b").to_csv("s.csv", index=False)
+    Path("photos/a/00.png").unlink()
+    for number in range(1, 20):
+        Path(f"photos/a/{number:02}.png").rename(f"photos/a/{number - 1:02}.png")
+    cli("export photos --verified s.csv --out clean.csv")
+    moved = {int(name[-6:-4]) + 1 for name in pd.read_csv("clean.csv").query("label == 'b'")["path"] if "a/" in name}
+    assert moved == {int(name[-6:-4]) for name in sample["row"] if "a/" in name} - {0} != set()

@@ -43,6 +43,14 @@ def test_without_their_groups_the_same_rows_are_not_covered_and_not_called_exact
     assert {(claim.level, claim.reasons) for claim in claims} == {("approximate", ("near_copies",))}
 
 
+def test_near_copies_are_seen_among_the_rows_that_have_no_group():
+    X, true, groups = in_groups(np.random.default_rng(0), np.full(250, 6))
+    claim = (
+        memoriser().fit(X, true, verified=revealed(true, 500), groups=np.where(groups < 60, groups, np.nan)).guarantee_
+    )
+    assert claim.reasons == ("groups", "near_copies")
+
+
 def test_unequal_groups_whose_size_goes_with_their_difficulty_are_covered():
     runs = simulated(lambda rng: np.ceil(rng.lognormal(1, 1.2, 350)).astype(int), 40)
     coverages = [coverage for claim, coverage in runs if claim.level != "none"]
@@ -109,6 +117,9 @@ def independent_rows():
     yield frame.drop(columns="topic"), true
     for width, apart in ((1, 1), (2, 30), (50, 3)):
         yield blobs(0, 600, width=width, apart=apart)[::2]
+    mixed = {name: rng.choice(list("abcde"), 2000) for name in "pqr"} | {"age": rng.integers(18, 80, 2000)}
+    yield pd.DataFrame(mixed).assign(income=rng.lognormal(size=2000)), rng.integers(3, size=2000)
+    yield np.c_[rng.integers(2, size=(2000, 5)), rng.normal(size=(2000, 2))], rng.integers(3, size=2000)
     yield rng.standard_cauchy((600, 5)), rng.integers(3, size=600)
     yield np.c_[rng.integers(6, size=(600, 3)), rng.normal(size=600)], rng.integers(3, size=600)
 

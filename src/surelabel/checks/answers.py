@@ -23,7 +23,7 @@ class Checks:
         missing: how many more rows belong in the sample and aren't listed. They count as skipped.
         names: the rows' positions or ids when they were drawn, if those have changed. They decide the roles.
         regrown: the sample was extended after it had given an empty list of flags.
-        ranked_with: for corrections, the ``split`` in the summary of each run whose suspects they are.
+        ranked_with: if they are suspects, the ``split`` in the summary of each run that ranked them.
     """
 
     rows: Any

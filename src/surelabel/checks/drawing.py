@@ -8,6 +8,7 @@ from surelabel.core.errors import InputError, check_count
 from surelabel.core.hashing import text_keys, uniforms
 
 CALIBRATION_SHARE = 0.5
+NO_SAMPLE = "no sample"  # in place of the name of a split
 
 
 def names_of(rows: np.ndarray, ids: Any, n_rows: int | None) -> np.ndarray:

@@ -45,6 +45,11 @@ def plainly_better(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, *, 
     return bool(chance < (SPENT_ALARM if none_wrong else FALSE_ALARM / len(cuts)))
 
 
+def nearly_all_wrong(wrong: int, checked: int) -> bool:
+    """A list of known mistakes is far likelier than a table like that, and taken at its word it flags every row."""
+    return checked >= 5 and checked - wrong <= max(checked / 10, min(checked / 5, 10))
+
+
 def _sides(rows: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the labelled rows among ``rows``, and of the other labelled rows."""
     inside = np.zeros(len(given), dtype=bool)

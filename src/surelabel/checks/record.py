@@ -9,9 +9,9 @@ import pandas as pd
 from surelabel.checks import reasons, roles
 from surelabel.checks.answers import Checked, Checks, warn_of_new_classes
 from surelabel.checks.copies import Copies
-from surelabel.checks.drawing import CALIBRATION_SHARE, assign_folds, names_of, role_draws, split_name
+from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE, assign_folds, names_of, role_draws, split_name
 from surelabel.checks.groups import Groups, ids_and_groups, linked
-from surelabel.checks.randomness import plainly_better, sampling_fault, surer_of_the_rest
+from surelabel.checks.randomness import nearly_all_wrong, plainly_better, sampling_fault, surer_of_the_rest
 from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, quoted
@@ -184,6 +184,11 @@ class CheckRecord:
         changed, wrong = len(self._relabelled(self.drawn)), self.sample.wrong(self.given).sum()
         if changed > max(1, FEW_RELABELLED * (wrong + changed)):
             return [*found, reasons.spent(f"{changed:,} of their labels have changed since they were checked")]
+        if len(self.sample) < np.sum(self.given != MISSING):
+            if self.drawn.ranked_with:
+                return [*found, reasons.not_random("they come from a list of suspects")]
+            if nearly_all_wrong(wrong, len(self.sample)):
+                return [*found, reasons.not_random("nearly all of their labels are wrong")]
         applied = self._relabelled(self.picked)  # a sample drawn later would likely hold some of these rows
         if len(applied) and not np.isin(applied, self.drawn.rows).any():
             found.append(reasons.APPLIED_CORRECTIONS)
@@ -206,7 +211,7 @@ class CheckRecord:
         if declared_true and (wrong := int(self.corrections.wrong(self.given).sum())):
             found.append(reasons.not_all_true(wrong))
         if self.corrections:
-            helped = self.sample and (cv_plus or set(self.picked.ranked_with) - {self.split})
+            helped = self.sample and (cv_plus or set(self.picked.ranked_with) - {self.split, NO_SAMPLE})
             found.append(reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART)
         return found
 

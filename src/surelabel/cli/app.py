@@ -79,14 +79,7 @@ def review(
 
 
 @app.command()
-@o.source(
-    verified=o.Verified,
-    corrections=o.Corrections,
-    probs=o.Probs,
-    classes=o.Classes,
-    embeddings=o.Embeddings,
-    group=o.Group,
-)
+@o.source(verified=o.Verified, corrections=o.Corrections, probs=o.Probs, classes=o.Classes, embeddings=o.Embeddings)
 def audit(
     *,
     source: Source,
@@ -104,7 +97,7 @@ def audit(
 
 
 @app.command()
-@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings, group=o.Group)
+@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings)
 @o.sets
 def fit(
     *,
@@ -139,7 +132,7 @@ def fit(
 
 
 @app.command()
-@o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes, group=o.Group)
+@o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes)
 @o.sets
 def calibrate(
     *,

@@ -157,7 +157,9 @@ def _bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
 
 def source(**files: Any) -> Callable[[Any], Any]:
     """The table and how to read it, with the options for those of ``Source``'s other ``files`` that a command takes."""
-    return _bundle("source", Source, path=Data, label=Label, **files, id_column=Id, ignore=Ignore, encoding=Encoding)
+    return _bundle(
+        "source", Source, path=Data, label=Label, **files, id_column=Id, group=Group, ignore=Ignore, encoding=Encoding
+    )
 
 
 sets = _bundle("sets", SetFlags, **SetFlags.__annotations__)

@@ -38,6 +38,8 @@ class Column:
     @classmethod
     def of(cls, labels: Any, name: str, *, length: int | None = None) -> "Column":
         """Read a list, array or Series by position. None, NaN and blank text are missing."""
+        if isinstance(labels, pd.MultiIndex):
+            labels = labels.to_flat_index()
         if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
             labels = np.asarray(labels)
         if np.ndim(labels) != 1:

@@ -10,7 +10,7 @@ from surelabel.features.kinds import is_flat
 _GROUP_NAME = re.compile(
     r"(.* )?(id|uuid|guid|group|customer|client|user|account|patient|subject|participant|person|speaker|author|"
     r"annotator|worker|rater|thread|conversation|session|household|device|document|item|task)"
-    r"( (name|key|code|no|nr|number))?"
+    r"( ?(id|name|key|code|no|nr|number))?"
 )
 LEAST_GROUPS, MANY_CODES = 10, 50  # distinct values of a column that is named like a group, and of one that isn't
 

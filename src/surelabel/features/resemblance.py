@@ -10,6 +10,7 @@ from surelabel.features.inputs import Rows, cell_codes
 
 MOST_COLUMNS = 64  # that are compared cell by cell
 RARE_VALUE = 0.02  # of the rows at most have a value that tells them apart
+FEW_VALUES = 12
 NEAREST = 30  # neighbours that show how closely rows usually lie
 JUMP, LEAST_RATIO = 12, 1.25  # a gap among the neighbours, against the mean gap; and the distances on its two sides
 
@@ -41,14 +42,16 @@ def lie_apart(probes: np.ndarray, others: np.ndarray, most: np.ndarray) -> np.nd
     """Which ``probes`` have up to ``most`` neighbours among the ``others`` that are far closer than all the rest.
 
     Among independent rows, j · log(d[j + 1] / d[j]) has one exponential law for every j, whatever the dimension.
-    A clump makes one such gap stand out. Rows on a coarse grid are passed over.
+    A clump makes one such gap stand out. So does a combination of categories, and therefore columns with few values
+    don't count. Rows on a coarse grid are passed over.
     """
     reach = min(int(most.max()) + NEAREST, len(others))
-    if reach < NEAREST:
+    fine = np.count_nonzero(np.diff(np.sort(others[:: 1 + len(others) // 1000], axis=0), axis=0), axis=0) >= FEW_VALUES
+    if reach < NEAREST or not fine.any():
         return np.zeros(len(probes), dtype=bool)
     nearest = np.full((len(probes), 0), np.inf)
-    for span in row_blocks(len(others), len(probes), CHUNK_CELLS):
-        nearest = np.hstack([nearest, euclidean_distances(probes, others[span])])
+    for span in row_blocks(len(others), max(probes.shape), CHUNK_CELLS):
+        nearest = np.hstack([nearest, euclidean_distances(probes[:, fine], others[span][:, fine])])
         nearest = np.partition(nearest, reach - 1, axis=1)[:, :reach] if nearest.shape[1] > reach else nearest
     steps = np.diff(np.log(np.sort(nearest, axis=1) + 1e-6), axis=1)
     ranks = np.arange(1, reach)

@@ -159,8 +159,9 @@ def _with_moves(file: Table, names: np.ndarray, lines: Lines, rows: np.ndarray) 
     if lost.any():
         gone = [name.removeprefix(SET_ASIDE) for name in names[lost]]
         warn(
-            f"{file.path} lists {len(gone):,} rows that were deleted or changed since, or can't be told from others: "
-            f"{quoted(gone, most=5)}. Those lines aren't used."
+            f"{file.path} lists rows that were deleted or changed since, or can't be told from others: "
+            f"{quoted(gone, most=5)}. Those lines aren't used. If the rows went for a reason that has nothing to do "
+            "with their check, delete their lines too."
         )
         frame[file.require("row")] = np.where(lost & ~lines.set_aside, SET_ASIDE + names, names)
     if moved.any() or lost.any():

@@ -128,7 +128,7 @@ class Dataset:
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
-        return Fingerprints(self.table, self.label)
+        return Fingerprints(self.table, self.label, self.pictures)
 
     @cached_property
     def pictures(self) -> dict[str, pd.Series]:

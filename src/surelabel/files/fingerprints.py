@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from surelabel.files.tables import Table, name_key
 
 KEY_COLUMN = "row_key"
 MOST_COLUMNS, MOST_PARTS, GLANCE = 200, 4, 300
+FILE_START = 2**14  # bytes
 WHOLE, SPACE = "", 2**40  # the tag of the whole row, and the number of different hashes
 _KEY = re.compile(r"key-(\d{1,12})-([0-9a-f]{10}(?:-[0-9a-f]{16})*)")  # as text, so that no spreadsheet rounds it
 
@@ -34,7 +36,7 @@ def _hashes(cells: pd.Series, decimal: str) -> np.ndarray:
         keys = _number_keys(cells.to_numpy(np.float64, na_value=np.nan))
     else:
         index, distinct = pd.factorize(cells)
-        texts = pd.Series([*map(str, distinct), ""], dtype=object)
+        texts = pd.Series([*(str(cell).removesuffix(" 00:00:00") for cell in distinct), ""], dtype=object)
         numbers = pd.to_numeric(texts.str.replace(decimal, "."), errors="coerce").to_numpy(np.float64)
         keys, words = _number_keys(numbers), np.isnan(numbers) & (texts != "").to_numpy()
         keys[words] = text_keys(map(spelling_key, texts[words]))
@@ -49,6 +51,12 @@ def _number_keys(numbers: np.ndarray) -> np.ndarray:
 
 
 def _digest(cell: Any) -> str:
+    if isinstance(cell, Path):  # an image is known by its content, because files get renumbered
+        try:
+            with cell.open("rb") as file:
+                return f"{cell.stat().st_size} {_digest(file.read(FILE_START))}"
+        except OSError:
+            return cell.name
     if isinstance(cell, dict):
         return " ".join(map(_digest, cell.values()))
     if isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf":
@@ -89,8 +97,8 @@ class Fingerprints:
     The whole row's hash survives the renaming of a column, and the cells' survive a column that comes or goes.
     """
 
-    def __init__(self, table: Table, label: str) -> None:
-        self.table = table
+    def __init__(self, table: Table, label: str, pictures: dict[str, pd.Series]) -> None:
+        self.table, self.pictures = table, pictures
         self.names = [name for name in table.frame if name != label][:MOST_COLUMNS]
         self._keys: dict[int, str] = {}
 
@@ -101,6 +109,16 @@ class Fingerprints:
             start = f"key-{len(self.table)}"
             self._keys |= {row: "-".join([start, *own]) for row, *own in zip(new, *parts, strict=True)}
         return [self._keys[row] for row in rows.tolist()]
+
+    @cached_property
+    def needed(self) -> bool:
+        """Whether the cells that a file shows may fail to tell the rows apart."""
+        columns = [self.table.frame[name] for name in self.names]
+        if self.pictures or not all(map(is_flat, columns)):
+            return True
+        return any(
+            (_start(cells).str.len() == MOST_CONTEXT_CHARACTERS).any() for cells in columns if cells.dtype.kind == "O"
+        )
 
     def unchanged(self, file: Table, rows: np.ndarray, own: Collection[str]) -> bool:
         """Whether the file's lines plainly describe these rows, which spares hashing the whole table."""
@@ -133,12 +151,16 @@ class Fingerprints:
         return self._telling([name for name in names if not (name in self._serials and self._counts(name))])
 
     def _part(self, tag: str, rows: list[int] | slice) -> np.ndarray:
-        frame, decimal = self.table.frame.iloc[rows], self.table.decimal
+        def hashes(name: str) -> np.ndarray:
+            if name in self.pictures:
+                return _narrowed(text_keys(map(_digest, self.pictures[name].iloc[rows])), "cell")
+            return _hashes(self.table.frame[name].iloc[rows], self.table.decimal)
+
         if tag != WHOLE:
-            return _hashes(frame[self._by_tag[tag]], decimal)
-        whole = np.ones(len(frame), np.int64)
+            return hashes(self._by_tag[tag])
+        whole = np.ones(len(self.table.frame.index[rows]), np.int64)
         for name in (name for name in self.names if name not in self._serials):
-            whole = joint(np.column_stack([whole, _hashes(frame[name], decimal)]))
+            whole = joint(np.column_stack([whole, hashes(name)]))
         return whole
 
     def _telling(self, names: list[str]) -> list[str]:

@@ -12,14 +12,14 @@ import pandas as pd
 
 from surelabel.checks.answers import Checks
 from surelabel.checks.drawing import split_name
-from surelabel.core.errors import InputError, warn
+from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.probs import Probs
 from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.files.check_file import DRAW, RANKED_WITH, CheckFile
 from surelabel.files.check_reading import checks_in_column, read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.probabilities import read_probabilities, read_transition
-from surelabel.files.sampling import Origins, reusing, unlisted, unlisted_before_move
+from surelabel.files.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
 from surelabel.files.source import Source
 from surelabel.files.spellings import cell_text
 
@@ -61,6 +61,15 @@ class Inputs:
                 raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
         if source.corrections is not None:
             corrections = read_checks(source.corrections, data, encoding=source.encoding)
+        answers, others = verified.by_row(), corrections.by_row()
+        if differing := [row for row in answers if others.get(row, answers[row]) != answers[row]]:
+            warn(
+                f"{source.verified} and {source.corrections} disagree on {len(differing):,} rows, such as "
+                f"{quoted(data.row_names[differing], most=3)}. The sample's answers count: mend them there if need be."
+            )
+        if (added := added_by_hand(verified, data)).any():
+            warn(f"{added.sum():,} lines of {source.verified} were added by hand, so they count as corrections.")
+            corrections, verified = corrections.answering(verified.where(added).by_row(), data), verified.where(~added)
         behind = np.arange(len(verified.rows)) < verified.reach
         corrections = corrections.answering(verified.where(~behind).by_row(), data)
         verified = reusing(verified.where(behind), corrections, data)
@@ -81,12 +90,11 @@ class Inputs:
 
     def _sample(self) -> Checks:
         file, names = self.verified, Origins.of(self.verified, self.data).names
-        return Checks(file.rows, file.answers, labels=file.labels, missing=self.missing, names=names)
+        return replace(_as_checks(file), missing=self.missing, names=names)
 
     @property
     def picked(self) -> Checks:
-        file = self.corrections.where(self.corrections.answered)
-        return Checks(file.rows, file.answers, labels=file.labels, ranked_with=set(file.column(RANKED_WITH)) - {""})
+        return _as_checks(self.corrections.where(self.corrections.answered))
 
     def split(self, seed: int) -> str:
         grouped = self.data.groups is not None and not pd.Series(self.data.groups).dropna().is_unique
@@ -109,9 +117,13 @@ class Inputs:
         ), classes
 
 
+def _as_checks(file: CheckFile) -> Checks:
+    return Checks(file.rows, file.answers, labels=file.labels, ranked_with=set(file.column(RANKED_WITH)) - {""})
+
+
 def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
-    new, unknown = len(unlisted(sample, data)), unlisted_before_move(sample, data)
-    if new:
+    due, unknown = unlisted(sample, data), unlisted_before_move(sample, data)
+    if new := len(due):
         warn(
             f"{new:,} rows belong in the sample and have no answer in {source.verified}: the table has grown, or "
             "lines were deleted or sorted. They count as skipped until they are checked; `surelabel sample` adds them. "
@@ -122,7 +134,7 @@ def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
             f"About {unknown:,} rows belong in the sample and aren't in {source.verified}: the table has grown, or "
             "lines were deleted. They count as skipped. As rows have moved too, only a new sample mends that."
         )
-    return new + unknown + len(sample.lost)
+    return new + unknown + lost_answers(sample, data, due)
 
 
 def read_noise(text: str, classes: list[Any]) -> Any:

@@ -13,6 +13,7 @@ from surelabel.files.fingerprints import Signs, joint
 
 LOST = -1
 TELLING = 0.9  # of the rows differ from all others, in a table where equal content shows that a row is the same
+RARE = 0.02  # the chance that another row has the cells that an edit left, up to which they vouch for a row
 FEW_ANCHORS = 0.1  # of the lines. With fewer, positions are all there is to go by, so hardly a line may misfit
 
 
@@ -53,10 +54,8 @@ def locate(lines: Lines, signs: Signs, labels: np.ndarray) -> tuple[np.ndarray, 
     expected = _expected(lines, rows, anchored, len(labels))
     free = lines.fit(expected, labels) & ~np.isin(expected, rows[anchored])
     expected = np.where(free, expected, LOST)
-    differing = (said != held[expected])[:, ~signs.whole[alive]]
-    one_cell = (differing.sum(axis=1) <= 1) & ~differing.all(axis=1)
-    edited = ~np.isin(wanted, content) & (one_cell | (not signs.keyed))
-    same = np.where(described, (wanted == content[expected]) | edited, expected == lines.named) | lines.by_id
+    edited = ~np.isin(wanted, content) & _may_be_edited(lines, signs, alive, expected, anchored)
+    same = np.where(described, (wanted == content[expected]) | edited, (expected == lines.named) | lines.by_id)
     rows = np.where(anchored, rows, np.where(same, expected, LOST))
 
     lost = (rows == LOST) & ~lines.set_aside
@@ -65,6 +64,20 @@ def locate(lines: Lines, signs: Signs, labels: np.ndarray) -> tuple[np.ndarray, 
     misfits = lost.sum() > 1 or (not signs.keyed and (lost & ~lines.fit(lines.named, labels)).any())
     adrift = 2 * lost.sum() > np.sum(~lines.set_aside) or (misfits and anchored.mean() < FEW_ANCHORS)
     return rows, "rows" * bool(adrift)
+
+
+def _may_be_edited(
+    lines: Lines, signs: Signs, alive: np.ndarray, expected: np.ndarray, anchored: np.ndarray
+) -> np.ndarray:
+    """Whether a line whose content no row has is still about the ``expected`` row, and not one that took its place."""
+    said, held = (part[:, alive & ~signs.whole] for part in (signs.lines, signs.rows))
+    agrees, chance = said == held[expected], np.ones(len(said))
+    for column, own, same in zip(held.T, said.T, agrees.T, strict=True):
+        chance[same] *= pd.Series(column).value_counts(normalize=True)[own[same]].to_numpy()
+    plausible = (chance <= RARE) & (lines.by_id | (np.sum(~agrees, axis=1) <= 1))
+    if not signs.keyed:  # people and spreadsheets change the cells that a file shows
+        return plausible | (lines.length is not None) | (lines.named < lines.named[anchored].max(initial=0))
+    return plausible | (lines.by_id and lines.length == len(held)) | (not said.shape[1])
 
 
 def _expected(lines: Lines, rows: np.ndarray, anchored: np.ndarray, n_rows: int) -> np.ndarray:

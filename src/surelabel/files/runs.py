@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.checks.drawing import CALIBRATION_SHARE
+from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE
 from surelabel.core.errors import InputError
 from surelabel.core.store import MODEL
 from surelabel.files.check_file import CheckFile
@@ -37,9 +37,9 @@ def read_ranking(run: Path, data: Dataset) -> CheckFile:
 
 
 def ranked_with(run: Path) -> str:
-    """Which checks shaped a run's ranking: the name of its split, or nothing if it had no sample."""
+    """Which checks shaped a run's ranking: the name of its split, if it had a sample."""
     data = read_summary(run).get("data", {})
-    return str(data.get("split", WITH_ALL_CHECKS)) if data.get("verified") else ""
+    return str(data.get("split", WITH_ALL_CHECKS)) if data.get("verified") else NO_SAMPLE
 
 
 def check_flags(run: Path) -> None:
@@ -70,7 +70,7 @@ def looked_before(run: Path, inputs: Inputs) -> bool:
         same = (Path(data["path"]), data["rows"]) == (inputs.data.table.path, len(inputs.data))
         empty = audit["rule"] == "fdr" and not audit["flagged_unchecked"]
         could_list = (CALIBRATION_SHARE * data["verified"] + 1) * (claim["bound"] or 0) >= 1
-        grown = data["verified"] < inputs.verified.answered.sum()
+        grown = data["verified"] + data["skipped"] < inputs.verified.answered.sum()
     except (InputError, KeyError, TypeError):  # the folder holds no audit
         return False
     return same and bool((empty and could_list and grown) or "second_look" in claim.get("reasons", ()))

@@ -10,8 +10,9 @@ from surelabel.checks.drawing import sample_rows
 from surelabel.core.errors import check_count
 from surelabel.core.hashing import text_keys, uniforms
 from surelabel.core.labels import spelling_key
-from surelabel.files.check_file import ANSWER_FROM, DRAW, DRAWN_AS, REUSED, CheckFile
+from surelabel.files.check_file import ANSWER_FROM, COLUMNS, DRAW, DRAWN_AS, REUSED, SET_ASIDE, CheckFile
 from surelabel.files.dataset import Dataset
+from surelabel.files.tables import name_key
 
 _DRAW = re.compile(r"draw-(\d+)")  # as text, so that no spreadsheet rounds it
 _DRAWN_AS = re.compile(r"(.+) of (\d{1,8})")
@@ -80,6 +81,22 @@ def reusing(checks: CheckFile, corrections: CheckFile, data: Dataset) -> CheckFi
     return checks.answering(known, data).noting(ANSWER_FROM, np.array(list(known)), REUSED)
 
 
+def added_by_hand(checks: CheckFile, data: Dataset) -> np.ndarray:
+    """Which lines stand among or below the drawn ones and belong to no draw."""
+    origins = Origins.of(checks, data)
+    added = (origins.draws == NO_DRAW) & (np.cumsum(origins.draws != NO_DRAW) > 0)
+    return added & ~np.isin(checks.rows, unlisted(checks.where(~added), data)) if added.any() else added
+
+
+def lost_answers(checks: CheckFile, data: Dataset, due: np.ndarray) -> int:
+    """How many answers have no row, besides those of rows that were rewritten in place and are listed or ``due``."""
+    lost = checks.lost.rename(columns=name_key).reindex(columns=[name_key(name) for name in COLUMNS]).astype(object)
+    names = [str(name).removeprefix(SET_ASIDE) for name in lost.iloc[:, 0][lost.iloc[:, 2].notna()]]
+    if not names or Origins.of(checks, data).moved:
+        return len(names)
+    return len(set(names) - set(map(str, data.row_names[np.append(checks.rows, due)].tolist())))
+
+
 def unlisted(checks: CheckFile, data: Dataset) -> np.ndarray:
     """The rows that were drawn before an answered one and have no line: it was deleted, or they are new."""
     origins, rows = Origins.of(checks, data), checks.rows
@@ -98,5 +115,5 @@ def unlisted_before_move(checks: CheckFile, data: Dataset) -> int:
     if data.ids is None and len(set(origins.draws)) == 1 and origins.draws[0] != NO_DRAW:
         order = sample_rows(length, length, seed=int(origins.draws[0])).astype(str)
         due = np.setdiff1d(_through(order, origins.names[old].astype(str)), origins.names.astype(str))
-        missing += max(0, len(due) - len(checks.lost))
+        missing += max(0, len(due) - max(len(checks.lost), length - len(data)))
     return missing

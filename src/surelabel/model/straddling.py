@@ -24,9 +24,13 @@ NOTABLE, LEAST_FOUND = 0.1, 5  # with fewer near-copies, 95% sets lose half a po
 def near_copy_reasons(
     data: LabelledTable, roles: Roles, features: Features | None, inputs: Matrix
 ) -> list[reasons.Reason]:
-    """``inputs`` are the usable rows under ``features``. No true label has a say."""
+    """``inputs`` are the usable rows under ``features``. Rows in named groups are left out. No true label has a say."""
     record, rows, usable = data.record, roles.calibration.rows, np.flatnonzero(roles.usable)
-    if record.groups or (record.copies and record.copies.kept) or len(rows) < LEAST_FOUND:
+    alone = (
+        np.bincount(record.groups.numbers)[record.groups.numbers] == 1 if record.groups else np.ones_like(roles.usable)
+    )
+    share, rows, usable = alone[rows].sum() / max(1, len(rows)), rows[alone[rows]], usable[alone[usable]]
+    if (record.copies and record.copies.kept) or share <= NOTABLE or min(len(rows), len(usable)) < LEAST_FOUND:
         return []
     rows, X = rows[:: 1 + len(rows) // PROBES], data.X
     found = share_rare_values(X, rows, usable)
@@ -36,8 +40,12 @@ def near_copy_reasons(
     if X.shape[1] and not (sparse.issparse(X) and np.isnan(X.data).any()):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SurelabelWarning)  # unreadable images are named elsewhere
-            features, inputs = (features, inputs) if features else Features.fit(take(X, usable), {})
+            if features is None:
+                features, inputs = Features.fit(take(X, usable), {})
+            elif record.groups:
+                inputs = inputs[alone[roles.usable]]
             probes = features(take(X, rows))
         sizes = class_counts(record.given[usable], len(record.classes))[record.given[rows]]  # a class is no clump
         found |= lie_apart(probes.dense, inputs.dense, np.minimum(sizes // 4, min(LARGEST_CLUMP, len(usable) // 20)))
-    return [reasons.near_copies(found.mean())] if found.mean() > NOTABLE and found.sum() >= LEAST_FOUND else []
+    share *= found.mean()
+    return [reasons.near_copies(share)] if share > NOTABLE and found.sum() >= LEAST_FOUND else []

@@ -14,7 +14,6 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
 from surelabel.core.schema import encode
-from surelabel.features.kinds import is_flat
 from surelabel.files.dataset import Dataset
 from surelabel.files.fingerprints import KEY_COLUMN
 from surelabel.files.inputs import Inputs
@@ -79,7 +78,7 @@ class Run:
         """The rows of labels.csv, in pieces."""
         assert self.audit is not None
         ranked, names = self.audit.to_frame(), self.data.row_names
-        plain = all(is_flat(column) for _, column in self.data.table.frame.items())  # its cells identify a row
+        prints = self.data.fingerprints
         for span in row_blocks(len(ranked), 16):
             piece = ranked.iloc[span]
             piece = piece.assign(
@@ -88,7 +87,7 @@ class Run:
                 checked=self.audit.checked[piece.index],
             )
             shown = with_context(piece, self.data.context, taken=[KEY_COLUMN])
-            yield shown if plain else shown.assign(**{KEY_COLUMN: self.data.fingerprints.keys(piece.index.to_numpy())})
+            yield shown.assign(**{KEY_COLUMN: prints.keys(piece.index.to_numpy())}) if prints.needed else shown
 
     def summary(self) -> dict[str, Any]:
         data = self.data

@@ -78,7 +78,7 @@ class Queue:
         if self._version() != self._seen:
             raise InputError(f"{self.path} was changed by another program, so nothing was saved. Start review again.")
         checks = self.checks.answering({row: label}, self.data).noting(ANSWER_FROM, np.array([row]), "")
-        if self.split:
+        if self.suspects is not None:
             checks = checks.noting(RANKED_WITH, np.array([row]), self.split)
         write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
         self.checks, self._seen = checks, self._version()
