@@ -9,14 +9,20 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from fixtures import make, user_files
 from worlds import blobs
 
 import surelabel as sl
 from surelabel.core import schema
+from surelabel.files.dataset import Dataset
 
 FOLDERS = sorted(Path(make.__file__).parent.glob("format-*"))
+
+
+def test_every_format_has_its_fixtures():
+    assert {folder.name for folder in FOLDERS} == {f"format-{n + 1}" for n in range(schema.FORMAT_VERSION)}
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -64,6 +70,13 @@ def test_a_pickle_opens_whole_and_can_be_stored_again(folder, name, tmp_path):
 def test_a_runs_folder_and_its_check_files_serve_every_command(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder / "job", tmp_path / "job"))
     assert_same(user_files.outputs_of_run(), json.loads((folder / "outputs.json").read_text())["job"])
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:])
+def test_stored_row_keys_are_those_of_today(folder):
+    sample = pd.read_csv(folder / "job" / "verified.csv")
+    data = Dataset.read(folder / "job" / "train.csv", "topic")
+    assert data.fingerprints.keys(sample["row"].to_numpy()) == sample["row_key"].tolist()
 
 
 @pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier"}))

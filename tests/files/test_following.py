@@ -167,3 +167,12 @@ def test_answers_follow_images_that_were_renumbered(cli):
     cli("export photos --verified s.csv --out clean.csv")
     moved = {int(name[-6:-4]) + 1 for name in pd.read_csv("clean.csv").query("label == 'b'")["path"] if "a/" in name}
     assert moved == {int(name[-6:-4]) for name in sample["row"] if "a/" in name} - {0} != set()
+
+
+def test_answers_follow_rows_that_were_edited_and_sorted_at_once(cli):
+    table = table_of("text").assign(desk=np.resize(["north", "south", "west"], ROWS))
+    right = checked(cli, table)
+    table = table.replace("north", "east")[::-1]
+    table.to_csv("t.csv", index=False)
+    cli(EXPORT)
+    assert pd.read_csv("clean.csv")["y"].tolist() == right[table.index].tolist()

@@ -46,10 +46,15 @@ def locate(lines: Lines, signs: Signs, labels: np.ndarray) -> tuple[np.ndarray, 
     alive = np.array([2 * hits.sum() >= len(hits) for hits in found], dtype=bool)  # the others' columns were rewritten
     said, held = signs.lines[:, alive], signs.rows[:, alive]
     described, wanted, content = (said > 0).all(axis=1), joint(said), joint(held)
-    alone = ~pd.Index(content).duplicated(keep=False)
-    telling = alone.mean() >= TELLING
-    rows = pd.Series(np.flatnonzero(alone), content[alone]).reindex(wanted, fill_value=LOST).to_numpy()
+    rows, telling = _only_row_with(wanted, content)
     anchored = (rows != LOST) & (telling | lines.fit(rows, labels))
+    if lines.length is not None and lines.length <= len(labels):  # after a deletion, a twin could pass for an edit
+        cells, theirs = (part[:, ~signs.whole[alive]] for part in (said, held))
+        for own, column in zip(cells.T, theirs.T, strict=True):
+            likely, tells = _only_row_with(own, column)
+            edit = tells & ~anchored & lines.fit(likely, labels) & (np.sum(cells != theirs[likely], axis=1) <= 1)
+            edit &= ~np.isin(likely, rows[anchored]) & ~np.isin(wanted, content)
+            rows, anchored = np.where(edit, likely, rows), anchored | edit
 
     expected = _expected(lines, rows, anchored, len(labels))
     free = lines.fit(expected, labels) & ~np.isin(expected, rows[anchored])
@@ -64,6 +69,13 @@ def locate(lines: Lines, signs: Signs, labels: np.ndarray) -> tuple[np.ndarray, 
     misfits = lost.sum() > 1 or (not signs.keyed and (lost & ~lines.fit(lines.named, labels)).any())
     adrift = 2 * lost.sum() > np.sum(~lines.set_aside) or (misfits and anchored.mean() < FEW_ANCHORS)
     return rows, "rows" * bool(adrift)
+
+
+def _only_row_with(wanted: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The one row that holds each wanted hash, or LOST; and whether these hashes tell the table's rows apart."""
+    alone = ~pd.Index(held).duplicated(keep=False)
+    rows = pd.Series(np.flatnonzero(alone), held[alone]).reindex(wanted, fill_value=LOST).to_numpy()
+    return rows, bool(alone.mean() >= TELLING)
 
 
 def _may_be_edited(
