@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -22,6 +23,7 @@ BATCH = 32
 PIXEL_SIDE = 12
 DECODED_SIDE = 512  # no encoder in common use looks at more pixels
 MOST_NAMED = 10
+_PIECE = re.compile(r"[a-z]{1,9}|[A-Z][a-z]{0,5}|\S")  # about a token
 
 
 def content_key(cell: Any, takes: str) -> bytes | None:
@@ -62,7 +64,9 @@ def embed(column: pd.Series, encoder: Encoder | None) -> list[np.ndarray | None]
         with closing(_cache(encoder)) as cache:
             new = list({key or row: row for row, key in enumerate(keys) if _cached(cache, key) is None}.values())
             if encoder.takes == "text":
-                new.sort(key=lambda row: len(_text(cells[row])))  # like lengths need little padding
+                new.sort(
+                    key=lambda row: len(_PIECE.findall(_text(cells[row])[:4000]))
+                )  # like lengths need little padding
             for start in track(range(0, len(new), BATCH), f"Encoding {column.name}" if len(new) > 4 * BATCH else None):
                 if batch := dict(opened(new[start : start + BATCH], DECODED_SIDE)):
                     entries = zip(
@@ -90,7 +94,7 @@ def _pixels(image: Image.Image) -> np.ndarray:
 def _cache(encoder: Encoder) -> sqlite3.Connection:
     folder = Path(os.environ.get("SURELABEL_CACHE") or platformdirs.user_cache_dir("surelabel"))
     folder.mkdir(parents=True, exist_ok=True)
-    name = hashlib.sha256(f"{encoder.name} {encoder.revision}".encode()).hexdigest()[:16]
+    name = hashlib.sha256(f"{encoder.name} {encoder.revision} {encoder.pooling}".encode()).hexdigest()[:16]
     cache = sqlite3.connect(folder / f"vectors-{name}.sqlite", timeout=60)
     cache.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
     return cache

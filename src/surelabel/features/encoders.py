@@ -1,6 +1,9 @@
 """Pretrained models that turn text or images into vectors, from the Hugging Face hub or a folder."""
 
 import hashlib
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,10 +13,10 @@ import numpy as np
 
 from surelabel.core.errors import InputError
 from surelabel.core.schema import Stored
+from surelabel.features import pooling
 
 DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
-MOST_TOKENS = 256
-SAFE: dict[str, Any] = {"trust_remote_code": False}
+LOCAL = "sha256:"  # begins the revision of a folder
 
 
 @dataclass(frozen=True)
@@ -21,94 +24,97 @@ class Encoder(Stored):
     """A model at one revision.
 
     Attributes:
-        revision: the hub's commit, or for a folder a hash of its weights.
+        revision: the hub's commit, or for a folder a hash of its files.
         takes: ``text`` or ``image``.
+        pooling: ``own`` is the model's; ``plain`` is what models of format 1 were fitted with.
     """
 
     name: str
     revision: str
     takes: str
+    pooling: str = "plain"
 
     @classmethod
     def named(cls, name: str | Path) -> "Encoder":
         name = str(Path(name).resolve()) if Path(name).is_dir() else str(name)
-        revision = _folder_revision(name) if Path(name).is_dir() else _hub_revision(name)
-        model, _ = _loaded(name, revision)
-        return cls(name, revision, "image" if model.main_input_name == "pixel_values" else "text")
+        revision = _folder_revision(name, "own") if Path(name).is_dir() else _hub_revision(name)
+        with _loading(name):
+            config = _library("transformers").AutoConfig.from_pretrained(name, **_options(revision))
+        sees = any(hasattr(config, sign) for sign in ("vision_config", "num_channels", "pretrained_cfg"))
+        encoder = cls(name, revision, "image" if sees else "text", "own")
+        _loaded(encoder)
+        return encoder
 
     def __call__(self, batch: list[Any]) -> np.ndarray:
-        """A vector for each text or PIL image: the mean over a text's tokens, or the model's summary of an image."""
+        """A vector for each text or PIL image."""
         import torch
 
-        model, prepare = _loaded(self.name, self.revision)
         with torch.inference_mode():
-            if self.takes == "image":
-                output = model(**prepare(images=batch, return_tensors="pt").to(model.device))
-                # A pooler layer may be untrained; a plain average isn't.
-                own = hasattr(output, "pooler_output") and not isinstance(
-                    getattr(model, "pooler", None), torch.nn.Module
-                )
-                own |= output.last_hidden_state.ndim == 4
-                vectors = output.pooler_output.flatten(1) if own else output.last_hidden_state[:, 0]
-            else:
-                length = min(MOST_TOKENS, prepare.model_max_length)
-                tokens = prepare(batch, padding=True, truncation=True, max_length=length, return_tensors="pt")
-                body = model.get_encoder() if model.config.is_encoder_decoder else model
-                states = body(**tokens.to(model.device))[0]
-                mask = tokens["attention_mask"][..., None]
-                vectors = (states * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1)
-        return vectors.float().cpu().numpy()
+            return pooling.RULES[self.takes, self.pooling](*_loaded(self), batch).float().cpu().numpy()
 
 
-def _transformers() -> Any:
+def _library(name: str) -> Any:
     try:
-        import transformers
+        return importlib.import_module(name)
     except ImportError:
-        raise InputError("An encoder needs transformers: install surelabel with its `encoders` extra.") from None
-    return transformers
+        raise InputError(f"This encoder needs {name}: install surelabel with its `encoders` extra.") from None
 
 
-def _unavailable(name: str, error: Exception) -> InputError:
-    return InputError(
-        f"Can't load the encoder {name!r}. It must be a folder, or a model on the Hugging Face hub, with safetensors "
-        f"weights and no code of its own. ({str(error).strip().splitlines()[0]})"
-    )
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ImportError, OSError, ValueError) as error:
+        raise InputError(
+            f"Can't load the encoder {name!r}. It must be a folder, or a model on the Hugging Face hub, with "
+            f"safetensors weights and no code of its own. ({str(error).strip().splitlines()[0]})"
+        ) from None
+
+
+def _options(revision: str) -> dict[str, Any]:
+    return {"trust_remote_code": False} | ({} if revision.startswith(LOCAL) else {"revision": revision})
 
 
 def _hub_revision(name: str) -> str:
-    try:
-        config = _transformers().utils.cached_file(name, "config.json")
-    except (OSError, ValueError) as error:
-        raise error if isinstance(error, InputError) else _unavailable(name, error) from None
+    with _loading(name):
+        config = _library("transformers").utils.cached_file(name, "config.json")
     return Path(config).parent.name  # the hub's cache keeps each commit in a folder of that name
 
 
-def _folder_revision(name: str) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(name).glob("*.safetensors")):
+def _folder_revision(name: str, rule: str) -> str:
+    """The model's own pooling and prompts are in its JSON files and subfolders."""
+    digest, patterns = (
+        hashlib.sha256(),
+        ["*.safetensors"] if rule == "plain" else ["*.safetensors", "*.json", "[0-9]_*/*.*"],
+    )
+    for path in sorted(path for pattern in patterns for path in Path(name).glob(pattern)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"sha256:{digest.hexdigest()[:40]}"
+    return f"{LOCAL}{digest.hexdigest()[:40]}"
 
 
 @lru_cache(maxsize=2)
-def _loaded(name: str, revision: str) -> tuple[Any, Any]:
+def _loaded(encoder: Encoder) -> tuple[Any, Any]:
     """The model, on a GPU if there is one, and its tokeniser or image processor."""
     import torch
 
-    transformers, local = _transformers(), revision.startswith("sha256:")
-    if local and _folder_revision(name) != revision:
+    name, options, transformers = encoder.name, _options(encoder.revision), _library("transformers")
+    if encoder.revision.startswith(LOCAL) and _folder_revision(name, encoder.pooling) != encoder.revision:
         raise InputError(f"The encoder in {name} is missing, or has changed since this model was fitted.")
-    options = SAFE if local else SAFE | {"revision": revision}
-    try:
-        model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **options).float().eval()
-        if model.main_input_name == "pixel_values":
+    with _loading(name):
+        if (encoder.takes, encoder.pooling) == ("text", "own"):
+            load = _library("sentence_transformers").SentenceTransformer
+            model = load(name, device="cpu", model_kwargs={"use_safetensors": True}, **options)
+            model.max_seq_length = min(model.max_seq_length or pooling.MOST_TOKENS, pooling.MOST_TOKENS)
+            prepare = model.tokenizer
+        else:
             from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-            prepare = AutoImageProcessor.from_pretrained(name, **options)
-        else:
-            prepare = transformers.AutoTokenizer.from_pretrained(name, **options)
-            prepare.pad_token = prepare.pad_token or prepare.eos_token
-    except (ImportError, OSError, ValueError) as error:
-        raise _unavailable(name, error) from None
-    return model.to("cuda" if torch.cuda.is_available() else "cpu"), prepare
+            model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **options)
+            kind: Any = AutoImageProcessor if encoder.takes == "image" else transformers.AutoTokenizer
+            prepare = kind.from_pretrained(name, **options)
+    if encoder.takes == "text":
+        prepare.pad_token = prepare.pad_token or prepare.eos_token
+    return model.float().eval().to("cuda" if torch.cuda.is_available() else "cpu"), prepare
