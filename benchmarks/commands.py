@@ -77,7 +77,7 @@ def large(folder, _):
 def growth(folder, _):
     rng = np.random.default_rng(0)
     centres, words = rng.normal(size=(5, 10)), np.array([f"w{number}" for number in range(50)])
-    for n_rows in (20_000, 200_000):
+    for n_rows in (20_000, 200_000, 2_000_000):
         true = rng.integers(5, size=n_rows)
         frame = pd.DataFrame(centres[true] + rng.normal(size=(n_rows, 10))).round(4).add_prefix("x")
         frame["kind"] = words[rng.integers(10, size=n_rows) + true]

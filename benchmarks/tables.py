@@ -11,8 +11,8 @@ from common import synthetic
 import surelabel as sl
 from surelabel.features.inputs import take
 
-ALPHAS = {"cifar10": 0.01, "news": 0.05, "banking77": 0.05, "letter": 0.05}
-VERIFIED = {"cifar10": 2000, "news": 600, "banking77": 1000, "letter": 1000}
+ALPHAS = {"cifar10": 0.01, "news": 0.05, "banking77": 0.05, "letter": 0.05, "hotel": 0.05, "churn": 0.05}
+VERIFIED = {"cifar10": 2000, "news": 600, "banking77": 1000, "letter": 1000, "hotel": 600, "churn": 600}
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,13 @@ def _read(folder, name):
                 saved["test"] / np.float32(24),
                 saved["test_label"].astype(int),
             )
+    if name in ("hotel", "churn"):
+        frame = pd.read_parquet(folder / "tables" / f"{name}.parquet")
+        train, code = (frame.pop("split") == "train").to_numpy(), pd.Index(np.unique(frame["true"])).get_indexer
+        names = {"true": "clean", "label": "injected", "rule": "rule"}
+        labels = {new: code(frame.pop(old)) for old, new in names.items() if old in frame}
+        X, X_test = (frame[rows].reset_index(drop=True) for rows in (train, ~train))
+        return X, {key: codes[train] for key, codes in labels.items()}, X_test, labels["clean"][~train]
     if name == "letter":
         frame = pd.read_csv(folder / "letter" / "letter.csv")
         labels = np.unique(frame.pop("lettr"), return_inverse=True)[1]

@@ -28,6 +28,12 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SURELABEL_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
+@pytest.fixture(autouse=True)
+def small_forests(monkeypatch):
+    """The simulations grow hundreds of them."""
+    monkeypatch.setattr("surelabel.audit.hints.MOST_TREES", 30)
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs a command line in a scratch folder, and checks its exit code unless that is None."""

@@ -45,6 +45,17 @@ sl.metrics.evaluate(sl.load({str(tmp_path)!r}).predict(probs), labels)
     assert not {"torch", "matplotlib"} & loaded_by(code)
 
 
+def test_a_table_of_numbers_and_categories_loads_no_torch():
+    code = """
+import numpy as np, pandas as pd, surelabel as sl
+y = np.arange(300) % 2
+X = pd.DataFrame({"size": y + np.random.default_rng(0).normal(size=300), "desk": ["a", "b", "c"] * 100})
+for verified in (None, np.where(np.arange(300) % 5 < 2, y, None)):
+    sl.SureClassifier().fit(X, y, verified=verified).predict_set(X)
+"""
+    assert "torch" not in loaded_by(code)
+
+
 def test_help_loads_no_numerical_library():
     code = "from surelabel.cli.app import app\napp(['fit', '--help'], standalone_mode=False)"
     assert not {"numpy", "pandas", "torch"} & loaded_by(code)

@@ -27,7 +27,8 @@ def test_the_main_job(cli, news, monkeypatch):
     labels = pd.read_csv("run/labels.csv")
     assert list(labels) == ["row", "given_label", "suggested_label", "p_wrong", "flagged", "checked", *list(frame)[:3]]
     assert labels["p_wrong"].is_monotonic_decreasing
-    assert np.mean(labels["suggested_label"] == true[labels["row"]]) > 0.93
+    likeliest = labels["suggested_label"].where(labels["p_wrong"] > 0.5, labels["given_label"])
+    assert np.mean(likeliest == true[labels["row"]]) > 0.93
     assert summary()["sets"]["guarantee"]["about"] == "true labels"
     assert "Estimated set size" in Path("run/report.html").read_text()
 

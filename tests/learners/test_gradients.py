@@ -9,6 +9,7 @@ import surelabel as sl
 from surelabel.features.matrix import Features
 from surelabel.learners.blending import fit_blend
 from surelabel.learners.linear import fit_linear
+from surelabel.learners.perceptron import dropout_mask, gradients
 
 
 def soft_targets(rng, n):
@@ -53,3 +54,17 @@ def test_a_gradient_matches_central_differences(name, monkeypatch):
     axes = np.eye(len(point))[np.unique(np.linspace(0, len(point) - 1, 60).astype(int))]
     slopes = [(function(point + step * axis)[0] - function(point - step * axis)[0]) / (2 * step) for axis in axes]
     assert axes @ function(point)[1] == pytest.approx(slopes, rel=1e-3, abs=2e-3)
+
+
+def test_the_network_s_gradient_matches_central_differences():
+    rng = np.random.default_rng(0)
+    layers = [[rng.normal(size=shape), rng.normal(size=shape[1])] for shape in ((4, 5), (5, 5), (5, 3))]
+    batch = rng.normal(size=(9, 4)), soft_targets(rng, 9), [dropout_mask(rng, (9, width), 0.25) for width in (4, 5, 5)]
+    for layer, slopes in zip(layers, gradients(layers, *batch)[1], strict=True):
+        for values, slope in zip(layer, slopes, strict=True):
+            direction, losses = 1e-6 * rng.normal(size=values.shape), []
+            for move in (direction, -2 * direction):
+                values += move
+                losses.append(gradients(layers, *batch)[0])
+            values += direction
+            assert np.vdot(slope, direction) == pytest.approx((losses[0] - losses[1]) / 2, rel=1e-4)

@@ -14,7 +14,7 @@ def test_the_network_trains_on_one_thread_and_gives_the_others_back(monkeypatch)
     monkeypatch.setattr(network, "train", watched)
     torch.set_num_threads(2)
     try:
-        network.fit_network(np.eye(4, dtype=np.float32), np.arange(4), 4, seed=0, effort=0.01)
+        network.fit_network(np.eye(4, dtype=np.float32), np.arange(4), 4, seed=0)
         assert (during, torch.get_num_threads()) == ([1], 2)
     finally:
         torch.set_num_threads(before)

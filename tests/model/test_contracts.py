@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from worlds import blobs, revealed
 
 import surelabel as sl
@@ -39,13 +40,16 @@ def test_a_new_learner_and_a_new_method_train_and_are_saved(monkeypatch, tmp_pat
     assert sl.load(tmp_path).score(new, new_true) > 0.9
 
 
-def test_auto_gives_smaller_sets_than_plain_training_under_noise():
+@pytest.mark.parametrize("learner", ["trees", "network"])
+def test_auto_gives_smaller_sets_than_plain_training_under_noise(learner):
     X, _, true = blobs(0, 5000, k=5, width=8)
     given = np.where(np.random.default_rng(0).random(5000) < 0.35, (true + 1) % 5, true)
     old, new, sizes = slice(1000), slice(1000, None), {}
     for method in ("auto", "ce"):
-        model = sl.SureClassifier(method=method, audit=False).fit(X[old], given[old], verified=revealed(true[old], 300))
+        model = sl.SureClassifier(method=method, learner=learner, audit=False).fit(
+            X[old], given[old], verified=revealed(true[old], 300)
+        )
         probs = model.predict_proba(X[new])
         sizes[method] = sl.metrics.mean_size(sl.calibrate(true[new], probs, noise=0, alpha=0.02).predict(probs))
-        assert method == "ce" or "conf_mwn" in model.comparison_  # so the network was trained
+        assert method == "ce" or ("conf_mwn" in model.comparison_) == (learner == "network")
     assert sizes["auto"] < 0.85 * sizes["ce"]

@@ -56,12 +56,13 @@ def test_a_calibration_row_and_its_copies_are_out_of_training_and_of_the_feature
     assert np.array_equal(*probs)
 
 
-def test_the_audit_treats_calibration_rows_like_any_other():
+@pytest.mark.parametrize("estimator", [None, GaussianNB()])
+def test_the_audit_treats_calibration_rows_like_any_other(estimator):
     X, given, true = blobs(0, 400)
     verified = revealed(true, 160)
     fewer, dropped = verified.copy(), sl.split_verified(verified)[1][:30]
     fewer[dropped] = None
-    one, other = (sl.SureClassifier(estimator=GaussianNB()).fit(X, given, verified=v).audit_ for v in (verified, fewer))
+    one, other = (sl.find_label_errors(given, X=X, estimator=estimator, verified=v) for v in (verified, fewer))
     assert np.array_equal(one.p_wrong[~one.checked], other.p_wrong[~one.checked])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from surelabel.audit import fdr as selection
 from surelabel.audit import joint, pruning, rate
 from surelabel.audit.conformalized import Conformalized, check_old
+from surelabel.audit.hints import Context
 from surelabel.audit.label_estimate import LabelEstimate, learned_estimate
 from surelabel.audit.rankings import RANKINGS
 from surelabel.audit.result import Audit
@@ -30,6 +31,8 @@ HEURISTIC = Guarantee(
     "The flags are Confident Learning's best guess: nothing bounds the share of false ones.",
     advice="For a bounded share, check a few hundred random rows (`surelabel sample`) and use the fdr rule.",
 )
+UNSEEN = "Without verified rows, mistakes that follow from the features, as a rule's or an LLM's do, can't be seen."
+BLIND = "Evidence alone shows which labels are doubtful, not what they should be: don't rely on the suggested labels."
 CORRECTED = (
     "The bound is for the whole list, corrected rows included: among the rows still unchecked, more may be false."
 )
@@ -57,7 +60,7 @@ class Auditor:
         return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
 
     def run(
-        self, probs: Probs, record: CheckRecord, *, sharper: Callable[[], Probs] | None = None
+        self, probs: Probs, record: CheckRecord, context: Context, *, sharper: Callable[[], Probs] | None = None
     ) -> tuple[Audit, list[Reason]]:
         """The audit, and what it shows against the sample. Corrected rows are tested like any other, then overridden.
 
@@ -65,12 +68,15 @@ class Auditor:
             sharper: gives out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
                 ``p_wrong`` alone; whatever needs the meta rows to be ordinary rows uses ``probs``.
         """
+        if context.evidence is not None and not record.sample:
+            warn("The evidence isn't used: only verified rows can show what it means.")
         classes, given, rule = record.classes, record.given, self.rule
         if not (given >= 0).any():
             raise InputError("There are no labels to audit: all are missing.")
         rare = rare_classes(given, classes)
         support = LabelSupport.of(probs, given, rare)
-        warn_if_at_chance(given, support.predicted, len(classes))
+        if not context.blind:
+            warn_if_at_chance(given, support.predicted, support.p_given, len(classes))
         counts, heuristic = joint.calibrated_counts(support), HEURISTIC
         reasons = record.sample_reasons(support.p_given)
         if faults := withdrawing(reasons):  # such a sample would teach and calibrate nonsense
@@ -80,7 +86,7 @@ class Auditor:
             record, rule, sharper = record.without_sample(), UNVERIFIED_RULE if rule == "fdr" else rule, None
         teaching = sharper() if sharper else probs
         seen = LabelSupport.of(teaching, given, rare) if sharper else support
-        estimate = learned_estimate(teaching, seen, counts, record.meta)
+        estimate = learned_estimate(teaching, seen, counts, record.meta, context)
 
         p_values = cells = None
         if isinstance(rule, Conformalized):
@@ -93,12 +99,23 @@ class Auditor:
             flagged, claim = pruning.RULES[rule](probs, support, counts), heuristic
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
-        noise = _measured_noise(probs, support, counts, estimate, record) if record.sample else _guessed_noise(counts)
+        noise = (
+            _measured_noise(probs, support, counts, estimate, record, context)
+            if record.sample
+            else _guessed_noise(counts)
+        )
         if any(fault.name == "spent" for fault in faults):
             noise["noise_interval"] = (0.0, 1.0)
         noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons)
+        if not record.sample:
+            claim = replace(claim, advice=f"{UNSEEN} {claim.advice}")
+        if context.blind:
+            claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
         if record.corrections and claim.bound:
             claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip())
+        if record.meta and record.corrections and context.features is not None:
+            # No calibration row can be a suspect, so what learns from suspects serves the ranking and not the flags.
+            estimate = learned_estimate(teaching, seen, counts, record.meta.merged(record.corrections), context)
         checked = record.sample.merged(record.corrections)
         p_wrong = estimate.p_wrong
         flagged[checked.rows] = p_wrong[checked.rows] = checked.wrong(given)
@@ -158,10 +175,15 @@ def _guessed_noise(counts: np.ndarray) -> dict[str, Any]:
 
 
 def _measured_noise(
-    probs: Probs, support: LabelSupport, counts: np.ndarray, estimate: LabelEstimate, record: CheckRecord
+    probs: Probs,
+    support: LabelSupport,
+    counts: np.ndarray,
+    estimate: LabelEstimate,
+    record: CheckRecord,
+    context: Context,
 ) -> dict[str, Any]:
     """Each half of the verified rows corrects a p_wrong fitted on the other half. The second fit feeds nothing else."""
-    given, swapped = support.given, learned_estimate(probs, support, counts, record.calibration)
+    given, swapped = support.given, learned_estimate(probs, support, counts, record.calibration, context)
     halves = ((record.calibration, estimate), (record.sample.without(record.calibration), swapped))
     folds = [rate.Fold(half.rows, half.wrong(given), opinion.p_wrong) for half, opinion in halves]
     overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))

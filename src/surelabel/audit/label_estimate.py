@@ -2,14 +2,15 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import optimize, sparse, special
 
 from surelabel.audit import joint
-from surelabel.audit.posterior import Posterior
+from surelabel.audit.hints import Context
+from surelabel.audit.posterior import MOST_CLASSES_FOR_PAIRS, Posterior
 from surelabel.audit.support import LabelSupport
 from surelabel.checks.answers import Checked
 from surelabel.core.probs import Chunk, Probs, joined
@@ -24,58 +25,86 @@ class LabelEstimate:
 
     Attributes:
         p_wrong: each row's chance of a wrong label; 0 without a label.
-        alternative: each row's likeliest true class other than its label.
+        alternative, p_alternative: each row's likeliest true class other than its label, and its chance.
         joint: the estimated share of labelled rows in each cell (true, given).
     """
 
     p_wrong: np.ndarray
     alternative: np.ndarray
+    p_alternative: np.ndarray
     joint: np.ndarray
 
 
 def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
     """Without checked rows: Confident Learning's joint, and odds of p_other to p_given shifted to match its rate."""
     shares = counts / counts.sum()
-    return LabelEstimate(_shifted_odds(support, 1 - np.trace(shares)), support.other, shares)
+    return replace(_from_p_wrong(support, _shifted_odds(support, 1 - np.trace(shares))), joint=shares)
 
 
-def learned_estimate(probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked) -> LabelEstimate:
+def learned_estimate(
+    probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked, context: Context
+) -> LabelEstimate:
     """From the true labels of ``checked``, and of no other row."""
     checked = checked.where(support.judged[checked.rows] & (checked.codes >= 0))
     wrong = np.count_nonzero(checked.codes != support.given[checked.rows])
     if not len(checked):
         return rough_estimate(support, counts)
-    given, n_classes = support.given.clip(0), probs.n_classes
+    given = support.given.clip(0)
     if wrong in (0, len(checked)):  # nothing tells wrong rows from right ones, so only their share is learned
-        p_wrong = _shifted_odds(support, (wrong + 0.5) / (len(checked) + 1))
-        labelled = support.given >= 0
-        mass = joint.tally(support.other, given, n_classes, p_wrong) + joint.tally(
-            given, given, n_classes, labelled - p_wrong
-        )
-        return LabelEstimate(p_wrong, support.other, mass / mass.sum())
+        return _from_p_wrong(support, _shifted_odds(support, (wrong + 0.5) / (len(checked) + 1)))
+    if context.blind and probs.n_classes > MOST_CLASSES_FOR_PAIRS:
+        return _from_p_wrong(support, _by_evidence(support, checked, context.evidence))
 
-    posterior = Posterior.fit(probs, support, counts, checked)
-    p_wrong, alternative, mass = probs.by_chunk(partial(_of_chunk, posterior), given, support.judged, merge=_merge)
+    hints = context.hints(support, checked)
+    posterior, aligned = Posterior.fit(probs, support, counts, checked, hints), (hints.on_label, hints.on_class)
+    p_wrong, alternative, p_alternative, mass = probs.by_chunk(
+        partial(_of_chunk, posterior), given, support.judged, *aligned, merge=_merge
+    )
     alternative = np.where(support.judged, alternative, support.other)
     mass = mass + np.diag(np.where(np.isinf(support.thresholds), GRAIN * counts.diagonal(), 0))
-    return LabelEstimate(_outside_judgement(p_wrong, support), alternative, mass / mass.sum())
+    return LabelEstimate(
+        _outside_judgement(p_wrong, support), alternative, p_alternative * support.judged, mass / mass.sum()
+    )
 
 
-def _of_chunk(posterior: Posterior, chunk: Chunk, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each row's p_wrong and alternative, and the chunk's joint in whole grains: those add up alike in any order."""
+def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray) -> LabelEstimate:
+    """With the probabilities' own runner-up as the alternative."""
+    given, n_classes = support.given.clip(0), support.n_classes
+    mass = joint.tally(support.other, given, n_classes, p_wrong)
+    mass += joint.tally(given, given, n_classes, (support.given >= 0) - p_wrong)
+    share = support.p_other / np.maximum(1 - support.p_given, support.p_other + 1e-6)
+    return LabelEstimate(p_wrong, support.other, p_wrong * share, mass / mass.sum())
+
+
+def _by_evidence(support: LabelSupport, checked: Checked, evidence: np.ndarray | None) -> np.ndarray:
+    """The chance of a wrong label, from the label and the evidence. Among many classes, they can't tell the true one."""
+    from sklearn.linear_model import LogisticRegression  # slow to load
+
+    rows = np.arange(len(support.given))
+    columns = sparse.csr_array((np.full(len(rows), 0.5), (rows, support.given.clip(0))))
+    columns = columns if evidence is None else sparse.hstack([columns, evidence], format="csr")
+    model = LogisticRegression(max_iter=1000).fit(columns[checked.rows], checked.wrong(support.given))
+    return model.predict_proba(columns)[:, 1] * (support.given >= 0)
+
+
+def _of_chunk(posterior: Posterior, chunk: Chunk, *aligned: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's part of the estimate, and the chunk's joint in whole grains: those add up alike in any order."""
     n_classes = chunk.values.shape[1]
     by_given, adding = np.zeros((n_classes, n_classes)), threading.Lock()
 
-    def of_block(block: np.ndarray, given: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows, chances = np.arange(len(block)), posterior(block, given)
+    def of_block(
+        block: np.ndarray, given: np.ndarray, judged: np.ndarray, *hints: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        rows, chances = np.arange(len(block)), posterior(block, given, *hints)
         present, group = np.unique(given, return_inverse=True)
         mass = sparse.csr_array((judged * 1.0, (group, rows))) @ np.rint(chances * GRAIN)
         with adding:
             by_given[present] += mass
         chances[rows, given] = 0
-        return chances.sum(axis=1).clip(max=1), chances.argmax(axis=1).astype(given.dtype)
+        best = chances.argmax(axis=1)
+        return chances.sum(axis=1).clip(max=1), best.astype(given.dtype), chances[rows, best]
 
-    return *chunk.rowwise(given, judged, work=of_block), by_given.T
+    return *chunk.rowwise(*aligned, work=of_block), by_given.T
 
 
 def _merge(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:

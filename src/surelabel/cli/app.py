@@ -79,7 +79,14 @@ def review(
 
 
 @app.command()
-@o.source(verified=o.Verified, corrections=o.Corrections, probs=o.Probs, classes=o.Classes, embeddings=o.Embeddings)
+@o.source(
+    verified=o.Verified,
+    corrections=o.Corrections,
+    probs=o.Probs,
+    classes=o.Classes,
+    embeddings=o.Embeddings,
+    evidence=o.Evidence,
+)
 def audit(
     *,
     source: Source,
@@ -89,15 +96,16 @@ def audit(
     rank_by: o.RankBy = "p_wrong",
     seed: o.Seed = 0,
     encoder: o.Encoder = None,
+    learner: o.Learner = "auto",
 ) -> None:
     """Find the wrong labels, from the table alone or from your own probabilities."""
     from surelabel.cli import running
 
-    running.audit(source, out, encoder=encoder, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by)
+    running.audit(source, out, encoder=encoder, learner=learner, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by)
 
 
 @app.command()
-@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings)
+@o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings, evidence=o.Evidence)
 @o.sets
 def fit(
     *,
@@ -123,11 +131,18 @@ def fit(
         Option("--keep-copies", help="Equal rows are separate observations, not duplicates.", rich_help_panel=o.SETS),
     ] = False,
     encoder: o.Encoder = None,
+    learner: o.Learner = "auto",
 ) -> None:
     """Train a classifier through the noise, calibrate its sets, and find the wrong labels."""
     from surelabel.cli import running
 
-    training = {"method": method, "encoder": encoder, "cv_plus": cv_plus, "keep_copies": keep_copies}
+    training = {
+        "method": method,
+        "learner": learner,
+        "encoder": encoder,
+        "cv_plus": cv_plus,
+        "keep_copies": keep_copies,
+    }
     running.fit(source, out, sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
 
 

@@ -50,6 +50,16 @@ Encoder = Annotated[
         rich_help_panel=READING,
     ),
 ]
+Evidence = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL",
+        help="A column that says how good each label is, such as an LLM's confidence. It is never a feature. Repeat "
+        "for more.",
+        rich_help_panel=READING,
+    ),
+]
+Learner = Annotated[str, Option(metavar="NAME", help="auto, trees, network or linear.")]
 Embeddings = Annotated[
     Path | None, Option(metavar="FILE", help="A .npy file with a vector for each row.", rich_help_panel=READING)
 ]

@@ -33,16 +33,19 @@ COLOURS = {"exact": "green", "approximate": "yellow", "none": "red"}
 
 
 def audit(source: Source, out: Path, **options: Any) -> None:
-    if source.probs is not None and (options["encoder"] or source.embeddings):
-        raise InputError("With --probs no model is trained, so there is no use for --encoder or --embeddings.")
+    if source.probs is not None and (options["encoder"] or source.embeddings or options["learner"] != "auto"):
+        raise InputError("With --probs no model is trained: there is no use for --encoder, --embeddings or --learner.")
     with noting() as notes:
         inputs, columns = _read(source, out), dict[str, Any]()
         if source.probs is None:
-            options["X"], columns = _features(inputs)
+            X, columns = _features(inputs, needed=not source.evidence)
+            options["X"] = None if X.empty else X
         else:
             options["probs"], options["classes"] = inputs.probs()
         checks = inputs.checks(regrown=looked_before(out, inputs))
-        found = find_label_errors(inputs.data.labels, corrections=inputs.picked, **checks, **options)
+        found = find_label_errors(
+            inputs.data.labels, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
+        )
         _finish(Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns), out)
 
 
@@ -57,7 +60,13 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
     if not options.get("keep_copies"):
         inputs.warn_of_unnamed_groups(besides=X)
     model = SureClassifier(**vars(_set_options(sets, inputs.data.classes)), **options)
-    model.fit(X, inputs.data.labels, corrections=inputs.picked, **inputs.checks(regrown=regrown))
+    model.fit(
+        X,
+        inputs.data.labels,
+        corrections=inputs.picked,
+        evidence=inputs.data.evidence(),
+        **inputs.checks(regrown=regrown),
+    )
     preview = Preview.of(inputs, model.calibration_rows_, lambda rows: model.predict_set(X.iloc[rows]))
     results: dict[str, Any] = {"audit": model.audit_, "predictor": model.predictor_, "model": model, "preview": preview}
     return Run(command="fit", inputs=inputs, seed=model.predictor_.seed, notes=notes, **results, **columns)
@@ -92,8 +101,8 @@ def _read(source: Source, out: Path) -> Inputs:
     return inputs
 
 
-def _features(inputs: Inputs) -> tuple[pd.DataFrame, dict[str, Any]]:
-    X, left_out = inputs.data.features(inputs.source.embeddings)
+def _features(inputs: Inputs, *, needed: bool = True) -> tuple[pd.DataFrame, dict[str, Any]]:
+    X, left_out = inputs.data.features(inputs.source.embeddings, needed=needed)
     return X, {"used": {name: column_kind(X[name]) for name in X}, "left_out": left_out}
 
 

@@ -89,7 +89,8 @@ def calibrate(
         predictor = calibrator.across(record.groups, calibration).cv_plus(table, calibration, *numbers)
     labelled = Checked.of(given)
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
-    warn_if_at_chance(some.codes, table.rowwise(lambda block: block.argmax(axis=1), rows=some.rows), len(names))
+    seen = table.read(some.rows)
+    warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
     reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
     return replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
 

@@ -65,14 +65,19 @@ def class_order(names: list[Any], classes: np.ndarray) -> np.ndarray | slice:
     return np.argsort(codes)
 
 
-def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, n_classes: int) -> None:
-    """Warn when the likeliest class matches the label no more often than unrelated columns would."""
+def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, p_given: np.ndarray, n_classes: int) -> None:
+    """Warn when the log-loss is no better than the class shares'. An overconfident model's can be worse though it
+    has learned much, so its likeliest class must be at chance too."""
     labelled = codes >= 0
     n = int(labelled.sum())
     if n < 50:
         return
+    shares = class_counts(codes, n_classes) / n
+    gains = np.log((p_given[labelled].clip(0) + 1e-6) / (shares[codes[labelled]] + 1e-6))
+    if gains.mean() > 1e-4 + gains.std() / np.sqrt(n):
+        return
     agreement = np.count_nonzero(codes == predicted) / n
-    chance = class_counts(codes, n_classes) @ class_counts(predicted[labelled], n_classes) / n**2
+    chance = shares @ class_counts(predicted[labelled], n_classes) / n
     if chance < 1 and agreement <= chance + 2 * np.sqrt(chance * (1 - chance) / n):
         warn(
             f"The likeliest class matches the label in {agreement:.0%} of rows, and chance gives {chance:.0%}. "

@@ -37,8 +37,8 @@ _PREDICTOR = "classes score alpha never_empty seed n_calibration guarantee round
 RECORDS = {
     "classifier": Record(
         "model.classifier.SureClassifier",
-        "alpha method estimator encoder random_state audit rule fdr nonconformity by_class never_empty tune noise "
-        "margin cv_plus keep_copies progress "
+        "alpha method estimator learner encoder random_state audit rule fdr nonconformity by_class never_empty tune "
+        "noise margin cv_plus keep_copies progress "
         "_scorers predictor_ audit_ classes_ method_ comparison_ training_ calibration_rows_ n_features_in_ "
         "feature_names_in_",
     ),
@@ -60,12 +60,13 @@ RECORDS = {
     # Fitted models
     "scorer": Record("learners.fitted.Scorer", "features model known"),
     "network": Record("learners.fitted.Network", "view layers"),
+    "trees": Record("learners.trees.Trees", "text prior"),
     "blend": Record("learners.fitted.Blend", "members weights"),
     "constant": Record("learners.fitted.Constant", "logs"),
     # Fitted features
     "features": Record("features.matrix.Features", "blocks"),
     "block": Record("features.matrix.Block", "kind positions encoder transform"),
-    "encoder": Record("features.encoders.Encoder", "name revision takes"),
+    "encoder": Record("features.encoders.Encoder", "name revision takes pooling"),
     "numbers": Record("features.columns.Numbers", "mean scale flagged"),
     "categories": Record("features.columns.Categories", "levels"),
     "wide": Record("features.columns.Wide", "directions centre"),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key
@@ -69,13 +68,29 @@ class Categories(Stored):
         return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Categories":
+    def fit(cls, values: np.ndarray, most: int = MOST_LEVELS) -> "Categories":
         counts = pd.Series(cls._keys(values)).value_counts().sort_index()
-        return cls(sorted(counts.nlargest(MOST_LEVELS).index))
+        return cls(sorted(counts.nlargest(most).index))
 
     def __call__(self, values: np.ndarray) -> Parts:
         codes = pd.Index(self.levels).get_indexer(self._keys(values))
         return np.float32(2) * (codes[:, None] == np.arange(len(self.levels))), None
+
+
+def _leading_directions(values: sparse.csr_matrix) -> np.ndarray:
+    """By subspace iteration. Small Gram matrices stand in for the QR and SVD of tall ones, in a third of the time."""
+
+    def orthonormal(tall: np.ndarray) -> np.ndarray:
+        squares, turn = np.linalg.eigh((tall.T @ tall).astype(np.float64))
+        kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
+        return tall @ (turn[:, kept] / np.sqrt(squares[kept])).astype(np.float32)
+
+    if not values.count_nonzero():
+        return np.zeros((values.shape[1], 1), np.float32)
+    basis = np.random.default_rng(0).standard_normal((values.shape[0], COMPONENTS + 10), dtype=np.float32)
+    for _ in range(2):
+        basis = orthonormal(values @ (values.T @ basis))
+    return np.ascontiguousarray(orthonormal(values.T @ basis)[:, :COMPONENTS])
 
 
 @dataclass(frozen=True)
@@ -88,8 +103,7 @@ class Wide(Stored):
     @classmethod
     def fit(cls, values: sparse.csr_matrix) -> "Wide":
         some = normalize(_some(values).astype(np.float32))
-        _, _, rows = randomized_svd(some, min(COMPONENTS, *some.shape), n_iter=2, random_state=0)
-        directions = np.ascontiguousarray(rows.T, dtype=np.float16)
+        directions = _leading_directions(some).astype(np.float16)
         return cls(directions, normalize(some @ directions.astype(np.float32)).mean(axis=0))
 
     def __call__(self, values: sparse.csr_matrix) -> Parts:
@@ -110,8 +124,8 @@ class Text(Stored):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Text":
-        vocabulary, weights = text.fit_terms(_some(values))
-        return cls(vocabulary, weights, **vars(Wide.fit(text.weigh_terms(_some(values), vocabulary, weights))))
+        vocabulary, weights, weighted = text.fit_terms(_some(values))
+        return cls(vocabulary, weights, **vars(Wide.fit(weighted)))
 
     def __call__(self, values: np.ndarray) -> Parts:
         return Wide(self.directions, self.centre)(text.weigh_terms(values, self.vocabulary, self.weights))

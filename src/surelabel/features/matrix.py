@@ -18,12 +18,29 @@ from surelabel.features.inputs import Rows
 from surelabel.features.kinds import column_kind
 
 MOST_DENSE_COLUMNS = 1024  # a sparse matrix with more is reduced
+MOST_PLAIN = 127  # more columns of numbers are taken for a vector, such as an embedding or pixels
+VECTOR_START = 32
 MOST_COLUMNS = 100_000  # of a table or a dense array
 
 
 @dataclass(frozen=True)
+class Span:
+    """A block's columns in the dense features.
+
+    Attributes:
+        plain: they are a few numbers, a date or a category, each with a meaning of its own; not a vector.
+        gaps: for numbers, those that have a flag for a missing value. The flags come last.
+    """
+
+    width: int
+    plain: bool
+    category: bool
+    gaps: np.ndarray
+
+
+@dataclass(frozen=True)
 class Matrix:
-    """Features in two forms.
+    """Features in the forms that learners take.
 
     Attributes:
         dense: a few hundred columns at most from each block, for a network.
@@ -34,9 +51,34 @@ class Matrix:
     dense: np.ndarray
     wide: sparse.csr_matrix | None
     skipped: np.ndarray
+    spans: list[Span]
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Matrix":
-        return Matrix(self.dense[rows], None if self.wide is None else self.wide[rows], self.skipped[rows])
+        return Matrix(self.dense[rows], None if self.wide is None else self.wide[rows], self.skipped[rows], self.spans)
+
+    @property
+    def plain(self) -> bool:
+        return all(span.plain for span in self.spans)
+
+    def for_trees(self) -> tuple[np.ndarray, list[int]]:
+        """Numbers with their gaps as NaN, and each category as one column of codes; and which columns those are.
+
+        Beside plain columns, a vector gives only its first entries, which for text are its leading directions.
+        """
+        parts, categories = list[np.ndarray](), []
+        most = VECTOR_START if any(span.plain for span in self.spans) else None
+        ends = np.cumsum([span.width for span in self.spans])
+        for span, cells in zip(self.spans, np.split(self.dense, ends[:-1], axis=1), strict=True):
+            if span.category:
+                categories.append(sum(part.shape[1] for part in parts))
+                parts.append(np.where(cells.any(axis=1), cells.argmax(axis=1), np.nan)[:, None])
+            elif span.plain and len(span.gaps):
+                numbers, flags = np.split(cells.copy(), [-len(span.gaps)], axis=1)
+                numbers[:, span.gaps] = np.where(flags, np.nan, numbers[:, span.gaps])
+                parts.append(numbers)
+            else:
+                parts.append(cells if span.plain else cells[:, :most])
+        return np.hstack(parts, dtype=np.float32), categories
 
 
 @dataclass(frozen=True)
@@ -68,6 +110,10 @@ class Block(Stored):
         if self.kind == "vector":
             return self._stacked(column.name, [cell if np.ndim(cell) else None for cell in column])
         return _calendar(column) if self.kind == "date" else column.to_numpy(dtype=object)
+
+    def span(self, width: int) -> Span:
+        plain = self.kind in ("category", "date") or (self.kind == "number" and len(self.positions) <= MOST_PLAIN)
+        return Span(width, plain, self.kind == "category", getattr(self.transform, "flagged", np.empty(0, np.intp)))
 
     def _stacked(self, name: object, vectors: list[Any]) -> np.ndarray:
         first = self.transform.mean if self.transform else next((cell for cell in vectors if cell is not None), None)
@@ -110,14 +156,22 @@ class Features(Stored):
         skipped = np.ones(len(dense), dtype=bool)
         for block, cells in zip(self.blocks, values, strict=True):
             skipped &= block.kind == "image" and np.isnan(cells[:, 0])
+        spans = [block.span(part.shape[1]) for block, (part, _) in zip(self.blocks, parts, strict=True)]
         if all(wide is None for _, wide in parts):
-            return Matrix(dense, None, skipped)
+            return Matrix(dense, None, skipped, spans)
         wide = [sparse.csr_matrix(part) if wide is None else LENGTH * wide for part, wide in parts]
-        return Matrix(dense, sparse.hstack(wide, format="csr", dtype=np.float32), skipped)
+        return Matrix(dense, sparse.hstack(wide, format="csr", dtype=np.float32), skipped, spans)
 
     def kinds(self) -> list[str]:
         """The kind of each input column."""
         return [kind for _, kind in sorted((at, block.kind) for block in self.blocks for at in block.positions)]
+
+
+def plain_matrix(X: Any) -> Matrix | None:
+    """The features of a table's numbers, categories and dates alone, if it has any."""
+    if isinstance(X, pd.DataFrame):
+        X = X.iloc[:, [at for kind, own in _layout(X) if kind in ("number", "category", "date") for at in own]]
+    return Features.fit(X, {})[1] if X.ndim == 2 and 0 < X.shape[1] <= MOST_PLAIN else None
 
 
 def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:

@@ -32,22 +32,26 @@ def terms(text: object) -> list[str]:
     return found + [f"{word[:STEM]}*" for word in found if len(word) >= STEM] + [f"{a} {b}" for a, b in pairwise(found)]
 
 
-def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray]:
+def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.csr_matrix]:
     """The commonest terms that occur in two texts or more, and their weights: inverse document frequency, with half
-    as much for pairs, which are many and mostly repeat their words."""
+    as much for pairs, which are many and mostly repeat their words. Also the weighted texts."""
     texts = list(texts)
     try:
-        counter = CountVectorizer(analyzer=terms, min_df=min(2, len(texts)), max_features=MOST_TERMS, binary=True)
-        documents = np.asarray(counter.fit_transform(texts).sum(axis=0))[0]
+        counter = CountVectorizer(analyzer=terms, min_df=min(2, len(texts)), max_features=MOST_TERMS, dtype=np.float32)
+        counts = counter.fit_transform(texts)
     except ValueError:  # no term occurs twice
-        return [""], np.ones(1, dtype=np.float32)
+        return [""], np.ones(1, dtype=np.float32), sparse.csr_matrix((len(texts), 1), dtype=np.float32)
     vocabulary = counter.get_feature_names_out().tolist()
-    idf = 1 + np.log((1 + len(texts)) / (1 + documents))
-    return vocabulary, (idf * [0.5 if " " in term else 1 for term in vocabulary]).astype(np.float32)
+    idf = 1 + np.log((1 + len(texts)) / (1 + np.bincount(counts.indices)))
+    weights = (idf * [0.5 if " " in term else 1 for term in vocabulary]).astype(np.float32)
+    return vocabulary, weights, _weighted(counts, weights)
 
 
 def weigh_terms(texts: Iterable[object], vocabulary: list[str], weights: np.ndarray) -> sparse.csr_matrix:
+    return _weighted(CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32).transform(texts), weights)
+
+
+def _weighted(counts: sparse.csr_matrix, weights: np.ndarray) -> sparse.csr_matrix:
     """Rows of unit length, with (1 + log count) · weight for each term."""
-    counts = CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32).transform(texts)
     counts.data = (1 + np.log(counts.data)) * weights[counts.indices]
     return normalize(counts)

@@ -2,10 +2,12 @@
 
 import datetime
 import re
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import HALF_WIDTH
@@ -88,6 +90,10 @@ def as_numbers(column: pd.Series, decimal: str) -> pd.Series:
     """A column as floats. Cells that aren't numbers become missing, with a warning."""
     if column.dtype.kind in "iuf":
         return column.astype(np.float64)
+    if decimal == ".":
+        with suppress(pyarrow.ArrowException):  # the usual case, many times faster: every cell is a plain number
+            values = pyarrow.array(column, pyarrow.string()).cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
+            return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index, name=column.name)
     return _complete(_numbers(column.astype(object), decimal), column, "number")
 
 

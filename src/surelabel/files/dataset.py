@@ -24,6 +24,7 @@ from surelabel.files.tables import Table, name_key, read_table
 _INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
 _ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{_INDEX_NAME.pattern}")
 COPY_AGREEMENT = 0.99
+EVIDENCE = "evidence"
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
 
@@ -36,6 +37,7 @@ class Dataset:
         ids: each row's id as text, if an id column was named.
         reserved: the columns that have a role or are ignored, each with the reason that it isn't a feature.
         groups: each row's group, if a column of them was named.
+        evidence_columns: those that bear on the labels. One may mark the groups too, as an annotator's name does.
     """
 
     table: Table
@@ -44,6 +46,7 @@ class Dataset:
     ids: np.ndarray | None
     reserved: dict[str, str]
     groups: np.ndarray | None = None
+    evidence_columns: tuple[str, ...] = ()
 
     @classmethod
     def read(
@@ -54,11 +57,14 @@ class Dataset:
         id_column: str | None = None,
         group: str | None = None,
         ignore: Sequence[str] = (),
+        evidence: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
         if path.is_dir():
             label, id_column = "label", "path"
-        table = read_table(path, expect=[*filter(None, [label, id_column, group]), *ignore], encoding=encoding)
+        table = read_table(
+            path, expect=[*filter(None, [label, id_column, group]), *ignore, *evidence], encoding=encoding
+        )
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
@@ -68,8 +74,12 @@ class Dataset:
                 f"Rows without a label are kept, unlabelled: {quoted(blank, most=5)}. Delete any that isn't data, "
                 "such as totals or units."
             )
-        reserved = {table.require(name): "ignored" for name in ignore} | {label: "the label"}
-        data = cls(table, label, labels, None, reserved)
+        reserved = {table.require(name): "ignored" for name in ignore}
+        reserved |= {table.require(name): EVIDENCE for name in evidence}
+        if reserved.get(label) == EVIDENCE:
+            raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")
+        reserved[label] = "the label"
+        data = cls(table, label, labels, None, reserved, evidence_columns=tuple(map(table.require, evidence)))
         named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
         if label in named:
             raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
@@ -146,7 +156,11 @@ class Dataset:
         frame = self.table.frame.drop(columns=list(self.reserved))
         return frame[[name for name in frame if is_flat(frame[name]) and not _copies(frame[name], self.labels)]]
 
-    def features(self, embeddings: Path | None = None) -> tuple[pd.DataFrame, dict[str, str]]:
+    def evidence(self) -> pd.DataFrame | None:
+        columns = {name: _parsed(self.table.frame[name], self.table.decimal) for name in self.evidence_columns}
+        return pd.DataFrame(columns) if columns else None
+
+    def features(self, embeddings: Path | None = None, *, needed: bool = True) -> tuple[pd.DataFrame, dict[str, str]]:
         """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
         used, left_out = {}, {}
         for name, column in self.table.frame.items():
@@ -157,7 +171,7 @@ class Dataset:
             elif holds_images(column):
                 left_out[name] = "the embeddings stand for it" if embeddings else "names images that aren't there"
             else:
-                column = _parsed(column, self.table.decimal) if is_flat(column) else column
+                column = _parsed(column, self.table.decimal)
                 if reason := _useless(column, self.labels):
                     left_out[name] = reason
                 else:
@@ -165,7 +179,7 @@ class Dataset:
         if embeddings is not None:
             check_length(embeddings, open_array(embeddings), self.table.path, len(self))
             used[EMBEDDINGS] = embeddings_of(self.table, embeddings)
-        if not used:
+        if needed and not used:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
             raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
         return pd.DataFrame(used), left_out
@@ -226,6 +240,8 @@ def columns_like(table: Table, kinds: dict[str, str], embeddings: Path | None = 
 
 
 def _parsed(column: pd.Series, decimal: str) -> pd.Series:
+    if not is_flat(column):
+        return column
     if cells.holds_dates(column):
         return cells.as_dates(column)
     return cells.as_numbers(column, decimal) if cells.holds_numbers(column, decimal) else column

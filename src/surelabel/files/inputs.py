@@ -47,6 +47,7 @@ class Inputs:
             id_column=source.id_column,
             group=source.group,
             ignore=source.ignore or (),
+            evidence=source.evidence or (),
             encoding=source.encoding,
         )
         verified = corrections = CheckFile.empty()
@@ -54,6 +55,8 @@ class Inputs:
             if os.path.isfile(source.verified):
                 verified = read_checks(Path(source.verified), data, encoding=source.encoding)
             elif (column := data.table.find(source.verified)) and column != data.label:
+                if column in data.evidence_columns:
+                    raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
                 data, verified = data.reserving(column, "the verified labels"), checks_in_column(data, column)
             else:
                 raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")

@@ -19,6 +19,7 @@ class Source:
     classes: str | None = None
     embeddings: Path | None = None
     group: str | None = None
+    evidence: list[str] | None = None
 
     @property
     def files(self) -> list[Path]:

@@ -17,12 +17,12 @@ MOST_CONTEXT_COLUMNS = 30
 MOST_CONTEXT_CHARACTERS = 2000
 
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@].)", re.DOTALL)
-_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
+_FORMULA_NOT_NUMBER = re.compile(rf"(?![-+]?[\d.,]+(?:[eE][-+]?\d+)?\Z){_FORMULA.pattern}", re.DOTALL)
 
 
 def as_text(cell: Any) -> Any:
     """An apostrophe before what a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA_NOT_NUMBER.match(cell) else cell
 
 
 def from_text(cell: Any) -> Any:
@@ -33,22 +33,23 @@ def from_text(cell: Any) -> Any:
 def with_context(results: pd.DataFrame, context: pd.DataFrame, *, taken: Iterable[str] = ()) -> pd.DataFrame:
     """Results indexed by row position, followed by enough of each row to judge it, under names not ``taken``."""
     shown = context.iloc[results.index, :MOST_CONTEXT_COLUMNS]
-    cut = [
-        [cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell for cell in row]
-        for row in shown.to_numpy(object)
-    ]
-    shown = pd.DataFrame(cut, columns=shown.columns, dtype=object)
+    cut = {
+        name: [cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell for cell in column.tolist()]
+        for name, column in shown.items()
+    }
+    shown = pd.DataFrame(cut, range(len(shown)), shown.columns, dtype=object)
     taken = {str(name).casefold().replace(" ", "_") for name in [*results.columns, *taken]}
     shown.columns = [f"data_{name}" if name.casefold().replace(" ", "_") in taken else name for name in shown.columns]
     return pd.concat([results, shown.set_axis(results.index)], axis=1)
 
 
 def _csv_text(frame: pd.DataFrame, *, header: bool) -> str:
-    safe = {
-        as_text(name): column if column.dtype.kind in "biuf" else pd.Series(map(as_text, column), frame.index, object)
-        for name, column in frame.items()
-    }
-    return pd.DataFrame(safe).to_csv(index=False, header=header, lineterminator="\r\n")
+    safe = [
+        column if column.dtype.kind in "biuf" else pd.Series(map(as_text, column.tolist()), frame.index, object)
+        for _, column in frame.items()
+    ]
+    names = [as_text(name) for name in frame.columns]
+    return pd.concat(safe, axis=1).to_csv(index=False, header=header and names, lineterminator="\r\n")
 
 
 def write_csv(path: Path, frames: Iterable[pd.DataFrame], *, encoding: str | None = None) -> None:

@@ -151,7 +151,7 @@ def text_records(path: Path, delimiter: str, encoding: str | None, *, strict: bo
     line, widest = 1, 0
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells) or len(cells) == widest == 1:  # a lone column writes a gap as ""
+            if any(map(str.strip, cells)) or len(cells) == widest == 1:  # a lone column writes a gap as ""
                 widest = max(widest, len(cells))
                 yield line, cells
             line = reader.line_num + 1
@@ -227,7 +227,7 @@ def _framed(path: Path, records: Records, wanted: Collection[str]) -> Iterator[p
                     "Put quotation marks around text that holds the separator."
                 )
             if cells != header or len(names) == 1:  # joined files repeat their header
-                kept = [cell if _filled(cell) else None for cell in cells[: len(names)]]
+                kept = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells[: len(names)]]
                 yield line, kept + [None] * (len(names) - len(kept))
 
     yield from in_frames(rows(), names)

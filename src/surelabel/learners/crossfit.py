@@ -1,10 +1,13 @@
 """Out-of-sample probabilities for every row, each from one model that never saw the row or a copy of it."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from threadpoolctl import threadpool_limits
 
 from surelabel.core.progress import track
 from surelabel.features.inputs import take
@@ -12,7 +15,11 @@ from surelabel.learners.blending import fit_blend
 from surelabel.learners.contract import Learner
 from surelabel.learners.fitted import Blend
 
-FOLDS = 5
+MOST_THREADS = 4  # each holds a copy of its rows
+
+
+def fold_count(n_rows: int) -> int:
+    return 5 if n_rows < 8000 else 4
 
 
 @dataclass(frozen=True)
@@ -31,21 +38,26 @@ class CrossFit:
 def cross_fit(
     learners: list[Learner], inputs: Any, targets: np.ndarray, folds: np.ndarray, title: str | None
 ) -> CrossFit:
-    """Several learners are blended by how well they predict the held-out targets.
-
-    The fits run in turn, unless the caller has chosen a backend with ``joblib.parallel_config``.
-    """
+    """Several learners are blended by how well they predict the held-out targets."""
     outputs = np.zeros((len(learners), *targets.shape), dtype=np.float32)
     taught = set(folds[targets.any(axis=1)].tolist())
     jobs = [(at, folds == fold) for fold in np.unique(folds) for at in range(len(learners)) if taught - {fold}]
-    results = Parallel(return_as="generator")(
-        delayed(_held_out)(learners[at], inputs, targets, rows) for at, rows in jobs
-    )
-    for (at, rows), output in zip(track(jobs, title), results, strict=True):
+    fits = [partial(held_out_output, learners[at], inputs, targets, rows) for at, rows in jobs]
+    for output, (at, rows) in zip(run_fits(fits, learners, title), jobs, strict=True):
         outputs[at, rows] = output
     blend = fit_blend(learners, list(outputs), targets)
     return CrossFit(np.exp(blend.combine(list(outputs))).astype(np.float32), blend)
 
 
-def _held_out(learner: Learner, inputs: Any, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def run_fits(fits: Sequence[Callable[[], Any]], learners: list[Learner], title: str | None) -> Iterator[Any]:
+    """Their results, in order: on the caller's ``joblib.parallel_config`` if there is one, else in threads if these
+    learners allow it. Each fit gets one core, as its products are too small to share out."""
+    threads = all(each.thread_safe for each in learners) and effective_n_jobs(None) == 1
+    options = {"n_jobs": min(MOST_THREADS, cpu_count()), "backend": "threading"} if threads else {}
+    with threadpool_limits(1 if threads else None, "blas"):
+        results = Parallel(return_as="generator", **options)(delayed(fit)() for fit in fits)
+        yield from (result for _, result in zip(track(fits, title), results, strict=True))
+
+
+def held_out_output(learner: Learner, inputs: Any, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return learner.fit_on(inputs, targets, ~rows, final=False)(take(inputs, np.flatnonzero(rows)))

@@ -32,7 +32,10 @@ class Network(Stored):
     layers: list[list[np.ndarray]]
 
     def __call__(self, inputs: Matrix) -> np.ndarray:
-        x = getattr(inputs, self.view).astype(np.float64)
+        x = getattr(inputs, self.view)
+        return np.vstack([self._logs(x[span].astype(np.float64)) for span in row_blocks(x.shape[0], 128)])
+
+    def _logs(self, x: Any) -> np.ndarray:
         for depth, (weight, bias) in enumerate(self.layers):
             x = (np.maximum(x, 0) if depth else x) @ weight + bias
         return special.log_softmax(x, axis=1)

@@ -11,7 +11,6 @@ from surelabel.learners.contract import Learner
 from surelabel.learners.fitted import Network
 
 MOST_WEIGHTS = 4_000_000  # beyond this, the reduced features stand in for the wide ones
-MOST_ROWS = 5000
 RIDGES = (512.0, 128.0, 32.0, 8.0, 2.0, 0.5)
 
 
@@ -41,11 +40,9 @@ def fit_linear(inputs: Matrix, targets: np.ndarray, ridge: float) -> Network:
 
 @dataclass(frozen=True)
 class LinearLearner(Learner):
+    name, thread_safe = "linear", True
+    most_rows = (50_000, 300_000)
     ridge: float = RIDGES[0]
-
-    def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
-        """With few rows, or where it sees the wide features that the network doesn't."""
-        return len(targets) < MOST_ROWS or linear_view(inputs, targets.shape[1]) == "wide"
 
     def tuned(self, inputs: Matrix, targets: np.ndarray, held_out: np.ndarray) -> "LinearLearner":
         """Lower the penalty while the held-out loss falls, after rescaling: a blend will rescale too."""

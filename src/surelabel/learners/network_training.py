@@ -1,9 +1,8 @@
-"""The built-in network for features, and its training."""
+"""The built-in network in the training loop, for the methods that work by its gradients."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,12 @@ from torch import Tensor, nn
 from torch.utils.data import TensorDataset
 
 from surelabel.learners.fitted import Network
+from surelabel.learners.perceptron import WEIGHT_DECAY, Plan, dropout_mask
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
 from surelabel.training.seeding import seeded
 
-HIDDEN = 256
-NARROW = 32  # features: with fewer, each one matters and the classes' borders are seldom straight
-BATCH = 200
-STEPS = 1200
-LEAST_EPOCHS, MOST_EPOCHS = 6, 60
 META_BATCH = 400
 META_STEPS = 80  # at least, so a short run takes them more often
 
@@ -34,29 +29,17 @@ class _Dropout(nn.Module):
         self.share = share
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
+        if not (self.training and self.share):
             return x
-        return x * torch.rand(x.shape, device=x.device).ge_(self.share).div_(1 - self.share)
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))  # a meta step replays masks by torch's generator
+        return x * torch.from_numpy(dropout_mask(rng, tuple(x.shape), self.share)).to(x.device)
 
 
-@dataclass(frozen=True)
-class Shape:
-    """The network and its learning rate, which depend on the number of features alone."""
-
-    input_dropout: float
-    dropout: float
-    depth: int
-    learning_rate: float
-
-    @classmethod
-    def for_width(cls, width: int) -> "Shape":
-        return cls(0.0, 0.1, 2, 1e-2) if width < NARROW else cls(0.2, 0.5, 1, 2e-3)
-
-    def build(self, width: int, n_classes: int) -> nn.Sequential:
-        layers: list[nn.Module] = [_Dropout(self.input_dropout)] if self.input_dropout else []
-        for inputs in [width] + [HIDDEN] * (self.depth - 1):
-            layers += [nn.Linear(inputs, HIDDEN), nn.ReLU(), _Dropout(self.dropout)]
-        return nn.Sequential(*layers, nn.Linear(HIDDEN, n_classes))
+def _module(plan: Plan) -> nn.Sequential:
+    sizes = zip(plan.dropouts, pairwise(plan.widths), strict=True)
+    return nn.Sequential(
+        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size))][1:]
+    )
 
 
 @contextmanager
@@ -78,29 +61,26 @@ def fit_network(
     *,
     seed: int,
     meta: tuple[np.ndarray, np.ndarray] | None = None,
-    effort: float = 1.0,
     method: str = "ce",
     progress: bool = False,
     **options: Any,
 ) -> tuple[Network, TrainingResult]:
-    """Train on class numbers or on rows of class weights. ``effort`` scales the steps; ``options`` go to ``train``."""
-    shape = Shape.for_width(features.shape[1])
+    """``options`` go to ``train``."""
+    plan = Plan.of(features, n_classes, effort=1)
     with seeded(seed, torch.device("cpu")):
-        module = shape.build(features.shape[1], n_classes)
-    batch = int(np.clip(len(features) // 8, 32, BATCH))
-    batches = max(1, round(len(features) / batch))
-    epochs = math.ceil(effort * np.clip(STEPS / batches, LEAST_EPOCHS, MOST_EPOCHS))
-    recipe = Recipe(every=int(np.clip(epochs * batches // META_STEPS, 1, Recipe.every)))
-    optimizer = torch.optim.AdamW(module.parameters(), shape.learning_rate, weight_decay=0.05, fused=True)
+        module = _module(plan)
+    steps = plan.epochs * plan.batches
+    recipe = Recipe(every=int(np.clip(steps // META_STEPS, 1, Recipe.every)))
+    optimizer = torch.optim.AdamW(module.parameters(), plan.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
     result = train(
         module,
         _dataset(features, targets),
         meta and _dataset(*meta),
-        epochs=epochs,
+        epochs=plan.epochs,
         optimizer=optimizer,
-        scheduler=torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * batches),
+        scheduler=torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps),
         schedule_every="batch",
-        batch_size=batch,
+        batch_size=plan.batch,
         meta_batch_size=META_BATCH,
         seed=seed,
         method=method,

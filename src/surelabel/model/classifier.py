@@ -37,6 +37,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             ``prune``, ``gce``, ``co_teaching``, ``conftr`` and ``ce_conftr`` don't. ``auto`` chooses.
         estimator: a scikit-learn classifier or pipeline in place of the built-in models, for ``ce``, ``prune``,
             ``correct`` and ``auto``.
+        learner: ``trees``, ``network`` or ``linear``. ``auto`` blends those that suit the columns. A method that needs
+            the network keeps it.
         encoder: a pretrained model for text or for images, by its Hugging Face name or folder; a list of one for
             each; or ``auto`` for the defaults.
         random_state: the seed of the verified split, the folds and the training.
@@ -61,12 +63,15 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         predictor_: the calibrated ``SetPredictor``.
     """
 
+    learner = "auto"  # for models that were stored without one
+
     def __init__(
         self,
         *,
         alpha: float = 0.05,
         method: str = "auto",
         estimator: Any = None,
+        learner: str = "auto",
         encoder: Any = None,
         random_state: Any = 0,
         audit: bool = True,
@@ -85,6 +90,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.method = method
         self.estimator = estimator
+        self.learner = learner
         self.encoder = encoder
         self.random_state = random_state
         self.audit = audit
@@ -101,7 +107,15 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.progress = progress
 
     def fit(
-        self, X: Any, y: Any, *, verified: Any = None, corrections: Any = None, ids: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        verified: Any = None,
+        corrections: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        evidence: Any = None,
     ) -> "SureClassifier":
         """Train, calibrate and audit. If that fails, the model stays as it was.
 
@@ -112,11 +126,15 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             corrections: true labels of rows picked any other way. They improve training and never calibrate.
             ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
             groups: each row's customer, patient or the like. The sets' claim is then about the rows of new groups.
+            evidence: columns that say how good each label is, such as an LLM's confidence. They help to judge the
+                labels, and are no features: new rows don't need them.
         """
-        warn_if_misaligned(X=X, y=y, verified=verified, corrections=corrections, ids=ids, groups=groups)
+        warn_if_misaligned(
+            X=X, y=y, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence
+        )
         before = dict(vars(self))
         try:
-            self._fit(X, y, verified=verified, corrections=corrections, ids=ids, groups=groups)
+            self._fit(X, y, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence)
         except BaseException:
             self.__dict__ = before
             raise
@@ -142,7 +160,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         auditor = Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
         Calibrator.of(options, data.record, cv_plus=self.cv_plus is not None)  # a bad option stops before the work
         settings = FitSettings.of(
-            rows, self.estimator, self.encoder, alpha=self.alpha, seed=seed, progress=self.progress
+            rows, self.estimator, self.encoder, self.learner, alpha=self.alpha, seed=seed, progress=self.progress
         )
         audit, reasons = data.audit(auditor, settings) if self.audit else (None, None)
         result = Fitting(method, settings, options, self.cv_plus).run(data, reasons)

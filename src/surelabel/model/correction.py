@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from surelabel.audit.hints import Context
 from surelabel.audit.posterior import Posterior
 from surelabel.audit.support import LabelSupport
 from surelabel.checks.answers import Checked
@@ -16,9 +17,11 @@ def support_of(probs: np.ndarray, given: np.ndarray) -> LabelSupport:
 
 
 def soft_labels(
-    probs: np.ndarray, given: np.ndarray, counts: np.ndarray, meta: Checked
+    probs: np.ndarray, given: np.ndarray, counts: np.ndarray, checked: Checked, context: Context
 ) -> tuple[np.ndarray, np.ndarray]:
     """P(true label | out-of-sample probabilities, given label), and the rows for which that can be judged."""
     table, support = Probs.of(probs), support_of(probs, given)
-    posterior = Posterior.fit(table, support, counts, meta.where(support.judged[meta.rows]))
-    return table.rowwise(posterior, given.clip(0)).astype(np.float32), support.judged
+    checked = checked.where(support.judged[checked.rows])
+    hints = context.hints(support, checked)
+    posterior = Posterior.fit(table, support, counts, checked, hints)
+    return table.rowwise(posterior, given.clip(0), hints.on_label, hints.on_class).astype(np.float32), support.judged

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.conformalized import Conformalized
+from surelabel.audit.hints import Context
 from surelabel.audit.result import Audit
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError
-from surelabel.core.labels import warn_if_misaligned
+from surelabel.core.labels import Column, check_class_count, class_counts, warn_if_misaligned
 from surelabel.core.matching import match_labels
 from surelabel.core.probs import Probs
 
@@ -28,6 +32,8 @@ def find_label_errors(
     groups: Any = None,
     encoder: Any = None,
     estimator: Any = None,
+    learner: str = "auto",
+    evidence: Any = None,
 ) -> Audit:
     """Find the wrong labels, estimate how many there are, and say what each answer rests on.
 
@@ -49,7 +55,9 @@ def find_label_errors(
             or ``confidence_weighted_entropy``. It doesn't change the flags.
         ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
         groups: each row's customer, patient or the like. Folds go by group, as those of your own ``probs`` should.
-        encoder, estimator: with ``X``, as in ``SureClassifier``.
+        encoder, estimator, learner: with ``X``, as in ``SureClassifier``.
+        evidence: columns that say how good each label is, such as an LLM's confidence or the seconds spent. Verified
+            rows show what they mean. They serve with ``probs``, with ``X`` or alone.
 
     Example:
         >>> probs = [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5
@@ -57,11 +65,15 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
-    if (probs is None) == (X is None):
+    if (probs is not None and X is not None) or (probs is None and X is None and evidence is None):
         raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
-    if (X is None and (encoder or estimator is not None)) or (probs is None and classes is not None):
-        raise InputError("encoder and estimator go with X, and classes with probs.")
-    warn_if_misaligned(labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups)
+    if (X is None and (encoder or estimator is not None or learner != "auto")) or (
+        probs is None and classes is not None
+    ):
+        raise InputError("encoder, estimator and learner go with X, and classes with probs.")
+    warn_if_misaligned(
+        labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence
+    )
     checks: dict[str, Any] = {
         "verified": verified,
         "corrections": corrections,
@@ -70,11 +82,30 @@ def find_label_errors(
         "seed": seed,
     }
     if X is None:
-        table = Probs.of(probs)
+        table = Probs.of(_class_shares(labels) if probs is None else probs)
         record = CheckRecord.of(*match_labels(labels, table, classes), **checks)
-        return Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record)[0]
+        if probs is None and not record.sample:
+            raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
+        context = Context(evidence=None if evidence is None else _evidence(evidence, record), blind=probs is None)
+        return Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
     from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
 
-    data = LabelledTable.of(rows_for(X, estimator), labels, **checks)
+    data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **checks)
     auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
-    return data.audit(auditor, FitSettings.of(data.X, estimator, encoder, seed=seed, progress=True))[0]
+    return data.audit(auditor, FitSettings.of(data.X, estimator, encoder, learner, seed=seed, progress=True))[0]
+
+
+def _class_shares(labels: Any) -> pd.DataFrame:
+    """The probabilities of a model that knows nothing of the rows."""
+    column = Column.of(labels, "labels")
+    classes = column.sorted_classes()
+    counts = class_counts(column.codes(classes), len(classes))
+    check_class_count(classes, int(counts.sum()), "labels")
+    shares = (counts / counts.sum()).astype(np.float32)
+    return pd.DataFrame(np.broadcast_to(shares, (len(column.index), len(classes))), columns=classes, copy=False)
+
+
+def _evidence(evidence: Any, record: CheckRecord) -> np.ndarray | None:
+    from surelabel.features.evidence import evidence_matrix
+
+    return evidence_matrix(evidence, len(record.given))

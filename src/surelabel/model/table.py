@@ -16,6 +16,7 @@ from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
+from surelabel.features.evidence import evidence_matrix
 from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.matrix import Features
@@ -37,9 +38,10 @@ class LabelledTable:
 
     X: Any
     record: CheckRecord
+    evidence: np.ndarray | None
 
     @classmethod
-    def of(cls, X: Any, y: Any, *, keep_copies: bool = False, **checks: Any) -> "LabelledTable":
+    def of(cls, X: Any, y: Any, *, keep_copies: bool = False, evidence: Any = None, **checks: Any) -> "LabelledTable":
         column = Column.of(y, "y", length=X.shape[0])
         classes = column.sorted_classes()
         if classes.dtype.kind == "f":
@@ -49,7 +51,7 @@ class LabelledTable:
         record = CheckRecord.of(classes, given, **checks).with_copies(copy_numbers(X), keep=keep_copies)
         if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
             warn_of_unnamed_groups(X)
-        return cls(X, record)
+        return cls(X, record, evidence_matrix(evidence, len(given)))
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
         """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
@@ -58,9 +60,11 @@ class LabelledTable:
         record = self.record
         _, inputs, given = settings.prepare(self.X, record.given)
         meta = record.meta.where(record.meta.codes >= 0)
-        data = TrainingSet(inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings)
+        data = TrainingSet(
+            inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings, self.evidence
+        )
         sharper = (lambda: Probs.of(data.corrected.probs)) if len(meta) >= ENOUGH_TO_CORRECT else None
-        return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), sharper=sharper)
+        return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), data.context, sharper=sharper)
 
     def training_set(self, roles: Roles, settings: FitSettings) -> tuple[Features | None, TrainingSet, np.ndarray]:
         """The usable rows alone, and which classes they have. Even the features and the model's columns are fitted
@@ -80,9 +84,10 @@ class LabelledTable:
             return moved.where(moved.codes >= 0)
 
         features, inputs, given = settings.prepare(take(self.X, rows), column[record.given[rows]])
+        evidence = None if self.evidence is None else self.evidence[rows]
         meta, together = inside(roles.meta), record.together[rows]
         return (
             features,
-            TrainingSet(inputs, given, meta, inside(corrections), together, int(known.sum()), settings),
+            TrainingSet(inputs, given, meta, inside(corrections), together, int(known.sum()), settings, evidence),
             known,
         )

@@ -1,23 +1,23 @@
 """What a training method may see. No calibration row is in it."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from surelabel.audit import joint
+from surelabel.audit.hints import Context
 from surelabel.checks.answers import Checked
 from surelabel.checks.drawing import assign_folds
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, check_choice
 from surelabel.core.labels import MISSING
-from surelabel.core.progress import track
 from surelabel.features.encoders import Encoder
 from surelabel.features.inputs import take
-from surelabel.features.matrix import Features, encoders_for
-from surelabel.learners.builtin import learners_for
+from surelabel.features.matrix import Features, Matrix, encoders_for, plain_matrix
+from surelabel.learners.builtin import learner_names, learners_for
 from surelabel.learners.contract import Learner
-from surelabel.learners.crossfit import FOLDS, CrossFit, cross_fit
+from surelabel.learners.crossfit import CrossFit, cross_fit, fold_count, run_fits
 from surelabel.learners.estimator import EstimatorLearner, takes_raw_rows
 from surelabel.learners.fitted import Model
 from surelabel.model.correction import soft_labels, support_of
@@ -28,6 +28,7 @@ class FitSettings:
     """What stays the same for every model of one fit."""
 
     estimator: Any = None
+    learner: str = "auto"
     raw_rows: bool = False
     encoders: dict[str, Encoder] = field(default_factory=dict)
     alpha: float = 0.05
@@ -35,12 +36,19 @@ class FitSettings:
     progress: bool = False
 
     @classmethod
-    def of(cls, X: Any, estimator: Any, encoder: Any, **others: Any) -> "FitSettings":
+    def of(cls, X: Any, estimator: Any, encoder: Any, learner: str, **others: Any) -> "FitSettings":
+        check_choice("learner", learner, learner_names())
+        if estimator is not None and learner != "auto":
+            raise InputError("An estimator takes the place of the learner. Give one or the other.")
         raw_rows = estimator is not None and takes_raw_rows(estimator, X)
         if raw_rows and encoder is not None:
             raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
         return cls(
-            estimator=estimator, raw_rows=raw_rows, encoders={} if raw_rows else encoders_for(X, encoder), **others
+            estimator=estimator,
+            learner=learner,
+            raw_rows=raw_rows,
+            encoders={} if raw_rows else encoders_for(X, encoder),
+            **others,
         )
 
     def title(self, text: str) -> str | None:
@@ -73,11 +81,12 @@ class TrainingSet:
     together: np.ndarray
     n_classes: int
     settings: FitSettings
+    evidence: np.ndarray | None = None
     models: dict[tuple[Any, bytes], Any] = field(default_factory=dict)
 
     @cached_property
     def folds(self) -> np.ndarray:
-        return assign_folds(self.together, FOLDS, self.settings.seed)
+        return assign_folds(self.together, fold_count(len(self.given)), self.settings.seed)
 
     @cached_property
     def best_labels(self) -> np.ndarray:
@@ -97,7 +106,25 @@ class TrainingSet:
         """Those that cross-fitting blends."""
         if self.settings.estimator is not None:
             return [EstimatorLearner(self.settings.seed, self.settings.estimator)]
-        return learners_for(self.inputs, self.targets(self.given), self.folds == 0, self.settings.seed)
+        return learners_for(
+            self.settings.learner, self.inputs, self.targets(self.given), self.folds == 0, self.settings.seed
+        )
+
+    @property
+    def favours_network(self) -> bool:
+        """Whether a method that could do without the training loop, and so without torch, should use it."""
+        if self.settings.estimator is not None or self.settings.learner != "auto":
+            return self.settings.learner == "network"
+        return not self.inputs.plain
+
+    @cached_property
+    def context(self) -> Context:
+        """A few hundred true labels can teach a forest about plain columns, and not about text or images."""
+        inputs = self.inputs
+        if not isinstance(inputs, Matrix):  # the user's estimator takes the rows as they are
+            inputs = plain_matrix(inputs)
+        plain = inputs is not None and any(span.plain for span in inputs.spans)
+        return Context(inputs.for_trees()[0] if plain else None, self.evidence, self.settings.seed)
 
     @cached_property
     def noisy(self) -> CrossFit:
@@ -121,7 +148,7 @@ class TrainingSet:
 
     def corrected_targets(self, probs: np.ndarray) -> np.ndarray:
         """The true label where it is known, and elsewhere a soft label."""
-        soft, judged = soft_labels(probs, self.given, self.counts, self.meta)
+        soft, judged = soft_labels(probs, self.given, self.counts, self.meta.merged(self.corrections), self.context)
         judged[self.meta.rows] = judged[self.corrections.rows] = False
         return np.where(judged[:, None], soft, self.targets(self.best_labels))
 
@@ -130,8 +157,8 @@ class TrainingSet:
 
     def refit(self, like: CrossFit, targets: np.ndarray, shown: np.ndarray) -> Model:
         """The learners on the rows of the mask ``shown``, joined by the weights that cross-fitting found for them."""
-        learners = track(self.learners, self.settings.title("Training"))
-        return replace(like.blend, members=[each.fit_on(self.inputs, targets, shown, final=True) for each in learners])
+        fits = [partial(each.fit_on, self.inputs, targets, shown, final=True) for each in self.learners]
+        return replace(like.blend, members=list(run_fits(fits, self.learners, self.settings.title("Training"))))
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
         return (labels[:, None] == np.arange(self.n_classes)).astype(np.float32)

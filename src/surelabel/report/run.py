@@ -101,6 +101,7 @@ class Run:
                 "label": data.label,
                 "id": data.id_column,
                 "group": data.group_columns,
+                "evidence": data.evidence_columns,
                 "classes": data.classes,
                 "columns_used": self.used,
                 "columns_left_out": self.left_out,

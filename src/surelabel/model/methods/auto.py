@@ -14,20 +14,19 @@ from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN
 from surelabel.model.training_set import TrainingSet
 
 CANDIDATES = (BLEND, CORRECT, CONF_MWN, CE)
-WITHOUT_VERIFIED = (CO_TEACHING, CE)  # Co-teaching is the best on average of the methods that need no verified rows
 CLEARLY_SMALLER = 0.9  # estimates from a few hundred rows differ by chance up to about this ratio
 SMOOTHING = 3  # sizes are estimated for a calibration with this many scores beyond the threshold
 
 
 class Auto(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        few, builtin = len(data.meta) < ENOUGH_TO_CORRECT, data.settings.estimator is None
-        able = [method for method in (WITHOUT_VERIFIED if few else CANDIDATES) if builtin or not method.needs_network]
-        if few:
-            return able[0].model(data, shown)
+        network = data.favours_network
+        if len(data.meta) < ENOUGH_TO_CORRECT:  # each is the best on average for its kind of model
+            return (CO_TEACHING if network else CE).model(data, shown)
+        able = [method for method in CANDIDATES if network or not method.needs_network]
         sizes = {method.name: _estimated_size(data, method) for method in able}
         best = min(able, key=lambda method: sizes[method.name] * (CLEARLY_SMALLER if method is able[0] else 1))
-        training = CONF_MWN.model(data, shown).training if builtin else None
+        training = CONF_MWN.model(data, shown).training if network else None
         return replace(best.model(data, shown), training=training, comparison=sizes)
 
 

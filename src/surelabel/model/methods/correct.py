@@ -7,6 +7,8 @@ from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.gradient import CONF_MWN
 from surelabel.model.training_set import TrainingSet
 
+NEGLIGIBLE = 0.025  # of the table: so few meta rows aren't worth a second model beside the one that they judge
+
 
 class Correct(Method):
     """Two rounds. The first is ``TrainingSet.corrected``."""
@@ -14,6 +16,8 @@ class Correct(Method):
     needs_verified = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
+        if shown.all() and np.mean(~data.beside_meta) < NEGLIGIBLE:
+            return self.model(data, data.beside_meta)
         return TrainedModel(self.name, data.refit(data.corrected, data.corrected_targets(data.corrected.probs), shown))
 
 

@@ -46,15 +46,18 @@ class MetaWeighted(NetworkLoss):
 
 
 class CrossEntropy(NetworkLoss):
-    """Plain training, which a user's estimator can do too."""
+    """Plain training, which any learner can do."""
 
     needs_network = False
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if data.settings.estimator is None:
+        if data.favours_network:
             return super().train(data, shown)
-        [learner] = data.learners
-        return TrainedModel(self.name, learner.fit_on(data.inputs, data.targets(data.best_labels), shown, final=True))
+        targets, [first, *others] = data.targets(data.best_labels), data.learners
+        model = (
+            data.refit(data.noisy, targets, shown) if others else first.fit_on(data.inputs, targets, shown, final=True)
+        )
+        return TrainedModel(self.name, model)
 
 
 def _noise_rate(data: TrainingSet) -> float:
