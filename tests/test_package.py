@@ -9,9 +9,9 @@ import pytest
 import surelabel as sl
 
 PUBLIC = {
-    "": "Audit Checks Conformalized Guarantee InputError MetaWeighter PredictionSets Recipe SetPredictor SetSize "
-    "SureClassifier SurelabelWarning TrainingResult calibrate find_label_errors load metrics nets noise plots scores "
-    "split_verified train",
+    "": "Audit Checks Cleaned Cleaning Conformalized Forecast Guarantee InputError MetaWeighter NO_CLASS "
+    "PredictionSets Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult UNCLEAR calibrate clean "
+    "find_label_errors load metrics nets noise plots scores split_verified train",
     "scores": "APS Custom HPS RAPS SAPS ZeroOne",
     "metrics": "accuracy cov_gap coverage coverage_by_class coverage_interval coverage_range empty_share evaluate "
     "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv",
@@ -61,7 +61,9 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "pandas", "torch"} & loaded_by(code)
 
 
-@pytest.mark.parametrize("name", ["model.finding", "conformal.calibrate"])
+@pytest.mark.parametrize(
+    "name", ["model.finding", "conformal.calibrate", "model.cleaning.asking", "model.cleaning.job"]
+)
 def test_docstring_examples(name):
     result = doctest.testmod(importlib.import_module(f"surelabel.{name}"))
     assert result.attempted

@@ -13,8 +13,14 @@ from .conformal.sets import PredictionSets as PredictionSets
 from .core.errors import InputError as InputError
 from .core.errors import SurelabelWarning as SurelabelWarning
 from .core.guarantee import Guarantee as Guarantee
+from .core.labels import NO_CLASS as NO_CLASS
+from .core.labels import UNCLEAR as UNCLEAR
 from .core.store import load as load
 from .model.classifier import SureClassifier as SureClassifier
+from .model.cleaning.asking import clean as clean
+from .model.cleaning.forecast import Forecast as Forecast
+from .model.cleaning.job import Cleaning as Cleaning
+from .model.cleaning.result import Cleaned as Cleaned
 from .model.finding import find_label_errors as find_label_errors
 from .training.loop import train as train
 from .training.losses import SetSize as SetSize

@@ -177,4 +177,6 @@ def test_a_folder_of_images_with_an_unreadable_one(cli):
 def test_the_demo(cli):
     said = cli("demo").out
     assert all(words in said for words in ("Cross-entropy", "Conf-MWN", "Mean set size", "Wrong labels found"))
+    assert "answering from the known labels" in said
+    assert "At most 5% wrong" in Path("demo-run/demo-cleaning/report.html").read_text()
     assert json.loads(cli("evaluate demo-run demo-run/digits/test.csv --label digit --json").out)["coverage"] > 0.94

@@ -3,8 +3,10 @@ import json
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -19,9 +21,9 @@ expect.set_options(timeout=30_000)
 
 
 @contextlib.contextmanager
-def serving(arguments):
+def serving(arguments, name="review"):
     """The real command in its own process, which is killed at the end."""
-    command = [sys.executable, "-m", "surelabel", "review", *arguments.split(), "--port", "0", "--no-browser"]
+    command = [sys.executable, "-m", "surelabel", name, *arguments.split(), "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
@@ -82,6 +84,41 @@ def test_label_by_keyboard_kill_restart_fit_and_review_the_suspects(cli, page, s
         press(page, "Space", "2 checked")
     saved = pd.read_csv("c.csv")[["row", "verified_label"]].to_numpy().tolist()
     assert saved == [[first.row, first.suggested_label], [second.row, second.given_label]]
+
+
+def test_from_one_command_through_the_page_and_a_kill_to_a_certified_file(cli, page):
+    frame, true = articles(0, rate=0.1)
+    frame.to_csv("train.csv", index=False)
+    arguments, keys = (
+        "train.csv --label topic --target 0.1 --learner linear --out job",
+        {"money": "1", "space": "2", "sport": "3"},
+    )
+
+    def answer(count):
+        expect(page.locator("#counts")).to_contain_text(f"{count - 1} checked")
+        press(page, keys[true[int(page.locator("#name").inner_text().split()[1])]], f"{count} checked")
+
+    with serving(arguments, "clean") as address:
+        page.goto(address)
+        for count in range(1, 6):
+            answer(count)
+        press(page, "ArrowLeft", "4 checked")
+        expect(page.locator("#opinion")).to_be_hidden()
+        page.get_by_text("Unclear: nobody can tell").click()
+        expect(page.locator("#counts")).to_contain_text("5 checked")
+    frame[::-1].to_csv("train.csv", index=False)
+    true, count = true[::-1], 5
+    with serving(arguments, "clean") as address:
+        page.goto(address)
+        while page.locator("#finished").is_hidden():
+            answer(count := count + 1)
+        expect(page.locator("#closing")).to_contain_text("At most 10% of these labels are wrong")
+        deadline = time.monotonic() + 30
+        while not Path("job/summary.json").exists() and time.monotonic() < deadline:  # it stops by itself
+            time.sleep(0.1)
+    certificate = json.loads(Path("job/summary.json").read_text())["certificate"]
+    assert (certificate["checks"], certificate["without_label"]) == (count, 1)
+    assert np.sum(pd.read_csv("job/cleaned.csv")["topic"].fillna(pd.Series(true)) != true) <= 18
 
 
 @pytest.fixture

@@ -77,7 +77,7 @@ def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray) -> LabelEstimate:
 
 
 def _by_evidence(support: LabelSupport, checked: Checked, evidence: np.ndarray | None) -> np.ndarray:
-    """The chance of a wrong label, from the label and the evidence. Among many classes, they can't tell the true one."""
+    """The chance of a wrong label, from the label and the evidence. Of many classes they can't tell the true one."""
     from sklearn.linear_model import LogisticRegression  # slow to load
 
     rows = np.arange(len(support.given))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, warn
-from surelabel.core.labels import MISSING, Column, with_lookalikes
+from surelabel.core.labels import MISSING, Column, NoLabel, with_lookalikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,12 @@ class Checks:
         filled = ~answered & pd.notna(known) & (np.arange(len(known)) < reached(answered))
         return replace(self, answers=np.where(filled, known, self.answers))
 
+    def skipping(self, answer: NoLabel) -> "Checks":
+        """Without this answer. Its rows count as skipped, also at the sample's end."""
+        answers = np.where(self.answers == answer, None, self.answers)
+        at_end = reached(pd.notna(self.answers)) - reached(pd.notna(answers))
+        return replace(self, answers=answers, missing=self.missing + at_end)
+
     @property
     def skipped(self) -> int:
         answered = pd.notna(self.answers)
@@ -71,7 +77,7 @@ class Checks:
 
 
 def warn_of_new_classes(strays: Iterable[Any], classes: Iterable[Any]) -> None:
-    if names := with_lookalikes(strays, classes):
+    if names := with_lookalikes((name for name in strays if name not in tuple(NoLabel)), classes):
         warn(
             f"Answers that are not among the classes: {names}. Mend any typing slip. As they stand, each is taken for "
             "a new class: its row's label is wrong, no set holds it, and an export writes it."

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.core.errors import InputError, check_count
 from surelabel.core.hashing import text_keys, uniforms
+from surelabel.core.labels import spelling_key
 
 CALIBRATION_SHARE = 0.5
 NO_SAMPLE = "no sample"  # in place of the name of a split
@@ -41,3 +43,11 @@ def assign_folds(together: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """A fold for each row, at random, and the same for rows that are equal in ``together``. Labels have no say."""
     _, together = np.unique(together, return_inverse=True)
     return (np.random.default_rng(seed).permutation(together.max() + 1) % n_folds)[together]
+
+
+def fresh_draw(names: np.ndarray, labels: np.ndarray, seed: int) -> int:
+    """A seed that depends on the labels, so that a cleaned table isn't sampled at the very rows that were corrected."""
+    index, distinct = pd.factorize(labels)
+    spelled = np.array([*map(spelling_key, distinct), spelling_key(None)], dtype=object)[index]
+    keys = text_keys(f"{name} {label}" for name, label in zip(names.tolist(), spelled, strict=True))
+    return int(1e9 * uniforms(keys.sum(keepdims=True), seed, "draw")[0])

@@ -123,6 +123,12 @@ PICKED_APART = Reason(
     "The corrections were picked without the calibration rows' checks, as the order of the suspects is. That order "
     "does depend slightly on those rows' given labels.",
 )
+CORRECTED_FIRST = Reason(
+    "corrected_first",
+    "exact",
+    "Some rows were corrections before they were drawn. If `clean` learned from them, they had a slight say in which "
+    "other rows became corrections.",
+)
 PICKED_WITH_HELP = Reason(
     "picked_with_help",
     "approximate",

@@ -16,7 +16,7 @@ from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, UNKNOWN, Column, with_lookalikes
+from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, with_lookalikes
 
 FEW_RELABELLED = 0.05  # of the wrong labels that the sample found may since have been changed, or else one
 LARGEST_LINKED = 0.2  # of the table: copies join groups into one fold only while no such cluster is larger
@@ -68,7 +68,8 @@ class CheckRecord:
         seed: int,
     ) -> "CheckRecord":
         picked = Checks.of(corrections, "corrections", len(given))
-        drawn = Checks.of(verified, "verified", len(given)).reusing(picked)
+        drawn = Checks.of(verified, "verified", len(given)).reusing(picked).skipping(UNCLEAR)
+        picked = picked.skipping(UNCLEAR).skipping(NO_CLASS)
         if classes.dtype != bool and len(drawn.rows) == len(given) and all(isinstance(a, bool) for a in drawn.answers):
             raise InputError(
                 "verified is a mask. It must hold each checked row's true label, and None or NaN elsewhere."
@@ -213,6 +214,7 @@ class CheckRecord:
         if self.corrections:
             helped = self.sample and (cv_plus or set(self.picked.ranked_with) - {self.split, NO_SAMPLE})
             found.append(reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART)
+            found += [reasons.CORRECTED_FIRST] * bool(np.isin(self.sample.rows, self.picked.rows).any())
         return found
 
 

@@ -42,6 +42,45 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
 
 
 @app.command()
+@o.source(
+    verified=o.Verified,
+    corrections=o.Corrections,
+    probs=o.Probs,
+    classes=o.Classes,
+    embeddings=o.Embeddings,
+    evidence=o.Evidence,
+)
+def clean(
+    *,
+    source: Source,
+    out: Annotated[Path, Option(metavar="DIR", help="The job's folder. The same command resumes it.")],
+    target: Annotated[float, Option(metavar="SHARE", help="The share of wrong labels that may be left.")] = 0.02,
+    confidence: Annotated[float, Option(metavar="SHARE", help="The chance that the certificate is true.")] = 0.95,
+    relabel: Annotated[bool, Option("--relabel", help="Let the model replace labels too. It can save checks.")] = False,
+    batch: Annotated[
+        int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
+    ] = None,
+    second_look: Annotated[
+        float | None, Option(metavar="SHARE", help="At the end, ask about this share of the answers again.")
+    ] = None,
+    restart: Annotated[
+        bool, Option("--restart", help="If the goal or the table has changed, keep the answers and walk anew.")
+    ] = False,
+    seed: o.Seed = 0,
+    encoder: o.Encoder = None,
+    learner: o.Learner = "auto",
+    port: o.Port = 8765,
+    browser: o.Browser = True,
+) -> None:
+    """Check the fewest rows that certify the table: at most this share of its labels is wrong."""
+    from surelabel.cli import cleaning
+
+    goal = {"target": target, "confidence": confidence, "relabel": relabel}
+    model, serving = {"seed": seed, "encoder": encoder, "learner": learner}, {"port": port, "browser": browser}
+    cleaning.clean(source, out, goal, model, serving, batch=batch, second_look=second_look, restart=restart)
+
+
+@app.command()
 @o.source(corrections=o.Corrections)
 def sample(
     *,
@@ -69,8 +108,8 @@ def review(
     show_label: Annotated[
         bool, Option("--show-label", help="Show the sample's given labels. It sways people.")
     ] = False,
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8765,
-    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    port: o.Port = 8765,
+    browser: o.Browser = True,
 ) -> None:
     """Check labels in the browser, one row at a time, by keyboard."""
     from surelabel.cli import checking

@@ -25,6 +25,7 @@ from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
 from surelabel.report.findings import data_arguments
+from surelabel.review.cleaning_queue import CleaningQueue
 from surelabel.review.queue import Queue, open_queue
 from surelabel.review.server import LOOPBACK, create_app, create_server
 
@@ -82,9 +83,10 @@ def review(source: Source, verified: Path | None, run: Path | None, corrections:
     with noting():
         queue = open_queue(source, verified, run, corrections)
     serve(queue, **serving)
+    say(f"{queue.path} has {queue.checks.answered.sum():,} answers; {len(queue.skipped):,} rows were skipped.")
 
 
-def serve(queue: Queue, *, show_label: bool, port: int, browser: bool) -> None:
+def serve(queue: Queue | CleaningQueue, *, show_label: bool, port: int, browser: bool) -> None:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     server = create_server(create_app(queue, show_label=show_label), port)
     address = f"http://{LOOPBACK}:{server.effective_port}/"
@@ -94,7 +96,7 @@ def serve(queue: Queue, *, show_label: bool, port: int, browser: bool) -> None:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):
         server.run()
-    say(f"{queue.path} has {queue.checks.answered.sum():,} answers; {len(queue.skipped):,} rows were skipped.")
+    server.close()
 
 
 def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:

@@ -1,6 +1,8 @@
 """``demo``: the whole job on scikit-learn's handwritten digits, with noise that it adds itself."""
 
+import shutil
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from surelabel.checks.drawing import sample_rows
+from surelabel.cli.cleaning import opened, written
 from surelabel.cli.options import SetFlags
 from surelabel.cli.running import fitted
 from surelabel.cli.terminal import noting, say
@@ -24,10 +27,11 @@ from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.report.folder import write_run
 from surelabel.report.run import Run
+from surelabel.review.job_folder import JOURNAL
 
 NOISE, TEST_ROWS, VERIFIED_ROWS, ALPHA = 0.4, 450, 400, 0.02
 METHODS = {"ce": "Cross-entropy", "conf_mwn": "Conf-MWN"}
-FOLDER = "digits"
+FOLDER, JOB, TARGET = "digits", "demo-cleaning", 0.05
 
 
 def run(out: Path, seed: int) -> None:
@@ -58,8 +62,24 @@ def run(out: Path, seed: int) -> None:
         f"is {audit.noise_rate:.1%}.",
         indent=2,
     )
+    _clean(inputs.source, true, out / JOB, seed)
     say()
-    say(f"Open {out / REPORT}. The data is in {folder}, to try the other commands on.")
+    say(f"Open {out / JOB / REPORT} and {out / REPORT}. The data is in {folder}, to try the other commands on.")
+
+
+def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
+    if (out / JOURNAL).exists():  # an earlier demo's
+        shutil.rmtree(out)
+    with noting() as notes:
+        warnings.filterwarnings("ignore", "Without an encoder")
+        folder = opened(replace(source, verified=None), out, {"target": TARGET, "relabel": True}, {"seed": seed})
+        while len(rows := folder.job.next_rows()):
+            folder.job.answer(rows, true[rows])
+        folder.write_checks()
+        result = written(folder, notes).result
+    say()
+    say("Cleaning, with the demo answering from the known labels in place of a person", style="bold")
+    say(f"{result.guarantee.statement} In fact {np.mean(result.labels != true):.1%} are wrong now.", indent=2)
 
 
 def _write_data(folder: Path, seed: int) -> np.ndarray:

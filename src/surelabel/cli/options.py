@@ -22,6 +22,8 @@ Verified = Annotated[
     str | None, Option(metavar="FILE", help="True labels of a random sample: the file from `sample`, or a column.")
 ]
 Corrections = Annotated[Path | None, Option(metavar="FILE", help="True labels of rows picked any other way.")]
+Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
+Browser = Annotated[bool, Option(help="Open the page in a browser.")]
 Seed = Annotated[int, Option(min=0, show_default=False, metavar="N", help="The seed of everything random.")]
 
 Id = Annotated[

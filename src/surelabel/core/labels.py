@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -20,6 +21,16 @@ MOST_CLASSES = 5000
 MOST_NAMED = 20
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
+
+
+class NoLabel(StrEnum):
+    """The two answers that name no class. They are text, so that they pass through arrays and files as they are."""
+
+    UNCLEAR = "(unclear)"  # nobody can tell
+    NO_CLASS = "(no class)"  # none fits
+
+
+UNCLEAR, NO_CLASS = NoLabel.UNCLEAR, NoLabel.NO_CLASS
 
 
 def spelling_key(label: object) -> str:

@@ -49,6 +49,10 @@ RECORDS = {
         "thresholds confident_joint _given _suggested _strays _suspicion _class_rates",
     ),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
+    # Cleaning. model/cleaning/progress.py has the events
+    "cleaning": Record("model.cleaning.job.Cleaning", "history _opinion _decided"),
+    "history": Record("model.cleaning.progress.History", "events"),
+    "opinion": Record("model.cleaning.risk.Opinion", "proposals risks stage"),
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
     "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
@@ -80,6 +84,10 @@ RECORDS = {
     "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
     "probabilities": Record("core.probs.Probs", "values names first lone"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
+    "cleaned": Record(
+        "model.cleaning.result.Cleaned",
+        "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample",
+    ),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights"),
 }
 _KINDS = {f"surelabel.{record.path}": kind for kind, record in RECORDS.items()}

@@ -77,7 +77,7 @@ def read_checks(
     file = read_table(path, expect=(*COLUMNS, answer_in), encoding=encoding)
     names = np.array([cell_text(from_text(cell)) or "" for cell in file.frame[file.require("row")]], dtype=object)
     answers = _answers(file.frame[file.require(answer_in)], data)
-    if (given := file.find("given_label")) is None:
+    if (given := file.find("given_label")) is None and not length_in(file):
         warn(f"{path} has no given_label column, so less confirms that its rows match the data's.")
     labels = [] if given is None else [_answers(file.frame[given], data)]
     if labels and length_in(file):  # an export gives a row its answer

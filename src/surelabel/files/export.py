@@ -17,6 +17,7 @@ import pyarrow
 import pyarrow.parquet
 
 from surelabel.core.errors import InputError
+from surelabel.core.labels import NoLabel
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
 from surelabel.files.dataset import Dataset
@@ -43,9 +44,15 @@ class _Edit:
 
 
 def export(
-    data: Dataset, labels: Mapping[int, Any], dropped: Collection[int], out: Path, *, encoding: str | None = None
+    data: Dataset,
+    labels: Mapping[int, Any],
+    dropped: Collection[int],
+    out: Path,
+    *,
+    encoding: str | None = None,
+    beside: Path | None = None,
 ) -> None:
-    """Write the table in its own format, or as CSV, TSV or Parquet."""
+    """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to."""
     source, kind = data.table.path, format_of(out)
     edit = _Edit(data.table, data.label, _own_cells(data, labels), frozenset(dropped), encoding or "utf-8")
     same = kind == format_of(source) and (source.suffix.lower() == ".tsv") == (out.suffix.lower() == ".tsv")
@@ -55,14 +62,15 @@ def export(
         if same:
             _IN_PLACE[kind](edit, target)
         else:
-            _convert(edit, target, out)
+            _convert(edit, target, (beside or out.parent) / out.name)
 
 
 def _own_cells(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
-    """Each label as the table's own commonest cell for it, which keeps its type and its way of writing."""
+    """Each label as the table's own commonest cell for it, which keeps its type and its way of writing. An
+    answer that names no class leaves the cell empty."""
     column = data.table.frame[data.label].dropna()
     own = {cell_text(cell): cell for cell in column.value_counts(ascending=True).index.tolist()}
-    return {row: own.get(str(label), label) for row, label in labels.items()}
+    return {row: None if label in (None, *NoLabel) else own.get(str(label), label) for row, label in labels.items()}
 
 
 def _edit_lines(edit: _Edit, target: Path, rewrite: Callable[[str, int, Any], tuple[str, int]]) -> None:
@@ -97,8 +105,8 @@ def _edit_text(edit: _Edit, target: Path) -> None:
         cells += [""] * (edit.place + 1 - len(cells))
         quoting: Any = csv.QUOTE_ALL if cells[edit.place].lstrip().startswith('"') else csv.QUOTE_MINIMAL
         written = io.StringIO()
-        csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([str(cell)])
-        cells[edit.place] = written.getvalue()
+        csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([cell])
+        cells[edit.place] = "" if cell is None and len(cells) > 1 else written.getvalue()
         return delimiter.join(cells) + ending, at - 1 + len(ending)
 
     _edit_lines(edit, target, rewrite)
@@ -128,7 +136,8 @@ def _edit_excel(edit: _Edit, target: Path) -> None:
     if edit.dropped and any(cell.data_type == "f" for page in book.worksheets for row in page.rows for cell in row):
         raise InputError(f"{edit.table.path} has formulas, which dropping rows would break. Export to CSV instead.")
     for row, value in edit.cells.items():
-        cell = sheet.cell(edit.line(row), edit.place + 1, value)
+        cell = sheet.cell(edit.line(row), edit.place + 1)
+        cell.value = value
         if isinstance(value, str):
             cell.data_type = "s"  # text, even if it begins with =
     gone, last = sorted(map(edit.line, edit.dropped)), sheet.max_row

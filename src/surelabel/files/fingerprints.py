@@ -110,6 +110,10 @@ class Fingerprints:
             self._keys |= {row: "-".join([start, *own]) for row, *own in zip(new, *parts, strict=True)}
         return [self._keys[row] for row in rows.tolist()]
 
+    def marks(self) -> np.ndarray:
+        """A short hash of every row, to tell later how many have changed."""
+        return self._part(WHOLE, slice(None)) % 2**16
+
     @cached_property
     def needed(self) -> bool:
         """Whether the cells that a file shows may fail to tell the rows apart."""

@@ -15,6 +15,7 @@ from surelabel.files.dataset import Dataset
 from surelabel.files.inputs import Inputs
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
+VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
 WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
 MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
 

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surelabel.checks.drawing import sample_rows
+from surelabel.checks.drawing import fresh_draw, sample_rows
 from surelabel.core.errors import check_count
-from surelabel.core.hashing import text_keys, uniforms
-from surelabel.core.labels import spelling_key
 from surelabel.files.check_file import ANSWER_FROM, COLUMNS, DRAW, DRAWN_AS, REUSED, SET_ASIDE, CheckFile
 from surelabel.files.dataset import Dataset
 from surelabel.files.tables import name_key
@@ -49,12 +47,6 @@ class Origins:
         return sorted(set(self.draws.tolist()) - self.moved - {NO_DRAW})
 
 
-def _fresh_draw(data: Dataset, seed: int) -> int:
-    """It depends on the labels, so that a cleaned table isn't sampled at the very rows that were corrected."""
-    keys = text_keys(f"{name} {spelling_key(label)}" for name, label in zip(data.row_names, data.labels, strict=True))
-    return int(1e9 * uniforms(keys.sum(keepdims=True), seed, "draw")[0])
-
-
 def _order(data: Dataset, draw: int) -> np.ndarray:
     return sample_rows(len(data), len(data), ids=data.ids, seed=draw)
 
@@ -68,7 +60,11 @@ def extended(checks: CheckFile, data: Dataset, size: int, seed: int) -> CheckFil
     """With blank lines up to ``size``, or as many more as rows added to the table need for their fair share."""
     check_count("The sample size", size)
     origins = Origins.of(checks, data)
-    draw = max(origins.standing) if origins.standing else _fresh_draw(data, seed) + max(origins.moved, default=-1) + 1
+    draw = (
+        max(origins.standing)
+        if origins.standing
+        else fresh_draw(data.row_names, data.labels, seed) + max(origins.moved, default=-1) + 1
+    )
     order = _order(data, draw)
     due = np.setdiff1d(_through(order, checks.rows[origins.draws == draw]), checks.rows)
     new = order[~np.isin(order, checks.rows)][: max(len(due), size - len(checks.rows))]

@@ -24,8 +24,8 @@ def learner_names() -> list[str]:
 
 
 def learners_for(name: str, inputs: Matrix, targets: np.ndarray, held_out: np.ndarray, seed: int) -> list[Learner]:
-    """Under ``auto``, those that suit the columns. Which does best can't be told in advance, so
-    each is tried on the rows of the mask ``held_out``, and those that earn their cost stay."""
+    """Under ``auto``, those that suit the columns. Which does best on plain columns can't be told in advance, so
+    there each is tried on the rows of the mask ``held_out``, and those that earn their cost stay."""
     every = (kind(seed) for kind in LEARNERS)
     able: list[Learner] = [
         each for each in every if (each.suits(inputs, targets) if name == "auto" else each.name == name)
@@ -36,7 +36,7 @@ def learners_for(name: str, inputs: Matrix, targets: np.ndarray, held_out: np.nd
     if held_out.all() or not held_out.any():
         return able
     able = list(run_fits([partial(each.tuned, inputs, targets, held_out) for each in able], able, None))
-    if len(able) == 1 or len(targets) < LEAST_TRIAL:
+    if len(able) == 1 or len(targets) < LEAST_TRIAL or not any(span.plain for span in inputs.spans):
         return able
     outputs = list(run_fits([partial(held_out_output, each, inputs, targets, held_out) for each in able], able, None))
 

@@ -11,6 +11,7 @@ from surelabel.learners.contract import Learner
 from surelabel.learners.fitted import Network
 
 MOST_WEIGHTS = 4_000_000  # beyond this, the reduced features stand in for the wide ones
+FEW_ROWS = 5000
 RIDGES = (512.0, 128.0, 32.0, 8.0, 2.0, 0.5)
 
 
@@ -43,6 +44,11 @@ class LinearLearner(Learner):
     name, thread_safe = "linear", True
     most_rows = (50_000, 300_000)
     ridge: float = RIDGES[0]
+
+    def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
+        """With few rows or plain columns, or where it sees the wide features that the network doesn't."""
+        plain = any(span.plain for span in inputs.spans)
+        return len(targets) < FEW_ROWS or plain or linear_view(inputs, targets.shape[1]) == "wide"
 
     def tuned(self, inputs: Matrix, targets: np.ndarray, held_out: np.ndarray) -> "LinearLearner":
         """Lower the penalty while the held-out loss falls, after rescaling: a blend will rescale too."""

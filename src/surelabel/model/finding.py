@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.conformalized import Conformalized
@@ -82,11 +81,11 @@ def find_label_errors(
         "seed": seed,
     }
     if X is None:
-        table = Probs.of(_class_shares(labels) if probs is None else probs)
+        table = _shares_of(labels) if probs is None else Probs.of(probs)
         record = CheckRecord.of(*match_labels(labels, table, classes), **checks)
         if probs is None and not record.sample:
             raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
-        context = Context(evidence=None if evidence is None else _evidence(evidence, record), blind=probs is None)
+        context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None)
         return Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
     from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
 
@@ -95,17 +94,22 @@ def find_label_errors(
     return data.audit(auditor, FitSettings.of(data.X, estimator, encoder, learner, seed=seed, progress=True))[0]
 
 
-def _class_shares(labels: Any) -> pd.DataFrame:
+def class_shares(given: np.ndarray, n_classes: int) -> np.ndarray:
     """The probabilities of a model that knows nothing of the rows."""
+    counts = class_counts(given, n_classes)
+    return np.broadcast_to((counts / counts.sum()).astype(np.float32), (len(given), n_classes))
+
+
+def _shares_of(labels: Any) -> Probs:
     column = Column.of(labels, "labels")
     classes = column.sorted_classes()
-    counts = class_counts(column.codes(classes), len(classes))
-    check_class_count(classes, int(counts.sum()), "labels")
-    shares = (counts / counts.sum()).astype(np.float32)
-    return pd.DataFrame(np.broadcast_to(shares, (len(column.index), len(classes))), columns=classes, copy=False)
+    check_class_count(classes, int(np.sum(column.index >= 0)), "labels")
+    return Probs(class_shares(column.codes(classes), len(classes)), classes.tolist())
 
 
-def _evidence(evidence: Any, record: CheckRecord) -> np.ndarray | None:
-    from surelabel.features.evidence import evidence_matrix
+def evidence_of(evidence: Any, n_rows: int) -> np.ndarray | None:
+    if evidence is None:
+        return None
+    from surelabel.features.evidence import evidence_matrix  # it loads scikit-learn
 
-    return evidence_matrix(evidence, len(record.given))
+    return evidence_matrix(evidence, n_rows)

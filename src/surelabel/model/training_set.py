@@ -146,11 +146,13 @@ class TrainingSet:
         """Out-of-sample probabilities of the true labels, after one round of label correction."""
         return self.cross_fit(self.corrected_targets(self.noisy.probs), "Correcting labels")
 
-    def corrected_targets(self, probs: np.ndarray) -> np.ndarray:
-        """The true label where it is known, and elsewhere a soft label."""
-        soft, judged = soft_labels(probs, self.given, self.counts, self.meta.merged(self.corrections), self.context)
-        judged[self.meta.rows] = judged[self.corrections.rows] = False
-        return np.where(judged[:, None], soft, self.targets(self.best_labels))
+    def corrected_targets(self, probs: np.ndarray, later: Checked | None = None) -> np.ndarray:
+        """The true label where it is known, here or from ``later`` checks, and elsewhere a soft label."""
+        checked = later or self.meta.merged(self.corrections)
+        soft, judged = soft_labels(probs, self.given, self.counts, checked, self.context)
+        targets = np.where(judged[:, None], soft, self.targets(self.given))
+        targets[checked.rows] = self.targets(checked.codes)
+        return targets
 
     def cross_fit(self, targets: np.ndarray, title: str) -> CrossFit:
         return cross_fit(self.learners, self.inputs, targets, self.folds, self.settings.title(title))

@@ -31,14 +31,21 @@ def findings(run: Run) -> list[Finding]:
 
 
 def _how_many(run: Run, audit: Audit) -> Finding:
-    labelled = audit.noise_by_class()["rows"].sum()
-    answer = f"About {audit.noise_rate * labelled:,.0f} of the {labelled:,} labels are wrong"
+    labelled, found = int(audit.noise_by_class()["rows"].sum()), int(np.sum(audit.flagged & audit.checked))
+    left, low, high = (
+        max(0, rate - found / labelled) for rate in (audit.noise_rate, *(audit.noise_interval or (0, 1)))
+    )
+    answer = f"About {left * labelled:,.0f} of the {labelled:,} labels are wrong{' and unchecked' * bool(found)}"
     if audit.noise_interval and audit.noise_guarantee.level != "none":
-        low, high = audit.noise_interval
         answer += f" (95% interval: {low:.1%} to {high:.1%}), judging by {run.verified:,} verified rows."
     else:
         answer += ", as a rough guess from the model alone."
-    return Finding("How many labels are wrong?", f"{audit.noise_rate:.1%}", answer, audit.noise_guarantee)
+    if found:
+        answer += f" With the {found:,} that checks have found, {left + found / labelled:.1%} were wrong to begin with."
+    answer += " `surelabel clean` finds the rest with few checks, and says when to stop."
+    return Finding(
+        f"How many wrong labels are {'left' if found else 'there'}?", f"{left:.1%}", answer, audit.noise_guarantee
+    )
 
 
 def _which(audit: Audit) -> Finding:
@@ -97,6 +104,12 @@ def next_steps(run: Run, out: Path) -> list[tuple[str, str]]:
             ("Write your table with the checked labels applied.",
              f"surelabel export {source} --run {folder} --corrections corrections.csv --out cleaned.csv"),
         ]  # fmt: skip
+        checks = {"verified": run.inputs.source.verified, "corrections": run.inputs.source.corrections}
+        earlier = "".join(f" --{flag} {shlex.quote(str(name))}" for flag, name in checks.items() if name)
+        steps.append(
+            ("Or check just enough rows to certify that at most 2% of the labels are wrong.",
+             f"surelabel clean {source}{earlier} --target 0.02 --out job")
+        )  # fmt: skip
     if run.predictor:
         new = "new.csv" if run.model else "new_probs.npy"
         steps.append(("Predict sets for new rows.", f"surelabel predict {folder} {new} --out sets.csv"))

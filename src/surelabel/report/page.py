@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,6 +15,7 @@ from surelabel.files.display import data_uri, fields_of, pictures_of
 from surelabel.report import plots
 from surelabel.report.findings import findings, next_steps
 from surelabel.report.run import Preview, Run
+from surelabel.report.templates import template
 
 SUSPECTS = 50
 EXAMPLES = 8
@@ -23,11 +23,8 @@ THUMBNAIL = 96
 
 
 def render(run: Run, out: Path) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("surelabel", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
     training = run.model and run.model.training_
-    return environment.get_template("report/assets/report.html").render(
+    return template("report.html").render(
         run=run,
         findings=findings(run),
         steps=next_steps(run, out),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError
+from surelabel.core.labels import with_lookalikes
 from surelabel.files.check_file import ANSWER_FROM, RANKED_WITH, REUSED, CheckFile
 from surelabel.files.check_reading import read_checks
 from surelabel.files.dataset import Dataset
@@ -16,6 +17,8 @@ from surelabel.files.runs import LABELS, marked, ranked_with, read_ranking, read
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
+
+STALE_ROW = "That row is no longer the current one, so the answer wasn't saved. Is another tab open?"
 
 
 class Queue:
@@ -46,6 +49,7 @@ class Queue:
         ahead = checks.rows[asked] if suspects is None else suspects.rows
         self.waiting: deque[int] = deque(ahead[~np.isin(ahead, self.done)].tolist())
         self._seen = self._version()
+        self.classes, self.takes_new_classes = data.classes, suspects is None
 
     @property
     def current(self) -> int | None:
@@ -59,7 +63,7 @@ class Queue:
     def answer(self, row: int, label: Any) -> None:
         """Record the current row's label, or with None skip it."""
         if row != self.current:
-            raise InputError("That row is no longer the current one, so the answer wasn't saved. Is another tab open?")
+            raise InputError(STALE_ROW)
         self._save(row, label)
         self.done.append(self.waiting.popleft())
 
@@ -74,6 +78,38 @@ class Queue:
         self.done = np.setdiff1d(self.done, skipped, assume_unique=True).tolist()
         self.waiting.extendleft(reversed(skipped))
 
+    def status(self) -> dict[str, Any]:
+        """What the page shows around the row."""
+        checks, file, sample, last, notice = self.checks, self.path.name, self.suspects is None, None, ""
+        flag = "--verified" if sample else "--corrections"
+        if self.done:
+            label = checks.answers[np.argmax(checks.rows == self.done[-1])]
+            last = {"name": str(self.data.row_names[self.done[-1]]), "label": as_text(label)}
+            if label is not None and label not in self.classes:
+                notice = f"Saved as a new class: {with_lookalikes([label], self.classes)}. If it is a slip, undo it."
+        return {
+            "title": "Check a random sample" if sample else "Review the suspects",
+            "classes": list(dict.fromkeys(map(str, [*self.classes, *checks.answers[checks.answered]]))),
+            "others": [],
+            "answered": int(checks.answered.sum()),
+            "skipped": len(self.skipped),
+            "waiting": len(self.waiting),
+            "outlook": [],
+            "notice": notice,
+            "last": last,
+            "closing": f"Your answers are in {file}. Pass it to fit or audit as {flag}.",
+            "finished": not self.waiting and not self.skipped,
+            "advice": f"Each answer is saved to {file} at once, and you may stop at any time."
+            + " Skipped rows bias the sample, so give your best answer where you can." * sample,
+        }
+
+    def opinion(self, row: int) -> dict[str, Any]:
+        """What the page says of a suspect."""
+        if self.suspects is None:
+            return {}
+        suggested = self.suspects.answers[np.argmax(self.suspects.rows == row)]
+        return {"suggested": as_text(suggested), "p_wrong": self.suspects.others.at[row, "p_wrong"]}
+
     def _save(self, row: int, label: Any) -> None:
         if self._version() != self._seen:
             raise InputError(f"{self.path} was changed by another program, so nothing was saved. Start review again.")
@@ -85,6 +121,10 @@ class Queue:
 
     def _version(self) -> bytes | None:
         return self.path.read_bytes() if self.path.exists() else None
+
+
+def as_text(label: Any) -> str | None:
+    return None if label is None else str(label)
 
 
 def open_queue(source: Source, verified: Path | None, run: Path | None, corrections: Path | None) -> Queue:

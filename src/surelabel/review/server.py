@@ -4,15 +4,15 @@ import threading
 from typing import Any
 
 import flask
-import numpy as np
 import waitress
 
 from surelabel.core.errors import InputError
-from surelabel.core.labels import spelling_key, with_lookalikes
+from surelabel.core.labels import spelling_key
 from surelabel.files.cells import NO_VALUE
 from surelabel.files.display import data_uri, fields_of, pictures_of
 from surelabel.files.spellings import cell_text
-from surelabel.review.queue import Queue
+from surelabel.review.cleaning_queue import CleaningQueue
+from surelabel.review.queue import Queue, as_text
 
 LOOPBACK = "127.0.0.1"
 PICTURE_SIDE = 900
@@ -23,11 +23,11 @@ HEADERS = {
 }
 
 
-def create_app(queue: Queue, *, show_label: bool = False) -> flask.Flask:
+def create_app(queue: Queue | CleaningQueue, *, show_label: bool = False) -> flask.Flask:
     """The sample's given labels are hidden unless ``show_label``: people tend to agree with what they are shown."""
     app = flask.Flask(__name__, static_folder="assets", static_url_path="/assets")
     app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**20)
-    lock, classes = threading.Lock(), queue.data.classes
+    lock = threading.Lock()
 
     @app.before_request
     def refuse_other_sites() -> None:
@@ -52,7 +52,7 @@ def create_app(queue: Queue, *, show_label: bool = False) -> flask.Flask:
     @app.get("/api/state")
     def state(problem: str = "") -> dict[str, Any]:
         with lock:
-            return _state(queue, classes, show_label) | {"problem": problem}
+            return _state(queue, show_label) | {"problem": problem}
 
     @app.post("/api/<any(answer, undo, revisit):action>")
     def act(action: str) -> tuple[dict[str, Any], int]:
@@ -60,7 +60,7 @@ def create_app(queue: Queue, *, show_label: bool = False) -> flask.Flask:
         try:
             with lock:
                 if action == "answer":
-                    queue.answer(body["position"], _label(body["label"], classes, new=queue.suspects is None))
+                    queue.answer(body["position"], _label(body["label"], queue.classes, new=queue.takes_new_classes))
                 else:
                     getattr(queue, action)()
         except (KeyError, TypeError):
@@ -84,40 +84,19 @@ def _label(text: str | None, classes: list[Any], *, new: bool) -> Any:
     return cell_text(str(text)) if known is None else known
 
 
-def _state(queue: Queue, classes: list[Any], show_label: bool) -> dict[str, Any]:
-    data, row, checks = queue.data, queue.current, queue.checks
-    answers = dict(zip(checks.rows.tolist(), checks.answers, strict=True))
-    state: dict[str, Any] = {
-        "sample": queue.suspects is None,
-        "file": queue.path.name,
-        "classes": list(dict.fromkeys(map(str, [*classes, *checks.answers[checks.answered]]))),
-        "answered": int(checks.answered.sum()),
-        "skipped": len(queue.skipped),
-        "waiting": len(queue.waiting),
-        "notice": "",
-        "last": None,
-        "row": None,
-    }
-    if queue.done:
-        state["last"] = {"name": str(data.row_names[queue.done[-1]]), "label": _text(answers[queue.done[-1]])}
-        if (last := answers[queue.done[-1]]) is not None and last not in classes:
-            state["notice"] = f"Saved as a new class: {with_lookalikes([last], classes)}. If it is a slip, undo it."
+def _state(queue: Queue | CleaningQueue, show_label: bool) -> dict[str, Any]:
+    data, row = queue.data, queue.current
+    state = {"sample": queue.takes_new_classes, "file": queue.path.name, "notice": "", "row": None} | queue.status()
     if row is not None:
-        state["row"] = {
+        opinion = queue.opinion(row)
+        state["row"] = opinion | {
             "position": row,
-            "name": None if data.id_column in data.pictures and queue.suspects is None else str(data.row_names[row]),
+            "name": None if data.id_column in data.pictures and not opinion else str(data.row_names[row]),
             "fields": fields_of(data, row, most=200, longest=20_000),
             "pictures": [data_uri(picture, "jpeg") for picture in pictures_of(data, row, PICTURE_SIDE)],
-            "given": _text(data.labels[row]) if show_label or queue.suspects is not None else None,
+            "given": as_text(data.labels[row]) if show_label or opinion else None,
         }
-        if queue.suspects is not None:
-            suggested = queue.suspects.answers[np.argmax(queue.suspects.rows == row)]
-            state["row"] |= {"suggested": _text(suggested), "p_wrong": queue.suspects.others.at[row, "p_wrong"]}
     return state
-
-
-def _text(label: Any) -> str | None:
-    return None if label is None else str(label)
 
 
 def create_server(app: flask.Flask, port: int) -> Any:

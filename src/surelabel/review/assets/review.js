@@ -2,6 +2,7 @@
 const $ = (id) => document.getElementById(id);
 const DIGITS = [..."1234567890"];
 const MOST_SHOWN = 200;
+const MEANINGS = { __proto__: null, "(unclear)": "Unclear: nobody can tell", "(no class)": "No class fits" };
 let state = null;
 let choices = [];
 let selected = -1;
@@ -23,7 +24,7 @@ async function send(action, body) {
     $("search").value = "";
     show();
   } catch {
-    complain("The server isn't running, so that wasn't saved. Earlier answers are safe. Start surelabel review again.");
+    complain("The server isn't running, so that wasn't saved. Earlier answers are safe. Run the command again.");
   } finally {
     busy = false;
   }
@@ -45,21 +46,24 @@ function hotkeys() {
 }
 
 function show() {
-  const { row, last, answered, skipped, waiting, sample, file } = state;
+  const { row, last, answered, skipped, waiting, outlook } = state;
   complain(state.problem || state.notice);
-  $("title").textContent = sample ? "Check a random sample" : "Review the suspects";
+  $("title").textContent = state.title;
   $("counts").textContent = `${answered} checked · ${skipped} skipped · ${waiting.toLocaleString("en")} to go`;
   $("progress").value = (answered + skipped) / (answered + skipped + waiting || 1);
   $("work").hidden = $("skip").hidden = !row;
   $("finished").hidden = !!row;
-  $("closing").textContent = `Your answers are in ${file}. Pass it to fit or audit as --${sample ? "verified" : "corrections"}.`;
+  $("closing").textContent = state.closing;
+  $("verdict").textContent = state.finished ? "All done" : "Only skipped rows are left";
+  $("outlook").hidden = !outlook.length;
+  $("forecast").textContent = outlook[0] ?? "";
+  $("goals").hidden = outlook.length < 2;
+  $("options").replaceChildren(...outlook.slice(1).map((line) => element("li", line)));
   $("undo").disabled = !last;
   $("revisit").hidden = !skipped;
   $("keep").hidden = row?.given == null;
   $("last").textContent = last ? `Row ${last.name}: ${last.label ?? "skipped"}` : "";
-  $("advice").textContent =
-    `Each answer is saved to ${file} at once, and you may stop at any time.` +
-    (sample ? " Skipped rows bias the sample, so give your best answer where you can." : "");
+  $("advice").textContent = state.advice;
   if (row) showRow(row);
 }
 
@@ -72,7 +76,7 @@ function showRow(row) {
   $("row").scrollTop = 0;
   $("opinion").hidden = row.given === null;
   $("opinion").replaceChildren("Given: ", element("b", row.given));
-  if (!state.sample) {
+  if (row.p_wrong !== undefined) {
     $("opinion").append(` (${Math.min(99, Math.round(100 * row.p_wrong))}% likely wrong).`);
     if (row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", row.suggested));
   }
@@ -85,11 +89,11 @@ function search() {
   const typed = $("search").value.trim();
   const query = plain(typed);
   const rank = (name) => (name === typed ? 0 : plain(name) === query ? 1 : plain(name).startsWith(query) ? 2 : 3);
-  const names = state.classes.filter((name) => query.split(" ").every((word) => plain(name).includes(word)));
+  const names = [...state.classes, ...state.others].filter((name) => query.split(" ").every((word) => plain(name).includes(word)));
   const suggested = state.row.suggested;
   if (query) names.sort((a, b) => rank(a) - rank(b));
   else if (!hotkeys().size) names.sort((a, b) => (b === suggested) - (a === suggested));
-  choices = names.slice(0, MOST_SHOWN).map((name) => ({ name, text: name }));
+  choices = names.slice(0, MOST_SHOWN).map((name) => ({ name, text: MEANINGS[name] ?? name }));
   selected = query ? (names.length ? 0 : -1) : names.indexOf(suggested);
   // A new class is never selected for you, so that a slip of the keys can't make one.
   if (query && state.sample && !names.some((name) => rank(name) < 2)) choices.push({ name: typed, text: `New class: ${typed}` });

@@ -1,0 +1,107 @@
+"""The walk, which bounds the number of wrong labels that it leaves unchecked.
+
+Rows are walked in any order that their coins have no say in. After j catches, a row is checked with ``chances[j]``, and
+a wrong label that turns up is a catch. After the last catch every row is checked. So the wrong labels that are missed
+before each catch are at most geometric, and independently so, whatever the model, the noise and the order.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import signal
+
+from surelabel.core.hashing import uniforms
+from surelabel.core.labels import MISSING
+from surelabel.core.probs import joined
+
+LOOK_AHEAD = 4096  # rows whose coins are worked out at a time
+
+
+def allowed_wrong(target: float, n_rows: int) -> int:
+    return int(target * n_rows + 1e-9)
+
+
+def none_missed(allowed: int) -> np.ndarray:
+    """The chances of having missed 0, 1, ... ``allowed`` wrong labels, at the start."""
+    return (np.arange(allowed + 1) == 0) * 1.0
+
+
+def after_catch(missed: np.ndarray, chance: float) -> np.ndarray:
+    """Those chances one catch later: their convolution with a geometric law."""
+    return signal.lfilter([chance], [1, chance - 1], missed + 1e-200)  # subnormal numbers are slow
+
+
+def failure_chance(chances: np.ndarray, allowed: int) -> float:
+    """The greatest chance that a walk misses more than ``allowed`` wrong labels."""
+    missed = none_missed(allowed)
+    for chance in chances:
+        missed = after_catch(missed, chance)
+    return float(1 - missed.sum())
+
+
+@dataclass
+class Walk:
+    """The rows whose coins have been read, in their order, each with the label that it keeps unless it is checked.
+
+    Attributes:
+        chances: they never fall, so a row that is due stays due as more answers come in.
+        key: decides the coins.
+    """
+
+    chances: np.ndarray
+    key: int
+    _stretches: list[tuple[np.ndarray, ...]] = field(
+        default_factory=lambda: [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0))]
+    )
+
+    def read(self, rows: np.ndarray, proposals: np.ndarray) -> None:
+        """From here on, these rows' places and proposals are fixed."""
+        self._stretches.append((rows, proposals, self._toss(rows)))
+
+    def _column(self, at: int) -> np.ndarray:
+        """Joined only when asked for, or replaying a long walk would take quadratic time."""
+        if len(self._stretches) > 1:
+            self._stretches = [joined(self._stretches)]
+        return self._stretches[0][at]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._column(0)
+
+    @property
+    def proposals(self) -> np.ndarray:
+        return self._column(1)
+
+    @property
+    def coins(self) -> np.ndarray:
+        return self._column(2)
+
+    def catches(self, answers: np.ndarray) -> list[int]:
+        """Their places, by the walk's order and not the answers'. ``answers`` has a code for each row of the table."""
+        own, found = answers[self.rows], list[int]()
+        for at in np.flatnonzero((own != MISSING) & (own != self.proposals)).tolist():
+            if len(found) < len(self.chances) and self.coins[at] < self.chances[len(found)]:
+                found.append(at)
+        return found
+
+    def row_chances(self, catches: list[int]) -> np.ndarray:
+        """The chance with which each row of the walk is checked."""
+        stretches = np.diff([-1, *catches, len(self.rows) - 1])
+        return np.repeat(np.append(self.chances, 1)[: len(stretches)], stretches)
+
+    def due(self, answers: np.ndarray, catches: list[int]) -> np.ndarray:
+        """The rows that must be checked and aren't yet. That includes those that a late catch has put past the stop."""
+        rows = self.rows[self.coins < self.row_chances(catches)]
+        return rows[answers[rows] == MISSING]
+
+    def reach(self, ahead: np.ndarray, n_caught: int, wanted: int) -> int:
+        """How many of the rows ``ahead`` must be read to pick ``wanted`` more."""
+        for start in range(0, len(ahead), LOOK_AHEAD):
+            picks = np.flatnonzero(self._toss(ahead[start : start + LOOK_AHEAD]) < self.chances[n_caught])
+            if len(picks) >= wanted:
+                return start + int(picks[wanted - 1]) + 1
+            wanted -= len(picks)
+        return len(ahead)
+
+    def _toss(self, rows: np.ndarray) -> np.ndarray:
+        return uniforms(rows, self.key, "coin")

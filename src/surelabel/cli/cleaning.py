@@ -1,0 +1,124 @@
+"""``clean``: data in, and by way of the page or of batches, a certified table out."""
+
+import _thread
+import threading
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from surelabel.cli import checking
+from surelabel.cli.terminal import noting, say
+from surelabel.core.errors import InputError, check_share
+from surelabel.files.inputs import Inputs
+from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED
+from surelabel.files.source import Source
+from surelabel.files.targets import check_targets
+from surelabel.model.cleaning.job import Cleaning
+from surelabel.report.certificate import CleaningRun, table_names
+from surelabel.review.cleaning_queue import CleaningQueue
+from surelabel.review.job_folder import BATCH, JOURNAL, JobFolder
+
+LAST_WORD = 1.0  # seconds for the page's last answer to reach the browser
+
+
+def clean(
+    source: Source,
+    out: Path,
+    goal: dict[str, Any],
+    model: dict[str, Any],
+    serving: dict[str, Any],
+    *,
+    batch: int | None,
+    second_look: float | None,
+    restart: bool,
+) -> None:
+    if second_look is not None:
+        check_share("--second-look", second_look)
+    with noting() as notes:
+        folder = opened(source, out, goal, model, restart=restart)
+        if taken := folder.take_batch():
+            say(f"Took {taken:,} answers from {out / BATCH}.")
+        job, rows = folder.job, None
+        try:
+            job.aim(**goal, restart=restart)
+            if batch:
+                rows = job.next_rows(batch)
+                if again := bool(second_look and job.done):
+                    rows = job.second_rows(second_look or 0)[:batch]
+                folder.write_batch(rows, second_look=again)
+            elif not job.done or (second_look and len(job.second_rows(second_look))):
+                _ask_on_page(CleaningQueue(folder, second_look), serving)
+        finally:
+            folder.write_checks()
+        run = written(folder, notes)
+    _tell(run)
+    if rows is not None and len(rows):
+        say()
+        say(
+            f"Next: fill in verified_label for the {len(rows):,} rows of {out / BATCH}, and run this command again. "
+            "Give "
+            'a class, "unclear" if nobody can tell, or "no class" if none fits. Rows left blank come again.'
+        )
+    elif run.result.certificate:
+        say(f"To change an answer, edit {out / CORRECTIONS} or {out / VERIFIED}, and run this command again.")
+    else:
+        say("Next: run this command again to go on.")
+
+
+def opened(
+    source: Source, out: Path, goal: dict[str, Any], model: dict[str, Any], *, restart: bool = False
+) -> JobFolder:
+    own = [out / name for name in (JOURNAL, BATCH, SUMMARY, REPORT, *table_names(source.path).values())]
+    check_targets(own, source.files)
+    check_targets([out / VERIFIED, out / CORRECTIONS], replace(source, verified=None, corrections=None).files)
+    inputs = Inputs.read(source)
+    inputs.data.check_classes()
+    if source.probs is None:
+        X = inputs.data.features(source.embeddings, needed=False)[0]
+        model = model | {"X": None if X.empty else X}
+    elif source.embeddings:
+        raise InputError("With --probs no model is trained, so there is no use for --embeddings.")
+    else:
+        model = model | dict(zip(("probs", "classes"), inputs.probs(), strict=True))
+    return JobFolder(out, inputs, partial(_job, **goal, **model), restart=restart)
+
+
+def _job(inputs: Inputs, **options: Any) -> Cleaning:
+    data = inputs.data
+    return Cleaning(data.labels, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
+
+
+def _ask_on_page(queue: CleaningQueue, serving: dict[str, Any]) -> None:
+    """Until the job is done, or Ctrl-C."""
+    stop = threading.Timer(LAST_WORD, _thread.interrupt_main)
+    queue.on_done = lambda: None if stop.ident else stop.start()
+    try:
+        checking.serve(queue, show_label=False, **serving)
+    finally:
+        stop.cancel()
+
+
+def written(folder: JobFolder, notes: list[str]) -> CleaningRun:
+    job = folder.job
+    forecast = job.forecast() if not job.done and job.informed else None
+    run = CleaningRun(folder.inputs, job.result(), forecast, job.history.progress.seed, folder.path, notes)
+    run.write()
+    return run
+
+
+def _tell(run: CleaningRun) -> None:
+    result = run.result
+    say(result.guarantee.statement, style="bold green" if result.certificate else "bold")
+    for line in [*run.facts, *result.warnings]:
+        say(line, indent=2)
+    if run.forecast:
+        say(run.forecast.headline)
+        for line in run.forecast.lines:
+            say(line, indent=2)
+    if result.certificate:
+        say("It assumes that the answers are right.", indent=2)
+        say()
+        say(f"The table is {run.table}, and its certificate is {run.out / REPORT}.")
+    else:
+        say(f"The table so far is {run.table}.")

@@ -1,0 +1,1 @@
+"""Cleaning a table with the fewest checks, up to a certificate."""

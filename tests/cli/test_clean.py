@@ -1,0 +1,138 @@
+import html
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from worlds import blobs
+
+from surelabel.files.journal import Journal
+
+CLEAN = "clean data.csv --label kind --target 0.05 --learner linear --out job"
+NAMES = np.array(["cat", "dog", "émeu"], dtype=object)
+
+
+@pytest.fixture
+def true(cli):
+    X, given, true = blobs(0, 600, rate=0.15, apart=4)
+    pd.DataFrame(X.round(3)).add_prefix("x").assign(kind=NAMES[given]).to_csv("data.csv", index=False)
+    return NAMES[true]
+
+
+def summary():
+    return json.loads(Path("job/summary.json").read_text())
+
+
+def fill(true, share=1.0):
+    """As a spreadsheet sends it back: sorted anew, with semicolons, capitals and a column of notes."""
+    batch = pd.read_csv("job/to_check.csv").sample(frac=1, random_state=0)
+    assert not {"kind", "given_label"} & set(batch)
+    answers = np.where(np.arange(len(batch)) < share * len(batch), [name.upper() for name in true[batch["row"]]], "")
+    batch.assign(verified_label=answers, note="ok").to_csv(
+        "job/to_check.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig"
+    )
+
+
+def work(cli, true, command=CLEAN, until=lambda: not Path("job/to_check.csv").exists(), share=1.0):
+    said = cli(f"{command} --batch 80")
+    while not until():
+        fill(true, share)
+        said = cli(f"{command} --batch 80")
+    return said
+
+
+def walking():
+    return b"begin_walk" in Path("job/journal.log").read_bytes()
+
+
+def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monkeypatch):
+    said = work(cli, true, share=0.85).out
+    certificate, cleaned, data = summary()["certificate"], pd.read_csv("job/cleaned.csv"), pd.read_csv("data.csv")
+    assert "At most 5% of these labels are wrong, with 95% confidence" in said
+    assert "Nobody looked at any row twice" in said
+    assert cleaned.drop(columns="kind").equals(data.drop(columns="kind"))
+    assert np.sum(cleaned["kind"] != data["kind"]) == certificate["changed_by_people"] > 50
+    assert certificate["checks"] < 300
+    assert not Path("job/cleaned_so_far.csv").exists()
+
+    def serve(queue, **_):
+        while queue.waiting:
+            queue.answer(queue.current, true[queue.current])
+
+    monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+    commands = re.findall("<code>surelabel (.*?)</code>", Path("job/report.html").read_text())
+    for command in commands:
+        cli("", *shlex.split(html.unescape(command)))
+    fitted = json.loads(Path("run/summary.json").read_text())
+    assert (len(commands), fitted["data"]["verified"], fitted["sets"]["guarantee"]["level"]) == (3, 300, "exact")
+    assert "95% confidence" in cli(f"{CLEAN} --batch 80").out
+
+
+def test_an_edited_answer_counts_and_a_blanked_one_takes_the_certificate_away(cli, true):
+    work(cli, true)
+    fixes = pd.read_csv("job/corrections.csv")
+    fixes.loc[0, "verified_label"] = "unclear"
+    fixes.to_csv("job/corrections.csv", index=False)
+    work(cli, true)
+    assert pd.read_csv("job/cleaned.csv")["kind"].isna().to_numpy().nonzero()[0].tolist() == [fixes["row"][0]]
+    pd.read_csv("job/verified.csv").assign(verified_label=None).to_csv("job/verified.csv", index=False)
+    assert "no certificate" in cli(f"{CLEAN} --batch 80").out
+    assert summary()["certificate"] is None
+    assert not Path("job/cleaned.csv").exists()
+
+
+def test_a_slip_in_a_batch_is_named_and_loses_nothing(cli, true):
+    cli(f"{CLEAN} --batch 80")
+    batch = pd.read_csv("job/to_check.csv")
+    batch.assign(verified_label=["dgo", *true[batch["row"][1:]]]).to_csv("job/to_check.csv", index=False)
+    before = Path("job/to_check.csv").read_bytes()
+    assert "'dgo' (a slip for 'dog'?)" in cli(f"{CLEAN} --batch 80", code=1).err
+    assert Path("job/to_check.csv").read_bytes() == before
+
+
+def test_second_looks_come_as_a_batch(cli, true):
+    work(cli, true)
+    checks = summary()["checks"]
+    assert "differed in 0" in work(cli, true, f"{CLEAN} --second-look 0.1").out
+    assert summary()["certificate"]["second_looks"] == np.ceil(0.1 * checks)
+
+
+def test_a_changed_goal_or_table_needs_a_restart_and_keeps_the_answers(cli, true):
+    work(cli, true, until=walking)
+    made = summary()["checks"]
+    assert "--restart" in cli(f"{CLEAN} --batch 80 --relabel", code=1).err
+    pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
+    assert f"other cells or places. {made} of the {made} answers can be kept" in cli(f"{CLEAN} --batch 80", code=1).err
+    cli(f"{CLEAN} --batch 80 --restart")
+    assert summary()["checks"] == made
+    work(cli, true[::-1])
+    assert summary()["certificate"]["confidence"] == 0.9375
+    fixes = pd.read_csv("job/corrections.csv")
+    assert fixes["verified_label"].tolist() == true[::-1][fixes["row"]].tolist()
+
+
+def test_a_kill_at_any_line_of_the_journal_tosses_no_coin_again(cli, true):
+    work(cli, true)
+    whole = Path("job/journal.log").read_bytes()
+    start, key = whole.index(b"\n", whole.index(b"begin_walk")) + 1, re.search(rb'"key":\d+', whole)[0]
+    for end in np.linspace(start, len(whole) - 1, 4).astype(int):
+        Path("job/journal.log").write_bytes(whole[:end])
+        work(cli, true)
+        now = Path("job/journal.log").read_bytes()
+        assert re.findall(rb'"key":\d+', now) == [key]
+        assert now.startswith(whole[: whole.rindex(b"\n", 0, end)])
+
+
+def test_a_damaged_or_shared_journal_is_named(tmp_path):
+    one, other = Journal(tmp_path / "log"), Journal(tmp_path / "log")
+    one.start([{"rows": [17]}])
+    other.read()
+    one.append({"rows": [18]})
+    with pytest.raises(ValueError, match="Another program"):
+        other.append({})
+    one.path.write_bytes(one.path.read_bytes().replace(b"[17]", b"[19]"))
+    with pytest.raises(ValueError, match="line 1"):
+        other.read()
