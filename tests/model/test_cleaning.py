@@ -43,7 +43,9 @@ def test_features_fill_unlabelled_rows_and_the_checks_serve_fit():
     assert result.certificate["filled_by_model"] > 150
     assert np.mean(result.labels[:300] == true[:300]) > 0.95
     assert result.certificate["without_label"] == np.sum(result.checked[::100]) > 0
-    model = sl.SureClassifier(learner="linear").fit(X, labels, verified=result.verified, corrections=result.corrections)
+    model = sl.SureClassifier(learner="linear", alpha=0.2).fit(
+        X, labels, verified=result.verified, corrections=result.corrections
+    )
     assert model.guarantee_.level == "exact"
 
 

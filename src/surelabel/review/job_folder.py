@@ -1,8 +1,8 @@
 """The folder of a cleaning job. Its journal holds the job; its check files show the answers, and take changes."""
 
-import warnings
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path

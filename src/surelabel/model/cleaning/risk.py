@@ -17,7 +17,7 @@ from surelabel.core.schema import Stored
 
 MOST_CELLS = 2_000_000  # answers times classes that the posterior learns from
 # A model that learns mostly from suspects is too sure of the other rows, more so if it trains on its own corrections.
-FLOOR, FLOOR_WITH_PROBS = 0.16, 0.07  # of the mean risk are added to each row's
+FLOOR, FLOOR_WITH_PROBS = 0.12, 0.05  # of the mean risk are added to each row's
 
 
 @dataclass(frozen=True)
