@@ -32,8 +32,9 @@ def a_users_files(tmp_path, monkeypatch):
         np.save(tmp_path / f"{probs_name}.npy", probs / 3)
 
     def serve(queue, **_):
-        for _ in range(len(queue.waiting) if queue.suspects is None else 5):
-            queue.answer(queue.current, true[queue.current])
+        for _ in range(5 if getattr(queue, "suspects", None) else len(true)):
+            if queue.current is not None:
+                queue.answer(queue.current, true[queue.current])
 
     monkeypatch.setattr("surelabel.cli.checking.serve", serve)
 

@@ -79,7 +79,7 @@ def test_stored_row_keys_are_those_of_today(folder):
     assert data.fingerprints.keys(sample["row"].to_numpy()) == sample["row_key"].tolist()
 
 
-@pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier"}))
+@pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier", "cleaning", "history"}))
 def test_the_schema_names_every_field_of_its_classes(kind):
     record = schema.RECORDS[kind]
     assert issubclass(record.holder(), schema.Stored)

@@ -59,9 +59,8 @@ def test_every_plan_keeps_its_chance_of_failure_and_never_lowers_a_chance(delta,
     assert (np.diff(chances) >= 0).all()
 
 
-def test_simulated_walks_cost_what_real_ones_do(monkeypatch):
-    monkeypatch.setattr("surelabel.audit.walk_plan.DOUBT", 0.001)
+def test_simulated_walks_cost_what_real_ones_do():
     risks, rng = 0.4 * np.linspace(0, 1, 3000) ** 3, np.random.default_rng(0)
     chances = plan(RiskCurve.of(risks), 60, 0.05)
     real = [sum(one_at_a_time(rng.random(3000) < risks, rng.random(3000), chances)) for _ in range(100)]
-    assert simulate(chances, RiskCurve.of(risks)).checks.mean() == pytest.approx(np.mean(real), rel=0.04)
+    assert simulate(chances, RiskCurve.of(risks), doubt=0.001).checks.mean() == pytest.approx(np.mean(real), rel=0.04)

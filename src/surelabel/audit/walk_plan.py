@@ -38,14 +38,16 @@ class Outcomes:
     tail: np.ndarray
 
 
-def simulate(chances: np.ndarray, curve: RiskCurve, caught: int = 0, expected: float = 0) -> Outcomes:
+def simulate(
+    chances: np.ndarray, curve: RiskCurve, caught: int = 0, expected: float = 0, doubt: float = DOUBT
+) -> Outcomes:
     """The mass up to each catch is exponential. The draws are the same at every call, so plans compare fairly.
 
     The real risks are the predicted ones times a factor with a gamma law. During a walk, the wrong labels that it has
     ``caught``, against those ``expected`` of its checked rows, narrow that law.
     """
     waits = np.random.default_rng(0).exponential(size=(len(chances), RUNS)).T / chances.clip(1e-12)
-    errors = special.gammaincinv(DOUBT**-2 + caught, (np.arange(RUNS) + 0.5) / RUNS) / (DOUBT**-2 + expected)
+    errors = special.gammaincinv(doubt**-2 + caught, (np.arange(RUNS) + 0.5) / RUNS) / (doubt**-2 + expected)
     reached = np.column_stack([np.zeros(RUNS), curve.reach(np.cumsum(waits, axis=1) / errors[:, None])])
     tail = curve.rows[-1] - reached[:, -1]
     return Outcomes(np.diff(reached, axis=1) @ chances + tail, tail)

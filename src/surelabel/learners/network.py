@@ -9,6 +9,7 @@ from surelabel.learners.perceptron import fit_perceptron
 
 LEAST_ROWS = 200  # with fewer, a network adds nothing to the linear model
 FOLD_EFFORT, FINAL_EFFORT = 0.33, 1.5
+LONG, LONG_EFFORT = 20_000, 0.5  # a fold of so many rows would otherwise get just two epochs
 
 
 class NetworkLearner(Learner):
@@ -19,6 +20,5 @@ class NetworkLearner(Learner):
         return len(targets) >= LEAST_ROWS
 
     def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Network:
-        return Network(
-            "dense", fit_perceptron(inputs.dense, targets, FINAL_EFFORT if final else FOLD_EFFORT, self.seed)
-        )
+        effort = FINAL_EFFORT if final else FOLD_EFFORT if len(targets) < LONG else LONG_EFFORT
+        return Network("dense", fit_perceptron(inputs.dense, targets, effort, self.seed))

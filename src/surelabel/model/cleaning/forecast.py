@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.certificate import allowed_wrong
-from surelabel.audit.walk_plan import Outcomes, RiskCurve, plan, simulate
+from surelabel.audit.walk_plan import DOUBT, Outcomes, RiskCurve, plan, simulate
 from surelabel.core.guarantee import percent
 from surelabel.model.cleaning.progress import Goal, Progress
 from surelabel.model.cleaning.risk import Opinion
 
 NEARLY_ALL = 0.85
+EARLY_DOUBT = 2 * DOUBT  # before the walk, the model has much left to learn
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,14 +70,14 @@ def duration(hours: float) -> str:
     return f"{hours:.1f} hours" if hours >= 1.5 else f"{max(2, round(60 * hours))} minutes"
 
 
-def outlook(progress: Progress, opinion: Opinion, goal: Goal) -> tuple[np.ndarray, Outcomes]:
+def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> tuple[np.ndarray, Outcomes]:
     """The chances of the catches to come, and what walking the open rows with them may cost."""
     relabel, walk = goal.relabel, progress.walk
     risks = opinion.risks[int(relabel)]
     curve = RiskCurve.of(risks[opinion.safest_first(progress.open, relabel)])
     if not walk:
         chances = plan(curve, allowed_wrong(goal.target, len(progress.given)), progress.next_delta)
-        return chances, simulate(chances, curve)
+        return chances, simulate(chances, curve, doubt=doubt)
     caught, expected = len(walk.catches(progress.answers)), risks[walk.rows[progress.checked[walk.rows]]].sum()
     return walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, float(expected))
 
@@ -90,7 +91,9 @@ def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True)
     others = [replace(own, target=target, relabel=relabel) for relabel in (False, True) for target in targets]
     pace, found = progress.seconds / progress.timed / 3600 if progress.timed else None, {}
     for goal in others if with_options and not walk and own in others else [own]:
-        low, checks, high = (certain + np.quantile(outlook(progress, opinion, goal)[1].checks, [0.1, 0.5, 0.9])).round()
+        low, checks, high = (
+            certain + np.quantile(outlook(progress, opinion, goal, EARLY_DOUBT)[1].checks, [0.1, 0.5, 0.9])
+        ).round()
         found[goal] = {
             "checks": int(checks),
             "low": int(low),
