@@ -79,6 +79,15 @@ def test_stored_row_keys_are_those_of_today(folder):
     assert data.fingerprints.keys(sample["row"].to_numpy()) == sample["row_key"].tolist()
 
 
+@pytest.mark.parametrize("folder", FOLDERS[1:])
+def test_a_cleaning_job_goes_on_with_the_same_coins(folder, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(folder / "cleaning", tmp_path / "copy"))
+    assert sl.load("saved").next_rows(20).tolist() == json.loads(Path("due.json").read_text())
+    due = pd.read_csv("job/to_check.csv")["row"]
+    assert "changed" not in cli(make.CLEAN).err
+    assert pd.read_csv("job/to_check.csv")["row"].equals(due)
+
+
 @pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier", "cleaning", "history"}))
 def test_the_schema_names_every_field_of_its_classes(kind):
     record = schema.RECORDS[kind]

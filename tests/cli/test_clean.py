@@ -126,6 +126,85 @@ def test_a_kill_at_any_line_of_the_journal_tosses_no_coin_again(cli, true):
         assert now.startswith(whole[: whole.rindex(b"\n", 0, end)])
 
 
+def test_another_label_column_or_id_is_another_job(cli, true):
+    pd.read_csv("data.csv").assign(other=true, number=np.arange(600)).to_csv("data.csv", index=False)
+    cli(f"{CLEAN} --batch 80")
+    for command in (CLEAN.replace("kind", "other"), f"{CLEAN} --id number"):
+        assert "began with --label kind and no --id" in cli(f"{command} --batch 80 --restart", code=1).err
+
+
+def answers_in(name):
+    return pd.read_csv(name).set_index("row")["verified_label"].dropna().to_dict()
+
+
+def test_a_refused_edit_leaves_no_trace_and_a_left_out_goal_stays(cli, true):
+    work(cli, true)
+    before, sample = Path("job/verified.csv").read_bytes(), pd.read_csv("job/verified.csv")
+    sample.assign(verified_label=["header", *sample["verified_label"][:-1]]).to_csv("job/verified.csv", index=False)
+    cli(f"{CLEAN} --batch 80", code=1)
+    Path("job/verified.csv").write_bytes(before)
+    assert "At most 5%" in cli(f"{CLEAN.replace('--target 0.05', '')} --batch 80").out
+    assert Path("job/verified.csv").read_bytes() == before
+
+
+def test_a_changed_answer_voids_the_certificate_even_if_the_run_fails(cli, true):
+    work(cli, true)
+    pd.read_csv("job/corrections.csv").assign(verified_label="cat").to_csv("job/corrections.csv", index=False)
+    cli(f"{CLEAN} --batch 80 --relabel", code=1)
+    assert not {"cleaned.csv", "summary.json", "report.html"} & {path.name for path in Path("job").iterdir()}
+
+
+def test_mending_the_file_of_corrections_counts_and_so_does_a_later_edit_in_the_job(cli, true):
+    given = pd.read_csv("data.csv")["kind"]
+    for answer in ("cat", "dog"):
+        pd.DataFrame({"row": [5], "given_label": given[5], "verified_label": answer}).to_csv("c.csv", index=False)
+        cli(f"{CLEAN} --batch 80 --corrections c.csv")
+        assert answers_in("job/corrections.csv") == {5: answer}
+    pd.read_csv("job/corrections.csv").assign(verified_label="émeu").to_csv("job/corrections.csv", index=False)
+    for _ in range(2):
+        cli(f"{CLEAN} --batch 80 --corrections c.csv")
+    assert answers_in("job/corrections.csv") == {5: "émeu"}
+
+
+def test_rows_that_differ_only_in_their_id_are_seen_to_move_and_the_journal_stands_in_for_lost_files(cli, true):
+    frame = pd.DataFrame({"number": 7 * np.arange(600), "kind": np.sort(true)})
+    frame.to_csv("data.csv", index=False)
+    command = "clean data.csv --label kind --id number --out job --batch 80"
+    cli(command)
+    pd.read_csv("job/to_check.csv").assign(verified_label="cat").to_csv("job/to_check.csv", index=False)
+    cli(command)
+    answered = answers_in("job/verified.csv")
+    Path("job/verified.csv").unlink()
+    frame.sort_values(["kind", "number"], ascending=[True, False]).to_csv("data.csv", index=False)
+    assert "61 of the 61 answers are kept" in cli(command).err
+    assert answers_in("job/corrections.csv") == answered
+
+
+def test_answers_in_another_column_are_put_aside(cli, true):
+    cli(f"{CLEAN} --batch 80")
+    pd.read_csv("job/to_check.csv").assign(answer="cat").to_csv("job/to_check.csv", index=False)
+    assert "has no answer in its column verified_label" in cli(f"{CLEAN} --batch 80").err
+    assert set(pd.read_csv("job/batches/1-to_check.csv")["answer"]) == {"cat"}
+
+
+def test_an_open_page_overwrites_neither_an_edit_nor_another_run(cli, true, monkeypatch):
+    def edit(queue, **_):
+        sample = pd.read_csv("job/verified.csv", dtype=str)
+        sample.loc[9, "verified_label"] = "dog"
+        sample.to_csv("job/verified.csv", index=False)
+        queue.answer(queue.current, "cat")
+
+    def other_run(queue, **_):
+        cli(f"{CLEAN} --batch 80")
+        fill(true)
+        cli(f"{CLEAN} --batch 80")
+
+    for serve, code, count in ((edit, 0, 2), (other_run, 1, 61)):
+        monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+        cli(CLEAN, code=code)
+        assert len(answers_in("job/verified.csv")) == count
+
+
 def test_a_damaged_or_shared_journal_is_named(tmp_path):
     one, other = Journal(tmp_path / "log"), Journal(tmp_path / "log")
     one.start([{"rows": [17]}])

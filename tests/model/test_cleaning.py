@@ -76,6 +76,8 @@ def test_the_goal_is_free_until_the_walk_and_a_new_walk_costs_confidence():
     with pytest.raises(sl.InputError, match="restart"):
         job.target = 0.05
     assert job.result().guarantee.level == "none"
+    with pytest.raises(sl.InputError, match="can't be raised"):
+        job.aim(confidence=0.99, restart=True)
     job.aim(target=0.05, restart=True)
     assert finish(job).result().certificate["confidence"] == 0.9375
 
@@ -162,3 +164,8 @@ def test_a_faulty_ask_loses_nothing(fault, kind, words, kept):
         sl.clean(GIVEN, lambda rows: next(answers)(rows), probs=PROBS)
     assert caught.value.job.result().checked.sum() == kept
     assert finish(caught.value.job).result().certificate
+
+
+@pytest.mark.filterwarnings("ignore:Nearly every row")
+def test_a_confidence_that_no_spot_check_can_give_checks_every_row():
+    assert sl.clean(TRUE[:20], ask, target=0.05, confidence=0.999, classes=range(4)).checked.all()

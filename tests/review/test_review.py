@@ -112,7 +112,7 @@ def test_from_one_command_through_the_page_and_a_kill_to_a_certified_file(cli, p
         page.goto(address)
         while page.locator("#finished").is_hidden():
             answer(count := count + 1)
-        expect(page.locator("#closing")).to_contain_text("At most 10% of these labels are wrong")
+        expect(page.locator("#closing")).to_contain_text("At most 10% of these rows have a wrong label")
         deadline = time.monotonic() + 30
         while not Path("job/summary.json").exists() and time.monotonic() < deadline:  # it stops by itself
             time.sleep(0.1)

@@ -54,9 +54,13 @@ def clean(
     *,
     source: Source,
     out: Annotated[Path, Option(metavar="DIR", help="The job's folder. The same command resumes it.")],
-    target: Annotated[float, Option(metavar="SHARE", help="The share of wrong labels that may be left.")] = 0.02,
-    confidence: Annotated[float, Option(metavar="SHARE", help="The chance that the certificate is true.")] = 0.95,
-    relabel: Annotated[bool, Option("--relabel", help="Let the model replace labels too. It can save checks.")] = False,
+    target: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of wrong labels that may be left. At first 0.02.")
+    ] = None,
+    confidence: Annotated[
+        float | None, Option(metavar="SHARE", help="The chance that the certificate is true. At first 0.95.")
+    ] = None,
+    relabel: Annotated[bool | None, Option(help="Let the model replace labels too, which can save checks.")] = None,
     batch: Annotated[
         int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
     ] = None,

@@ -11,11 +11,11 @@ from surelabel.cli import checking
 from surelabel.cli.terminal import noting, say
 from surelabel.core.errors import InputError, check_share
 from surelabel.files.inputs import Inputs
-from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED
+from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.files.source import Source
 from surelabel.files.targets import check_targets
 from surelabel.model.cleaning.job import Cleaning
-from surelabel.report.certificate import CleaningRun, table_names
+from surelabel.report.certificate import CleaningRun
 from surelabel.review.cleaning_queue import CleaningQueue
 from surelabel.review.job_folder import BATCH, JOURNAL, JobFolder
 
@@ -35,12 +35,13 @@ def clean(
 ) -> None:
     if second_look is not None:
         check_share("--second-look", second_look)
+    goal = {name: value for name, value in goal.items() if value is not None}  # the rest stays as it was
     with noting() as notes:
         folder = opened(source, out, goal, model, restart=restart)
-        if taken := folder.take_batch():
-            say(f"Took {taken:,} answers from {out / BATCH}.")
         job, rows = folder.job, None
         try:
+            if taken := folder.take_batch():
+                say(f"Took {taken:,} answers from {out / BATCH}.")
             job.aim(**goal, restart=restart)
             if batch:
                 rows = job.next_rows(batch)
@@ -50,7 +51,7 @@ def clean(
             elif not job.done or (second_look and len(job.second_rows(second_look))):
                 _ask_on_page(CleaningQueue(folder, second_look), serving)
         finally:
-            folder.write_checks()
+            folder.sync()
         run = written(folder, notes)
     _tell(run)
     if rows is not None and len(rows):
@@ -81,6 +82,8 @@ def opened(
         raise InputError("With --probs no model is trained, so there is no use for --embeddings.")
     else:
         model = model | dict(zip(("probs", "classes"), inputs.probs(), strict=True))
+    if (out / JOURNAL).exists():  # its stored goal replaces this one, which suits a table of any length
+        goal = {"target": 0.5}
     return JobFolder(out, inputs, partial(_job, **goal, **model), restart=restart)
 
 

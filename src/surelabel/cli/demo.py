@@ -75,7 +75,7 @@ def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
         folder = opened(replace(source, verified=None), out, {"target": TARGET, "relabel": True}, {"seed": seed})
         while len(rows := folder.job.next_rows()):
             folder.job.answer(rows, true[rows])
-        folder.write_checks()
+        folder.sync()
         result = written(folder, notes).result
     say()
     say("Cleaning, with the demo answering from the known labels in place of a person", style="bold")

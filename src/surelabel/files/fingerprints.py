@@ -112,7 +112,9 @@ class Fingerprints:
 
     def marks(self) -> np.ndarray:
         """A short hash of every row, to tell later how many have changed."""
-        return self._part(WHOLE, slice(None)) % 2**16
+        return (
+            joint(np.column_stack([self._part(tag, slice(None)) for tag in (WHOLE, *map(_tag, self._serials))])) % 2**16
+        )
 
     @cached_property
     def needed(self) -> bool:

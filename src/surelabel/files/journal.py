@@ -34,10 +34,13 @@ class Journal:
         with replacing(self.path) as target:
             self._end = self._size = target.write_bytes(b"".join(map(_line, entries)))
 
+    def check(self) -> None:
+        if self.path.stat().st_size != self._size:
+            raise InputError(f"Another program has written to {self.path}, so nothing more is saved here. Start again.")
+
     def append(self, entry: Entry) -> None:
+        self.check()
         with self.path.open("r+b", buffering=0) as file:
-            if file.seek(0, os.SEEK_END) != self._size:
-                raise InputError(f"Another program has written to {self.path}, so this wasn't saved. Start again.")
             try:
                 file.truncate(file.seek(self._end))
                 rest = line = _line(entry)

@@ -13,11 +13,18 @@ from surelabel.files.check_file import CheckFile
 from surelabel.files.check_reading import read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.inputs import Inputs
+from surelabel.files.tables import format_of
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
 VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
 WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
 MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
+
+
+def table_names(source: Path) -> dict[bool, str]:
+    """The cleaned table's name with a certificate, and without."""
+    suffix = ".csv" if format_of(source) == "folder" else source.suffix
+    return {True: f"cleaned{suffix}", False: f"cleaned_so_far{suffix}"}
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

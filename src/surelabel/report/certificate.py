@@ -19,8 +19,7 @@ from surelabel.core.schema import encode
 from surelabel.core.writing import staged
 from surelabel.files.export import export
 from surelabel.files.inputs import Inputs
-from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED
-from surelabel.files.tables import format_of
+from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.model.cleaning.forecast import Forecast
 from surelabel.model.cleaning.result import Cleaned
 from surelabel.report.findings import data_arguments
@@ -29,12 +28,6 @@ from surelabel.report.templates import template
 
 CLASSES_SHOWN = 10
 ADVISED_SAMPLE = 600
-
-
-def table_names(source: Path) -> dict[bool, str]:
-    """The cleaned table's name with a certificate, and without."""
-    suffix = ".csv" if format_of(source) == "folder" else source.suffix
-    return {True: f"cleaned{suffix}", False: f"cleaned_so_far{suffix}"}
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,27 @@
 """The folder of a cleaning job. Its journal holds the job; its check files show the answers, and take changes."""
 
 import shutil
-import tempfile
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from surelabel.core.errors import InputError, SurelabelWarning, warn
-from surelabel.core.labels import MISSING, UNKNOWN, class_array, decode
-from surelabel.files.check_file import COLUMNS, DRAW, RANKED_WITH, CheckFile
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import MISSING
+from surelabel.files.check_file import DRAW, RANKED_WITH, CheckFile
 from surelabel.files.check_reading import read_checks
-from surelabel.files.fingerprints import KEY_COLUMN
 from surelabel.files.inputs import Inputs
 from surelabel.files.journal import Entry, Journal
-from surelabel.files.runs import CORRECTIONS, VERIFIED
+from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.files.spreadsheet import write_csv
 from surelabel.model.cleaning.job import Cleaning
 from surelabel.model.cleaning.progress import Event, History, answer_names
 from surelabel.model.cleaning.setting_up import coded_answers
+from surelabel.review import job_journal
+from surelabel.review.job_journal import WRITTEN
 
 JOURNAL, BATCH = "journal.log", "to_check.csv"
-JOURNAL_VERSION = 1
-WRITTEN = {"kind": "written"}  # the check files held every answer up to here
 LOOK, SECOND = "which_look", "second"
 
 
@@ -34,74 +30,66 @@ class JobFolder:
 
     def __init__(self, path: Path, inputs: Inputs, start: Callable[[Inputs], Cleaning], *, restart: bool) -> None:
         self.path, self.inputs, self.data = path, inputs, inputs.data
-        self._journal = Journal(path / JOURNAL)
-        if not (entries := self._journal.read()):
-            if taken := [name for name in (VERIFIED, CORRECTIONS, BATCH) if self._foreign(path / name)]:
-                raise InputError(f"{path / taken[0]} exists and may hold answers. Choose another --out.")
-            self._begin(inputs, start(inputs), [])
-        elif entries[0]["version"] > JOURNAL_VERSION:
-            raise InputError(f"The job in {path} is from a newer surelabel. Upgrade surelabel.")
-        elif change := self._change(entries, job := start(inputs)):
+        self._journal, self._encoding = Journal(path / JOURNAL), inputs.source.encoding
+        self._files, self._contents = dict[str, CheckFile](), dict[str, bytes | None]()
+        if entries := self._journal.read():
+            job_journal.check_same_job(entries, self.data, path)
+        elif taken := [name for name in (VERIFIED, CORRECTIONS, BATCH) if self._foreign(path / name)]:
+            raise InputError(f"{path / taken[0]} exists and may hold answers. Choose another --out.")
+        self.job = start(inputs)
+        if not entries:
+            self._begin(inputs)
+        elif change := job_journal.change_of_table(entries, self.data, self.job.history.progress):
             self._carry_over(entries, change, start, restart)
         else:
-            self._resume(entries, job)
+            self._resume(entries)
+        self.sync()
 
     def _foreign(self, path: Path) -> bool:
         return path.exists() and not any(path.samefile(own) for own in self.inputs.source.files if own.exists())
 
-    def _begin(self, inputs: Inputs, job: Cleaning, spent: list[float]) -> None:
-        self.job, progress = job, job.history.progress
-        job.history.record("inherit", spent=spent)
-        table = {"kind": "table", "version": JOURNAL_VERSION, "marks": self.data.fingerprints.marks()}
-        self._journal.start([table, *job.history.events, WRITTEN])
-        self._files = {
-            VERIFIED: inputs.verified if progress.draw is None else CheckFile.empty(),
-            CORRECTIONS: inputs.corrections,
-        }
-        job.history.listener = self._keep
-        self.write_checks()
+    def _begin(self, inputs: Inputs) -> None:
+        history = self.job.history
+        events = [job_journal.entry_of(event, self.data) for event in history.events]
+        self._journal.start([job_journal.table_entry(self.data), *events, WRITTEN])
+        history.listener, self._written = self._keep, history.progress.answers.copy()
+        sample = inputs.verified if history.progress.draw is None else CheckFile.empty()
+        self._files = {VERIFIED: sample, CORRECTIONS: inputs.corrections}
+        self._contents = {name: self._content(name) for name in self._files}
+        self._take_brought(self._written)
 
-    def _resume(self, entries: list[Entry], job: Cleaning) -> None:
-        self.job, events = job, _events(entries)
-        if events[0]["seed"] != job.history.progress.seed:
-            warn(f"The job goes on with its own seed, {events[0]['seed']}. Trying others would void the certificate.")
-        job.resume(History(events))
-        job.history.listener = self._keep
-        written = np.full(len(self.data), MISSING)
-        for entry in entries[: _last_written(entries)]:
-            if entry["kind"] == "answer":
-                written[entry["rows"]] = entry["codes"]
-        self._files = {name: self._read(self.path / name) for name in (VERIFIED, CORRECTIONS)}
-        for name, file in self._files.items():
-            self._take(file, self.path / name, written, unseen=name == VERIFIED)
-        for file, flag in ((self.inputs.verified, "--verified"), (self.inputs.corrections, "--corrections")):
-            new = file.where(file.answered & ~job.history.progress.checked[file.rows])
-            self._take(new, flag, written, unseen=file is self.inputs.verified)
-
-    def _change(self, entries: list[Entry], job: Cleaning) -> str:
-        """How the table differs from the one that the job began with, if it does."""
-        start, now = entries[1], job.history.progress
-        if len(start["given"]) != len(now.given):
-            return f"it had {len(start['given']):,} rows and now has {len(now.given):,}"
-        labels = np.sum(
-            decode(np.array(start["given"]), class_array(start["classes"])).astype(object)
-            != decode(now.given, now.classes)
-        )
-        cells = np.sum(self.data.fingerprints.marks() != entries[0]["marks"])
-        changes = [f"{labels:,} labels differ"] * bool(labels) + [f"{cells:,} rows have other cells or places"] * bool(
-            cells
-        )
-        return " and ".join(changes) or "the classes differ" * (start["classes"] != now.classes.tolist())
+    def _resume(self, entries: list[Entry]) -> None:
+        history = History(job_journal.events_in(entries))
+        if history.progress.seed != self.job.history.progress.seed:
+            warn(
+                f"The job goes on with its own seed, {history.progress.seed}. Trying others would void the certificate."
+            )
+        self.job.resume(history)
+        history.listener = self._keep
+        self._written = job_journal.codes_in(entries[: job_journal.last_written(entries)], "answer", len(self.data))
+        self._take_brought(job_journal.codes_in(entries, "brought", len(self.data)))
 
     def _carry_over(
         self, entries: list[Entry], change: str, start: Callable[[Inputs], Cleaning], restart: bool
     ) -> None:
         """Answers follow their rows into a new job. A walk can't, as it was a walk of the old table."""
-        old, late = History(_events(entries)).progress, self._unwritten(entries)
-        files = {name: self._read(self.path / name) for name in (VERIFIED, CORRECTIONS)}
-        kept = {row for file in (*files.values(), late) for row in file.by_row()}
-        news = f"{self.data.table.path} has changed since this job began: {change}. "
-        news += f"{len(kept):,} of the {old.checked.sum():,} answers"
+        old, mark = History(job_journal.events_in(entries)).progress, job_journal.last_written(entries)
+        news = f"{self.data.table.path} has changed since this job began: {change}."
+        try:
+            sample, fixes = self._read(VERIFIED), self._read(CORRECTIONS)
+            early, late = (
+                job_journal.followed(part, old.classes, self.data) for part in (entries[:mark], entries[mark:])
+            )
+        except InputError:
+            raise InputError(
+                f"{news} The answers' rows can't be found in it. Put it back, or choose another --out."
+            ) from None
+        answers = early.where(~np.isin(early.rows, [*sample.rows, *fixes.rows])).by_row()
+        answers |= dict(zip(late.rows.tolist(), late.answers, strict=True))
+        drawn = set(sample.rows.tolist())
+        sample = sample.answering({row: answers[row] for row in answers if row in drawn}, self.data)
+        fixes = fixes.answering({row: answers[row] for row in answers if row not in drawn}, self.data)
+        news += f" {len(sample.by_row() | fixes.by_row()):,} of the {old.checked.sum():,} answers"
         if old.walk and not restart:
             raise InputError(
                 f"{news} can be kept, but not the walk. Put the table back as it was; or pass --restart for a new "
@@ -109,65 +97,75 @@ class JobFolder:
                 "whose certificate has a little less confidence."
             )
         warn(f"{news} are kept.")
-        sample = files[VERIFIED].answering(late.where(np.isin(late.rows, files[VERIFIED].rows)).by_row(), self.data)
-        fixes = files[CORRECTIONS].answering(late.where(~np.isin(late.rows, sample.rows)).by_row(), self.data)
-        inputs = replace(self.inputs, verified=sample, corrections=fixes)
-        job = start(inputs)
+        self.job = start(inputs := replace(self.inputs, verified=sample, corrections=fixes))
+        self.job.aim(**vars(old.goal))
+        self.job.history.record("inherit", spent=old.spent)
+        self._void_certificate()
         shutil.copyfile(self._journal.path, self._spare_name("earlier", JOURNAL))
-        self._begin(inputs, job, old.spent)
-
-    def _unwritten(self, entries: list[Entry]) -> CheckFile:
-        """The answers that a kill kept out of the check files, found in the table as it is now."""
-        classes, late = class_array(entries[1]["classes"]), dict[str, tuple]()
-        for entry in (entry for entry in entries[_last_written(entries) :] if entry["kind"] == "answer"):
-            answers = answer_names(np.array(entry["codes"], int), classes)
-            late |= {name: (name, answer, key) for (name, key), answer in zip(entry["lines"], answers, strict=True)}
-        if not late:
-            return CheckFile.empty()
-        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-            warnings.simplefilter("ignore", SurelabelWarning)  # they would name the scratch file
-            write_csv(
-                path := Path(scratch) / "answers.csv",
-                [pd.DataFrame(late.values(), columns=[*COLUMNS[::2], KEY_COLUMN])],
-            )
-            return read_checks(path, self.data)
+        self._begin(inputs)
 
     def _keep(self, event: Event) -> None:
-        """An answer goes with its row's name and key, by which it can follow the row if the table changes."""
-        if event["kind"] == "answer":
-            names, keys = self.data.row_names[event["rows"]].tolist(), self.data.fingerprints.keys(event["rows"])
-            event = event | {"lines": list(zip(names, keys, strict=True))}
-        self._journal.append(event)
+        self._journal.check()
+        self._void_certificate()
+        self._journal.append(job_journal.entry_of(event, self.data))
 
-    def _read(self, path: Path) -> CheckFile:
-        return (
-            read_checks(path, self.data, encoding=self.inputs.source.encoding) if path.exists() else CheckFile.empty()
-        )
+    def _void_certificate(self) -> None:
+        """At once, so that no error or kill leaves one beside answers that it doesn't know."""
+        if (table := self.path / table_names(self.data.table.path)[True]).exists():
+            for path in (self.path / SUMMARY, self.path / REPORT, table):
+                path.unlink(missing_ok=True)
 
-    def _take(self, file: CheckFile, name: object, before: np.ndarray, *, unseen: bool = False) -> None:
-        """The file's answers that differ from those ``before``. A sample's new lines may calibrate, so none teaches."""
-        progress = self.job.history.progress
+    def _content(self, name: str) -> bytes | None:
+        return (self.path / name).read_bytes() if (self.path / name).exists() else None
+
+    def _read(self, name: str) -> CheckFile:
+        path = self.path / name
+        return read_checks(path, self.data, encoding=self._encoding) if path.exists() else CheckFile.empty()
+
+    def _coded(self, file: CheckFile, name: object) -> np.ndarray:
+        """One slip refuses the whole file, as its answers may have been pasted a line off."""
         codes, problem = coded_answers(file.answers, self.job.classes, len(file.rows))
-        new = (codes != UNKNOWN) & (codes != before[file.rows]) & (codes != progress.answers[file.rows])
-        if changed := np.sum(new & progress.checked[file.rows]):
-            warn(f"{name} changes {changed:,} earlier answers.")
-        for hidden in (False, True):
-            own = new & (hidden == (unseen & ~np.isin(file.rows, progress.sample)))
-            if own.any():
-                self.job.history.record("answer", rows=file.rows[own], codes=codes[own], unseen=hidden)
         if problem:
-            raise InputError(f"{name}: {problem} The file's other answers were kept. Mend it, and run this again.")
+            raise InputError(f"{name}: {problem} The file is as you left it. Mend it, and run this again.")
+        return codes
+
+    def _take(
+        self, rows: np.ndarray, codes: np.ndarray, before: np.ndarray, name: object, *, drawn: bool = False
+    ) -> None:
+        """The answers that differ from those ``before``. A sample's new lines may calibrate, so none teaches."""
+        progress = self.job.history.progress
+        new = (codes != before[rows]) & (codes != progress.answers[rows])
+        for verb, own in (("changes", codes != MISSING), ("takes back", codes == MISSING)):
+            if count := np.sum(new & own & progress.checked[rows]):
+                warn(f"{name} {verb} {count:,} of the earlier answers.")
+        for unseen in (False, True):
+            if (own := new & (unseen == (drawn & ~np.isin(rows, progress.sample)))).any():
+                self.job.history.record("answer", rows=rows[own], codes=codes[own], unseen=unseen)
+
+    def _take_brought(self, before: np.ndarray) -> None:
+        """What is new or mended in the files of --verified and --corrections. The sample's answer counts."""
+        sample, fixes = (file.where(file.answered) for file in (self.inputs.verified, self.inputs.corrections))
+        for file, flag in ((fixes.where(~np.isin(fixes.rows, sample.rows)), "--corrections"), (sample, "--verified")):
+            codes = self._coded(file, flag)
+            self._take(file.rows, codes, before, f"The file of {flag}", drawn=file is sample)
+            if len(codes):
+                self._journal.append({"kind": "brought", "rows": file.rows, "codes": codes})
 
     def take_batch(self) -> int:
-        """Take up what is filled in, keep a copy with any notes, and say how many answers there were."""
-        file = self._read(path := self.path / BATCH)
-        filled, progress = file.where(file.answered), self.job.history.progress
-        second = (filled.column(LOOK) == SECOND) & progress.checked[filled.rows]
-        self._take(filled.where(~second), path, progress.answers.copy())
-        self.job.answer(filled.rows[second], filled.answers[second], second_look=True)
-        if len(filled.rows):
-            path.replace(self._spare_name("batches", BATCH))
-        return len(filled.rows)
+        """Take up what is filled in, put the file aside with any notes, and say how many answers there were."""
+        file, progress = self._read(BATCH), self.job.history.progress
+        file = file.where(file.answered)
+        codes, second = (
+            self._coded(file, self.path / BATCH),
+            (file.column(LOOK) == SECOND) & progress.checked[file.rows],
+        )
+        self._take(file.rows[~second], codes[~second], progress.answers.copy(), self.path / BATCH)
+        self.job.answer(file.rows[second], file.answers[second], second_look=True)
+        if len(codes):
+            (self.path / BATCH).replace(self._spare_name("batches", BATCH))
+        elif (self.path / BATCH).exists():
+            warn(f"{self.path / BATCH} has no answer in its column verified_label.")
+        return len(codes)
 
     def _spare_name(self, folder: str, name: str) -> Path:
         (self.path / folder).mkdir(exist_ok=True)
@@ -176,40 +174,37 @@ class JobFolder:
 
     def write_batch(self, rows: np.ndarray, *, second_look: bool) -> None:
         """Without the labels, which would sway the answers. With no rows there is no file."""
-        if not len(rows):
-            return (self.path / BATCH).unlink(missing_ok=True)
-        frame = CheckFile.empty().followed_by(np.sort(rows), self.data).to_frame(self.data).drop(columns="given_label")
-        write_csv(
-            self.path / BATCH,
-            [frame.assign(**{LOOK: SECOND}) if second_look else frame],
-            encoding=self.inputs.source.encoding,
-        )
+        if (path := self.path / BATCH).exists():  # it may hold answers in another column
+            path.replace(self._spare_name("batches", BATCH))
+        if len(rows):
+            frame = (
+                CheckFile.empty().followed_by(np.sort(rows), self.data).to_frame(self.data).drop(columns="given_label")
+            )
+            write_csv(path, [frame.assign(**{LOOK: SECOND}) if second_look else frame], encoding=self._encoding)
 
-    def write_checks(self) -> None:
+    def sync(self) -> None:
+        """Take up people's changes to the check files, and then write every answer to them."""
+        self._journal.check()
+        edited = {
+            name: self._read(name)
+            for name in (CORRECTIONS, VERIFIED)
+            if self._contents.get(name, b"") != self._content(name) or name not in self._files
+        }
+        for name, codes in [(name, self._coded(file, self.path / name)) for name, file in edited.items()]:
+            self._take(edited[name].rows, codes, self._written, self.path / name, drawn=name == VERIFIED)
+        self._files |= edited
         data, progress = self.data, self.job.history.progress
-        sample = self._files[VERIFIED].followed_by(progress.sample, data)
+        sample, fixes = self._files[VERIFIED].followed_by(progress.sample, data), self._files[CORRECTIONS]
         if progress.draw is not None:
             sample = sample.noting(DRAW, progress.sample, f"draw-{progress.draw}")
-        others = np.setdiff1d(np.flatnonzero(progress.checked), [*sample.rows, *self._files[CORRECTIONS].rows])
-        fixes = (
-            self._files[CORRECTIONS]
-            .followed_by(others, data)
-            .noting(RANKED_WITH, others, self.inputs.split(progress.seed))
-        )
+        others = np.setdiff1d(np.flatnonzero(progress.checked), np.append(sample.rows, fixes.rows))
+        fixes = fixes.followed_by(others, data).noting(RANKED_WITH, others, self.inputs.split(progress.seed))
         for name, file in ((VERIFIED, sample), (CORRECTIONS, fixes)):
             self._files[name] = file = replace(
                 file, answers=answer_names(progress.answers[file.rows], progress.classes)
             )
             if len(file.rows):
-                write_csv(self.path / name, [file.to_frame(data)], encoding=self.inputs.source.encoding)
+                write_csv(self.path / name, [file.to_frame(data)], encoding=self._encoding)
+            self._contents[name] = self._content(name)
         self._journal.append(WRITTEN)
-
-
-def _events(entries: list[Entry]) -> list[Event]:
-    return [
-        {name: value for name, value in entry.items() if name != "lines"} for entry in entries[1:] if entry != WRITTEN
-    ]
-
-
-def _last_written(entries: list[Entry]) -> int:
-    return max(at for at, entry in enumerate(entries) if entry == WRITTEN)
+        self._written = progress.answers.copy()

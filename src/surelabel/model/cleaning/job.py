@@ -14,12 +14,13 @@ import numpy as np
 
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_count, check_share
+from surelabel.core.guarantee import percent
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 from surelabel.model.cleaning.forecast import Forecast, forecast, outlook
-from surelabel.model.cleaning.progress import Goal, History, Progress
+from surelabel.model.cleaning.progress import LATER_WALK, Goal, History, Progress
 from surelabel.model.cleaning.result import Cleaned, result_of
 from surelabel.model.cleaning.risk import Opinion, RiskModel
 from surelabel.model.cleaning.setting_up import coded_answers, coded_labels, first_events, risk_model
@@ -116,12 +117,17 @@ class Cleaning(Stored):
         answers stay, but a new walk begins, and the certificate's confidence pays for both."""
         old = self._progress.goal
         new = replace(old, **goal).checked(len(self._progress.given))
-        if new != old and self.walking and not restart:
+        spent = sum(self._progress.spent)
+        if spent and new.confidence > old.confidence:
             raise InputError(
-                f"The walk has begun, so its goal is fixed: target {old.target:g}, confidence {old.confidence:g}, "
+                f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now."
+            )
+        if new != old and self.walking and not restart:
+            left = 1 - spent - (1 - new.confidence) * LATER_WALK ** len(self._progress.spent)
+            raise InputError(
+                f"The walk has begun, so its goal is fixed: target {old.target:g}, "
                 f"{'with' if old.relabel else 'without'} relabelling. To change it, pass --restart (restart=True in "
-                "aim). "
-                "Every answer is kept, but a new walk begins, and its certificate has a little less confidence."
+                f"aim). Every answer is kept, but a new walk begins, and the confidence becomes {percent(left)}."
             )
         if new != old:
             self.history.record("aim", **vars(new))

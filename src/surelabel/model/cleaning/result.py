@@ -101,8 +101,9 @@ def result_of(progress: Progress, opinion: Opinion, *, done: bool) -> Cleaned:
     certificate = _certificate(progress, codes) if done else None
     counts = f"{checked.sum():,} of {len(codes):,} rows were checked"
     if certificate:
+        claim = "rows have a wrong label" if certificate["without_label"] else "labels are wrong"
         statement = (
-            f"At most {percent(goal.target)} of these labels are wrong, with {percent(certificate['confidence'])} "
+            f"At most {percent(goal.target)} of these {claim}, with {percent(certificate['confidence'])} "
             f"confidence; {counts}."
         )
         guarantee = Guarantee("exact", statement, "true labels", goal.target, (ANSWERS_RIGHT,))
@@ -133,7 +134,10 @@ def _walked_risks(progress: Progress, opinion: Opinion) -> np.ndarray:
     assert walk is not None
     catches, relabel = walk.catches(progress.answers), int(progress.goal.relabel)
     risks = opinion.risks[relabel, walk.rows] * ~progress.checked[walk.rows]
-    seen, prior = np.sum(1 / walk.chances[: len(catches)] - 1), 1 / max(walk.chances[0], 1e-9)  # worth one catch
+    seen, prior = (
+        np.sum(1 / walk.chances[: len(catches)] - 1),
+        1 / max(walk.chances.min(initial=1), 1e-9),
+    )  # worth one catch
     return (risks * (seen + prior) / (risks.sum() + prior)).clip(max=1)
 
 
