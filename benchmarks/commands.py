@@ -3,6 +3,7 @@
 Memory is the process's own (RssAnon), so pages of mapped files don't count.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -44,7 +45,15 @@ def start(folder, _):
 
 def news(folder, data):
     table = f"{data}/news/train.csv --label topic --verified {data}/news/verified.csv"
-    yield measured(folder, "fit, news, conf_mwn", f"fit {table} --method conf_mwn --out news")
+    yield measured(folder, "fit, news", f"fit {table} --out news")
+
+
+def encoding(folder, data):
+    """The difference between the two runs is the time to encode."""
+    os.environ["SURELABEL_CACHE"] = str(folder)
+    command = f"fit {data}/news/train.csv --label topic --encoder auto --method ce --no-audit --out news"
+    for title in ("with an empty cache", "with its vectors cached"):
+        yield measured(folder, f"fit, news, an encoder {title}", command)
 
 
 def features(folder, data):
@@ -93,7 +102,7 @@ def growth(folder, _):
         yield measured(folder, f"predict, {n_rows:,} rows", f"predict run {n_rows}.csv --out sets.csv")
 
 
-PARTS = {part.__name__: part for part in (start, news, features, large, growth)}
+PARTS = {part.__name__: part for part in (start, news, encoding, features, large, growth)}
 
 if __name__ == "__main__":
     found = parser(__doc__, seeds=False)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -38,7 +38,7 @@ class LabelEstimate:
 def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
     """Without checked rows: Confident Learning's joint, and odds of p_other to p_given shifted to match its rate."""
     shares = counts / counts.sum()
-    return replace(_from_p_wrong(support, _shifted_odds(support, 1 - np.trace(shares))), joint=shares)
+    return _from_p_wrong(support, _shifted_odds(support, 1 - np.trace(shares)), shares)
 
 
 def learned_estimate(
@@ -67,11 +67,12 @@ def learned_estimate(
     )
 
 
-def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray) -> LabelEstimate:
+def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray | None = None) -> LabelEstimate:
     """With the probabilities' own runner-up as the alternative."""
     given, n_classes = support.given.clip(0), support.n_classes
-    mass = joint.tally(support.other, given, n_classes, p_wrong)
-    mass += joint.tally(given, given, n_classes, (support.given >= 0) - p_wrong)
+    if mass is None:
+        mass = joint.tally(support.other, given, n_classes, p_wrong)
+        mass += joint.tally(given, given, n_classes, (support.given >= 0) - p_wrong)
     share = support.p_other / np.maximum(1 - support.p_given, support.p_other + 1e-6)
     return LabelEstimate(p_wrong, support.other, p_wrong * share, mass / mass.sum())
 

@@ -10,6 +10,7 @@ from surelabel.core.blocks import in_threads, row_blocks
 from surelabel.core.labels import rows_by_class
 from surelabel.core.probs import Chunk, Probs, joined
 
+LEADER_CELLS = 2**20
 Leaders = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, the cells that they lead as flat positions, their margins
 
 
@@ -17,9 +18,11 @@ def _largest_by_row(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """A mask of the ``wanted`` largest values in each row. Among equals, the first are taken."""
     if not values.size:
         return np.zeros(values.shape, dtype=bool)
-    cuts = np.sort(values, axis=1)[np.arange(len(values)), -wanted.clip(1, values.shape[1])]
+    places = wanted.clip(1, values.shape[1])
+    top = np.sort(np.partition(values, -places.max(), axis=1)[:, -places.max() :], axis=1)
+    cuts = top[np.arange(len(values)), -places]
     mask = values >= np.where(wanted > 0, cuts, np.inf).astype(values.dtype)[:, None]
-    extra = np.count_nonzero(mask, axis=1) - wanted
+    extra = mask.view(np.uint8).sum(axis=1, dtype=np.int32) - wanted
     for row in np.flatnonzero(extra > 0):
         mask[row, np.flatnonzero(values[row] == cuts[row])[-extra[row] :]] = False
     return mask
@@ -54,11 +57,13 @@ def _leaders(counts: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.nd
         found, cells = [nobody], np.setdiff1d(np.flatnonzero(counts[:, code]), code)
         for rows, last in ((members[code][disputed[members[code]]], False), (members[code], True)):
             unsettled = np.ones(len(cells), dtype=bool)
-            for span in row_blocks(len(cells), len(rows)):
-                margins = np.subtract(chunk.values[rows, cells[span, None]], p_given[rows], dtype=p_given.dtype)
+            for span in row_blocks(len(cells), len(rows), LEADER_CELLS):
+                margins = np.subtract(
+                    _columns(chunk.values, rows, cells[span]), p_given[rows], dtype=p_given.dtype, order="C"
+                )
                 wanted = counts[cells[span], code]
                 settled = last | (np.count_nonzero(margins > 0, axis=1) >= wanted)
-                which, at = np.nonzero(_largest_by_row(margins, wanted * settled))
+                which, at = np.divmod(np.flatnonzero(_largest_by_row(margins, wanted * settled)), max(1, len(rows)))
                 flat = cells[span][which] * len(counts) + code
                 found.append((chunk.first + rows[at], flat.astype(np.int32), margins[which, at]))
                 unsettled[span] = ~settled
@@ -66,6 +71,11 @@ def _leaders(counts: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.nd
         return joined(found)
 
     return joined(in_threads(of_class, range(len(counts))))
+
+
+def _columns(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Shape (columns, rows). Where many columns are wanted, whole rows are quicker to fetch than single cells."""
+    return values[rows].T[columns] if 4 * len(columns) >= values.shape[1] else values[rows, columns[:, None]]
 
 
 def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
