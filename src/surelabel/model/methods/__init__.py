@@ -3,12 +3,12 @@
 from surelabel.model.methods.auto import Auto
 from surelabel.model.methods.correct import BLEND, CORRECT
 from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN, MetaWeighted, NetworkLoss
-from surelabel.model.methods.prune import Prune
+from surelabel.model.methods.prune import PRUNE
 
 METHODS = {
     method.name: method
     for method in (
-        *(Auto("auto"), BLEND, CORRECT, CE, Prune("prune"), CONF_MWN, MetaWeighted("ce_mwn")),
+        *(Auto("auto"), BLEND, CORRECT, CE, PRUNE, CONF_MWN, MetaWeighted("ce_mwn")),
         *(NetworkLoss("gce"), CO_TEACHING, NetworkLoss("conftr"), NetworkLoss("ce_conftr")),
     )
 }

@@ -11,6 +11,7 @@ from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.correct import BLEND, CORRECT
 from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN
+from surelabel.model.methods.prune import PRUNE
 from surelabel.model.training_set import TrainingSet
 
 CANDIDATES = (BLEND, CORRECT, CONF_MWN, CE)
@@ -22,7 +23,8 @@ class Auto(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
         network = data.favours_network
         if len(data.meta) < ENOUGH_TO_CORRECT:  # each is the best on average for its kind of model
-            return (CO_TEACHING if network else CE).model(data, shown)
+            plain = PRUNE if not network and any(each.name == "network" for each in data.learners) else CE
+            return (CO_TEACHING if network else plain).model(data, shown)
         able = [method for method in CANDIDATES if network or not method.needs_network]
         sizes = {method.name: _estimated_size(data, method) for method in able}
         best = min(able, key=lambda method: sizes[method.name] * (CLEARLY_SMALLER if method is able[0] else 1))

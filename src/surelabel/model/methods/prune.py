@@ -18,3 +18,6 @@ class Prune(Method):
         weights = 1 / joint.transition(data.counts).diagonal().clip(0.05)
         targets = data.targets(np.where(flagged, MISSING, data.best_labels)) * weights.astype(np.float32)
         return TrainedModel(self.name, data.refit(data.noisy, targets, shown))
+
+
+PRUNE = Prune("prune")
