@@ -13,7 +13,7 @@ LONG, LONG_EFFORT = 20_000, 0.5  # a fold of so many rows would otherwise get ju
 
 
 class NetworkLearner(Learner):
-    name, cost, thread_safe = "network", 4, True
+    name, cost, thread_safe = "network", 10, True
     most_rows = (50_000, 300_000)
 
     def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
