@@ -58,8 +58,7 @@ def clean(
         say()
         say(
             f"Next: fill in verified_label for the {len(rows):,} rows of {out / BATCH}, and run this command again. "
-            "Give "
-            'a class, "unclear" if nobody can tell, or "no class" if none fits. Rows left blank come again.'
+            'Give a class, "unclear" if nobody can tell, or "no class" if none fits. Rows left blank come again.'
         )
     elif run.result.certificate:
         say(f"To change an answer, edit {out / CORRECTIONS} or {out / VERIFIED}, and run this command again.")

@@ -60,13 +60,17 @@ class Matrix:
     def plain(self) -> bool:
         return all(span.plain for span in self.spans)
 
+    @property
+    def partly_plain(self) -> bool:
+        return any(span.plain for span in self.spans)
+
     def for_trees(self) -> tuple[np.ndarray, list[int]]:
         """Numbers with their gaps as NaN, and each category as one column of codes; and which columns those are.
 
         Beside plain columns, a vector gives only its first entries, which for text are its leading directions.
         """
         parts, categories = list[np.ndarray](), []
-        most = VECTOR_START if any(span.plain for span in self.spans) else None
+        most = VECTOR_START if self.partly_plain else None
         ends = np.cumsum([span.width for span in self.spans])
         for span, cells in zip(self.spans, np.split(self.dense, ends[:-1], axis=1), strict=True):
             if span.category:

@@ -36,7 +36,7 @@ def learners_for(name: str, inputs: Matrix, targets: np.ndarray, held_out: np.nd
     if held_out.all() or not held_out.any():
         return able
     able = list(run_fits([partial(each.tuned, inputs, targets, held_out) for each in able], able, None))
-    if len(able) == 1 or len(targets) < LEAST_TRIAL or not any(span.plain for span in inputs.spans):
+    if len(able) == 1 or len(targets) < LEAST_TRIAL or not inputs.partly_plain:
         return able
     outputs = list(run_fits([partial(held_out_output, each, inputs, targets, held_out) for each in able], able, None))
 

@@ -47,8 +47,7 @@ class LinearLearner(Learner):
 
     def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
         """With few rows or plain columns, or where it sees the wide features that the network doesn't."""
-        plain = any(span.plain for span in inputs.spans)
-        return len(targets) < FEW_ROWS or plain or linear_view(inputs, targets.shape[1]) == "wide"
+        return len(targets) < FEW_ROWS or inputs.partly_plain or linear_view(inputs, targets.shape[1]) == "wide"
 
     def tuned(self, inputs: Matrix, targets: np.ndarray, held_out: np.ndarray) -> "LinearLearner":
         """Lower the penalty while the held-out loss falls, after rescaling: a blend will rescale too."""

@@ -66,7 +66,7 @@ class TreeLearner(Learner):
     most_rows = (30_000, 150_000)
 
     def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
-        return any(span.plain for span in inputs.spans) and targets.shape[1] <= MOST_CLASSES
+        return inputs.partly_plain and targets.shape[1] <= MOST_CLASSES
 
     def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Trees:
         lightgbm, (table, categories), n_classes = _lightgbm(), inputs.for_trees(), targets.shape[1]

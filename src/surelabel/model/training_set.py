@@ -123,7 +123,7 @@ class TrainingSet:
         inputs = self.inputs
         if not isinstance(inputs, Matrix):  # the user's estimator takes the rows as they are
             inputs = plain_matrix(inputs)
-        plain = inputs is not None and any(span.plain for span in inputs.spans)
+        plain = inputs is not None and inputs.partly_plain
         return Context(inputs.for_trees()[0] if plain else None, self.evidence, self.settings.seed)
 
     @cached_property
