@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from worlds import articles, noisy
+from worlds import answer_on_page, articles, noisy
 
 import surelabel as sl
 
@@ -31,12 +31,10 @@ def a_users_files(tmp_path, monkeypatch):
         probs[np.arange(len(frame)), np.unique(true, return_inverse=True)[1]] += 2
         np.save(tmp_path / f"{probs_name}.npy", probs / 3)
 
-    def serve(queue, **_):
-        for _ in range(5 if getattr(queue, "suspects", None) else len(true)):
-            if queue.current is not None:
-                queue.answer(queue.current, true[queue.current])
+    def serve(queue, *_, **__):
+        answer_on_page(queue, true, 5 if hasattr(queue, "suspects") else None)
 
-    monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+    monkeypatch.setattr("surelabel.cli.serving.serve", serve)
 
 
 @pytest.mark.usefixtures("a_users_files")

@@ -73,3 +73,10 @@ def write_verified(path, given, true, rows):
 def mean_and_error(values):
     """The mean of a simulation's results, and 3.5 standard errors of it."""
     return np.mean(values), 3.5 * np.std(values) / np.sqrt(len(values))
+
+
+def answer_on_page(queue, true, most=None):
+    """What a person who is always right does on the checking page."""
+    for _ in range(most or len(true)):
+        for row in queue.next_rows(1):
+            queue.record(row, true[row])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import blobs
+from worlds import answer_on_page, blobs
 
 from surelabel.files.journal import Journal
 
@@ -58,11 +58,7 @@ def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monk
     assert certificate["checks"] < 300
     assert not Path("job/cleaned_so_far.csv").exists()
 
-    def serve(queue, **_):
-        while queue.waiting:
-            queue.answer(queue.current, true[queue.current])
-
-    monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+    monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true))
     commands = re.findall("<code>surelabel (.*?)</code>", Path("job/report.html").read_text())
     for command in commands:
         cli("", *shlex.split(html.unescape(command)))
@@ -188,19 +184,19 @@ def test_answers_in_another_column_are_put_aside(cli, true):
 
 
 def test_an_open_page_overwrites_neither_an_edit_nor_another_run(cli, true, monkeypatch):
-    def edit(queue, **_):
+    def edit(queue, *_, **__):
         sample = pd.read_csv("job/verified.csv", dtype=str)
         sample.loc[9, "verified_label"] = "dog"
         sample.to_csv("job/verified.csv", index=False)
-        queue.answer(queue.current, "cat")
+        queue.record(*queue.next_rows(1), "cat")
 
-    def other_run(queue, **_):
+    def other_run(queue, *_, **__):
         cli(f"{CLEAN} --batch 80")
         fill(true)
         cli(f"{CLEAN} --batch 80")
 
     for serve, code, count in ((edit, 0, 2), (other_run, 1, 61)):
-        monkeypatch.setattr("surelabel.cli.checking.serve", serve)
+        monkeypatch.setattr("surelabel.cli.serving.serve", serve)
         cli(CLEAN, code=code)
         assert len(answers_in("job/verified.csv")) == count
 

@@ -1,5 +1,6 @@
 """People's answers: as they are given, and as class codes."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -8,7 +9,33 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, warn
-from surelabel.core.labels import MISSING, Column, NoLabel, with_lookalikes
+from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, Column, NoLabel, spelling_key, with_lookalikes
+
+NO_LABEL_WORDS = {
+    UNCLEAR: (
+        "unclear",
+        "can't judge",
+        "cannot judge",
+        "can't tell",
+        "cannot tell",
+        "unsure",
+        "not sure",
+        "don't know",
+    ),
+    NO_CLASS: ("no class", "none of these classes", "none of these", "none of them", "none of the above", "none fits"),
+}
+
+
+def _letters(text: object) -> str:
+    return re.sub(r"[\W_]", "", spelling_key(text))
+
+
+_MEANT = {_letters(words): answer for answer, ways in NO_LABEL_WORDS.items() for words in ways}
+
+
+def no_label_meant(text: object) -> NoLabel | None:
+    """What a person means who writes this in place of a class, if it is one of the two answers that name none."""
+    return _MEANT.get(_letters(text))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,8 @@ import typer
 from typer import Argument, Option
 
 from surelabel.cli import options as o
+from surelabel.cli import page_options
+from surelabel.cli.page_options import PageFlags
 from surelabel.files.source import Source
 
 app = typer.Typer(
@@ -50,6 +52,7 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
     embeddings=o.Embeddings,
     evidence=o.Evidence,
 )
+@page_options.page
 def clean(
     *,
     source: Source,
@@ -73,15 +76,14 @@ def clean(
     seed: o.Seed = 0,
     encoder: o.Encoder = None,
     learner: o.Learner = "auto",
-    port: o.Port = 8765,
-    browser: o.Browser = True,
+    page: PageFlags,
 ) -> None:
     """Check the fewest rows that certify the table: at most this share of its labels is wrong."""
     from surelabel.cli import cleaning
 
     goal = {"target": target, "confidence": confidence, "relabel": relabel}
-    model, serving = {"seed": seed, "encoder": encoder, "learner": learner}, {"port": port, "browser": browser}
-    cleaning.clean(source, out, goal, model, serving, batch=batch, second_look=second_look, restart=restart)
+    model = {"seed": seed, "encoder": encoder, "learner": learner}
+    cleaning.clean(source, out, goal, model, page, batch=batch, second_look=second_look, restart=restart)
 
 
 @app.command()
@@ -103,6 +105,7 @@ def sample(
 
 @app.command()
 @o.source()
+@page_options.page
 def review(
     *,
     source: Source,
@@ -112,13 +115,12 @@ def review(
     show_label: Annotated[
         bool, Option("--show-label", help="Show the sample's given labels. It sways people.")
     ] = False,
-    port: o.Port = 8765,
-    browser: o.Browser = True,
+    page: PageFlags,
 ) -> None:
     """Check labels in the browser, one row at a time, by keyboard."""
     from surelabel.cli import checking
 
-    checking.review(source, verified, run, corrections, show_label=show_label, port=port, browser=browser)
+    checking.review(source, verified, run, corrections, page, show_label=show_label)
 
 
 @app.command()

@@ -1,14 +1,13 @@
 """``sample``, ``review`` and ``export``: the human loop."""
 
-import contextlib
-import logging
 import shlex
-import threading
-import webbrowser
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from surelabel.checks.drawing import CALIBRATION_SHARE
+from surelabel.cli import serving
+from surelabel.cli.page_options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
@@ -25,9 +24,7 @@ from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
 from surelabel.report.findings import data_arguments
-from surelabel.review.cleaning_queue import CleaningQueue
-from surelabel.review.queue import Queue, open_queue
-from surelabel.review.server import LOOPBACK, create_app, create_server
+from surelabel.review.file_queues import open_queue
 
 TYPICAL_NOISE = 0.2
 FATES = {"keep": "kept as they are (see --flagged)", "drop": "dropped", "relabel": "given their suggested label"}
@@ -79,24 +76,25 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
         say(f"A list with at most 10% false flags, if {shortest:.1%} of the rows or more are plainly wrong.", indent=2)
 
 
-def review(source: Source, verified: Path | None, run: Path | None, corrections: Path | None, **serving: Any) -> None:
+def review(
+    source: Source,
+    verified: Path | None,
+    run: Path | None,
+    corrections: Path | None,
+    page: PageFlags,
+    *,
+    show_label: bool,
+) -> None:
     with noting():
         queue = open_queue(source, verified, run, corrections)
-    serve(queue, **serving)
-    say(f"{queue.path} has {queue.checks.answered.sum():,} answers; {len(queue.skipped):,} rows were skipped.")
-
-
-def serve(queue: Queue | CleaningQueue, *, show_label: bool, port: int, browser: bool) -> None:
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    server = create_server(create_app(queue, show_label=show_label), port)
-    address = f"http://{LOOPBACK}:{server.effective_port}/"
-    say(f"Reviewing at {address}", wrap=False)
-    say(f"Each answer is saved to {queue.path} at once. Press Ctrl-C to stop.")
-    if browser:
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-    with contextlib.suppress(KeyboardInterrupt):
-        server.run()
-    server.close()
+    serving.serve(queue, page, encoding=source.encoding, show_label=show_label)
+    checks = queue.checks
+    say(f"{queue.path} has {checks.answered.sum():,} answers.")
+    if verified and (blank := np.sum(~checks.answered[: checks.reach])):
+        say(
+            f"{blank:,} rows above the last answer were skipped or left open. {queue.skipping} Run this again, and "
+            "press “Skipped rows”."
+        )
 
 
 def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:

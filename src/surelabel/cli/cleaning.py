@@ -1,13 +1,12 @@
 """``clean``: data in, and by way of the page or of batches, a certified table out."""
 
-import _thread
-import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from surelabel.cli import checking
+from surelabel.cli import serving
+from surelabel.cli.page_options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.core.errors import InputError, check_share
 from surelabel.files.inputs import Inputs
@@ -19,15 +18,13 @@ from surelabel.report.certificate import CleaningRun
 from surelabel.review.cleaning_queue import CleaningQueue
 from surelabel.review.job_folder import BATCH, JOURNAL, JobFolder
 
-LAST_WORD = 1.0  # seconds for the page's last answer to reach the browser
-
 
 def clean(
     source: Source,
     out: Path,
     goal: dict[str, Any],
     model: dict[str, Any],
-    serving: dict[str, Any],
+    page: PageFlags,
     *,
     batch: int | None,
     second_look: float | None,
@@ -49,7 +46,7 @@ def clean(
                     rows = job.second_rows(second_look or 0)[:batch]
                 folder.write_batch(rows, second_look=again)
             elif not job.done or (second_look and len(job.second_rows(second_look))):
-                _ask_on_page(CleaningQueue(folder, second_look), serving)
+                serving.serve(CleaningQueue(folder, second_look), page, encoding=source.encoding)
         finally:
             folder.sync()
         run = written(folder, notes)
@@ -89,16 +86,6 @@ def opened(
 def _job(inputs: Inputs, **options: Any) -> Cleaning:
     data = inputs.data
     return Cleaning(data.labels, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
-
-
-def _ask_on_page(queue: CleaningQueue, serving: dict[str, Any]) -> None:
-    """Until the job is done, or Ctrl-C."""
-    stop = threading.Timer(LAST_WORD, _thread.interrupt_main)
-    queue.on_done = lambda: None if stop.ident else stop.start()
-    try:
-        checking.serve(queue, show_label=False, **serving)
-    finally:
-        stop.cancel()
 
 
 def written(folder: JobFolder, notes: list[str]) -> CleaningRun:

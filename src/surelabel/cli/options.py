@@ -22,8 +22,6 @@ Verified = Annotated[
     str | None, Option(metavar="FILE", help="True labels of a random sample: the file from `sample`, or a column.")
 ]
 Corrections = Annotated[Path | None, Option(metavar="FILE", help="True labels of rows picked any other way.")]
-Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
-Browser = Annotated[bool, Option(help="Open the page in a browser.")]
 Seed = Annotated[int, Option(min=0, show_default=False, metavar="N", help="The seed of everything random.")]
 
 Id = Annotated[
@@ -146,7 +144,7 @@ def _default(kind: Any, option: str, hint: Any) -> Any:
     return Parameter.empty if hint in (Data, NeededProbs) else getattr(kind, option)
 
 
-def _bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
+def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
     """A decorator. The command's argument ``name`` appears as ``options``, and arrives as one ``kind`` made of them."""
 
     def decorate(command: Any) -> Any:
@@ -169,9 +167,9 @@ def _bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
 
 def source(**files: Any) -> Callable[[Any], Any]:
     """The table and how to read it, with the options for those of ``Source``'s other ``files`` that a command takes."""
-    return _bundle(
+    return bundle(
         "source", Source, path=Data, label=Label, **files, id_column=Id, group=Group, ignore=Ignore, encoding=Encoding
     )
 
 
-sets = _bundle("sets", SetFlags, **SetFlags.__annotations__)
+sets = bundle("sets", SetFlags, **SetFlags.__annotations__)

@@ -1,6 +1,7 @@
 """The verified file and the corrections file: their lines, and how they are written."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,13 @@ import pandas as pd
 from surelabel.checks.answers import reached
 from surelabel.files.dataset import Dataset
 from surelabel.files.fingerprints import KEY_COLUMN
-from surelabel.files.spreadsheet import from_text, with_context
+from surelabel.files.spreadsheet import as_text, from_text, with_context
 from surelabel.files.tables import name_key
 
 COLUMNS = ("row", "given_label", "verified_label")
 DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH = "sample_draw", "drawn_as", "answer_from", "ranked_with"
-HISTORY = (DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH)
+ANSWERED_BY = "answered_by"
+HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH)
 REUSED = "corrections"
 SET_ASIDE = "was "  # before the name of a row that wasn't found
 
@@ -55,11 +57,13 @@ class CheckFile:
     def column(self, name: str) -> np.ndarray:
         """Each line's cell in one of the other columns, as text."""
         cells = self.others.reindex(index=self.rows, columns=[name])[name]
-        return cells.astype(object).where(cells.notna(), "").to_numpy(str).astype(object)
+        return np.array(["" if pd.isna(cell) else str(from_text(cell)) for cell in cells.tolist()], dtype=object)
 
-    def noting(self, name: str, rows: np.ndarray, text: str) -> "CheckFile":
-        """With ``text`` in one of the other columns, for some rows."""
-        cells = np.where(np.isin(self.rows, rows), text, self.column(name))
+    def noting(self, name: str, rows: Any, text: str | list[str]) -> "CheckFile":
+        """With ``text`` in one of the other columns, for some of its rows."""
+        cells = self.column(name)
+        cells[pd.Index(self.rows).get_indexer(rows)] = text
+        cells = np.array([*map(as_text, cells)], dtype=object)
         return replace(self, others=self.others.reindex(self.rows).assign(**{name: cells}))
 
     def aligned(self, n_rows: int) -> np.ndarray:

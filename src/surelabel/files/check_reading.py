@@ -1,6 +1,7 @@
 """Reading a check file, as it comes back from people and spreadsheets, against the table as it is now."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
 from surelabel.files.cells import NO_VALUE
@@ -53,12 +55,14 @@ class _Lookup:
 
 
 def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
-    """Each cell as the data's label; as its own text if it is none of them; None if it says that there is no value."""
+    """Each cell as the data's label, or else as a ``NoLabel`` or its own text; None if it says that there is none."""
     label_of = _Lookup((label, label) for label in data.classes)
 
     def answer(cell: Any) -> Any:
         label, text = label_of(cell), cell_text(from_text(cell))
-        return label if label is not None else None if text is None or text.lower() in NO_VALUE else text
+        if label is not None or text is None or text.lower() in NO_VALUE:
+            return label
+        return no_label_meant(text) or text
 
     index, distinct = pd.factorize(cells)
     return np.array([*map(answer, distinct), None], dtype=object)[index]
@@ -75,6 +79,7 @@ def read_checks(
 ) -> CheckFile:
     """Read the file and find each line's row, or stop with the cause. ``length`` is the table's when it was written."""
     file = read_table(path, expect=(*COLUMNS, answer_in), encoding=encoding)
+    file = replace(file, frame=file.frame.rename(columns=from_text))
     names = np.array([cell_text(from_text(cell)) or "" for cell in file.frame[file.require("row")]], dtype=object)
     answers = _answers(file.frame[file.require(answer_in)], data)
     if (given := file.find("given_label")) is None and not length_in(file):

@@ -51,7 +51,7 @@ def _row(run: Run, row: int) -> dict[str, Any]:
     return {
         "name": run.data.row_names[row],
         "fields": fields_of(run.data, row, most=8, longest=300),
-        "pictures": [data_uri(picture, "jpeg") for picture in pictures_of(run.data, row, THUMBNAIL)],
+        "pictures": pictures_of(run.data, row, THUMBNAIL)[0],
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import MISSING
-from surelabel.files.check_file import DRAW, RANKED_WITH, CheckFile
+from surelabel.files.check_file import ANSWERED_BY, DRAW, RANKED_WITH, CheckFile
 from surelabel.files.check_reading import read_checks
 from surelabel.files.inputs import Inputs
 from surelabel.files.journal import Entry, Journal
@@ -200,6 +200,8 @@ class JobFolder:
         others = np.setdiff1d(np.flatnonzero(progress.checked), np.append(sample.rows, fixes.rows))
         fixes = fixes.followed_by(others, data).noting(RANKED_WITH, others, self.inputs.split(progress.seed))
         for name, file in ((VERIFIED, sample), (CORRECTIONS, fixes)):
+            named = [row for row in file.rows.tolist() if progress.by.get(row)]
+            file = file.noting(ANSWERED_BY, named, [progress.by[row] for row in named])
             self._files[name] = file = replace(
                 file, answers=answer_names(progress.answers[file.rows], progress.classes)
             )

@@ -1,39 +1,58 @@
-"""The review page's server. It listens on loopback only, and answers only its own page."""
+"""The checking page's server. It answers only its own page, and only on loopback unless it has a secret."""
 
+import mimetypes
+import os
+import secrets
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import flask
 import waitress
 
+from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError
-from surelabel.core.labels import spelling_key
+from surelabel.core.labels import spelling_key, with_lookalikes
 from surelabel.files.cells import NO_VALUE
-from surelabel.files.display import data_uri, fields_of, pictures_of
 from surelabel.files.spellings import cell_text
-from surelabel.review.cleaning_queue import CleaningQueue
-from surelabel.review.queue import Queue, as_text
+from surelabel.review.desk import Desk, Refused, Seat
+from surelabel.review.queue import Queue
+from surelabel.review.views import Views
 
-LOOPBACK = "127.0.0.1"
-PICTURE_SIDE = 900
+LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
+LONGEST_NAME = 80
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}  # Windows' registry may differ
 
 
-def create_app(queue: Queue | CleaningQueue, *, show_label: bool = False) -> flask.Flask:
-    """The sample's given labels are hidden unless ``show_label``: people tend to agree with what they are shown."""
+def create_app(
+    desk: Desk,
+    *,
+    show_label: bool = False,
+    guidance: dict[str, str] | None = None,
+    secret: str = "",
+    on_done: Callable[[], None] = lambda: None,
+) -> flask.Flask:
+    """With a ``secret`` it answers under any host name, and gives data only to requests that hold the secret."""
+    for ending, kind in MEDIA_TYPES.items():
+        mimetypes.add_type(kind, ending)
     app = flask.Flask(__name__, static_folder="assets", static_url_path="/assets")
-    app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**20)
-    lock = threading.Lock()
+    app.config.update(TRUSTED_HOSTS=None if secret else [LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**20)
+    lock, views, request = threading.Lock(), Views(desk, show_label=show_label, guidance=guidance or {}), flask.request
+    user = "" if secret else os.environ.get("USER") or os.environ.get("USERNAME", "")
 
     @app.before_request
-    def refuse_other_sites() -> None:
-        request = flask.request
+    def refuse_strangers() -> None:
+        if not request.path.startswith("/api/"):
+            return
         own = request.headers.get("Origin", request.host_url).rstrip("/") == request.host_url.rstrip("/")
         if not own or request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            flask.abort(403)
+        if secret and not secrets.compare_digest(request.headers.get("X-Secret", "").encode(), secret.encode()):
             flask.abort(403)
 
     @app.after_request
@@ -49,59 +68,89 @@ def create_app(queue: Queue | CleaningQueue, *, show_label: bool = False) -> fla
     def shared_style() -> flask.Response:
         return flask.send_file("../base.css")
 
-    @app.get("/api/state")
-    def state(problem: str = "") -> dict[str, Any]:
-        with lock:
-            return _state(queue, show_label) | {"problem": problem}
+    def seat() -> Seat:
+        return desk.seat(request.args.get("tab", ""), " ".join(request.args.get("name", "").split())[:LONGEST_NAME])
 
-    @app.post("/api/<any(answer, undo, revisit):action>")
+    @app.get("/api/state")
+    def state(problem: str = "", *, again: bool = False) -> dict[str, Any]:
+        with lock:
+            found = views.state(seat()) | {"problem": problem, "again": again, "shared": bool(secret), "user": user}
+            if found["finished"]:
+                on_done()
+        return found
+
+    @app.get("/api/answers")
+    def answers() -> dict[str, Any]:
+        with lock:
+            return views.answers(request.args.get("search", ""), max(0, request.args.get("start", 0, type=int)))
+
+    @app.get("/api/rows/<int:row>")
+    def answered_row(row: int) -> dict[str, Any]:
+        with lock:
+            return views.row(row) if row in desk.queue.answered_rows() else flask.abort(404)
+
+    @app.post("/api/leave")
+    def leave() -> dict[str, Any]:
+        request.get_json()
+        with lock:
+            seat().rows = []
+        return {}
+
+    actions: dict[str, Callable[[Any], None]] = {
+        "answer": lambda body: _answer(desk, seat(), views, body),
+        "undo": lambda body: desk.undo(seat(), body.get("position") if isinstance(body, dict) else None),
+        "revisit": lambda _: desk.revisit(seat()),
+        "take_over": lambda _: desk.take_over(),
+    }
+
+    @app.post("/api/<any(answer, undo, revisit, take_over):action>")
     def act(action: str) -> tuple[dict[str, Any], int]:
-        body = flask.request.get_json()  # JSON only, which a form on another site can't send
+        body = request.get_json()  # JSON only, which a form on another site can't send
         try:
             with lock:
-                if action == "answer":
-                    queue.answer(body["position"], _label(body["label"], queue.classes, new=queue.takes_new_classes))
-                else:
-                    getattr(queue, action)()
+                actions[action](body)
         except (KeyError, TypeError):
             flask.abort(400)
         except InputError as error:
-            return state(str(error)), 409
+            return state(str(error), again=not isinstance(error, Refused)), 409
         except OSError as error:
-            return state(f"Not saved: {error.strerror} ({queue.path}). Is the file open in a spreadsheet?"), 507
+            hint = " If it is open in Excel, close it there." * isinstance(error, PermissionError)
+            return state(f"{desk.queue.path} can't be written: {error.strerror or error}.{hint}", again=True), 507
         return state(), 200
 
     return app
 
 
-def _label(text: str | None, classes: list[Any], *, new: bool) -> Any:
-    """The class of this name. In the sample, a name that no row was given stands for itself."""
+def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
+    """With the row's key, any row may be answered. Without, only the current one."""
+    row, queue, seconds = body["position"], desk.queue, body.get("seconds")
+    if not isinstance(row, int) or (seconds is not None and not seconds >= 0):
+        raise TypeError
+    if not (queue.takes(row) and body["key"] == views.key(row) if "key" in body else [row] == desk.deal(seat)[:1]):
+        raise Refused("That row isn't the one being asked about now, so the answer wasn't saved.")
+    answer, added = _meant(body["label"], queue), set(queue.added)
+    desk.answer(seat, row, answer, was=body.get("was"), seconds=seconds)
+    if answer in set(queue.added) - added:
+        queue.notice = f"Saved as a new class: {with_lookalikes([answer], queue.classes)}. If it is a slip, undo it."
+
+
+def _meant(text: str | None, queue: Queue) -> Any:
+    """The answer of this name. In the sample, a name that no row was given stands for itself."""
     if text is None:
         return None
-    known = next((name for name in classes if spelling_key(name) == spelling_key(text)), None)
-    if known is None and (not new or spelling_key(text) in NO_VALUE):
-        raise InputError(f"{text!r} isn't one of the classes.")
-    return cell_text(str(text)) if known is None else known
+    for name in [*queue.classes, *queue.added]:
+        if spelling_key(name) == spelling_key(text):
+            return name
+    if meant := no_label_meant(text):
+        return meant
+    if not queue.takes_new_classes or spelling_key(text) in NO_VALUE:
+        raise Refused(f"{text!r} isn't one of the classes.")
+    return cell_text(str(text))
 
 
-def _state(queue: Queue | CleaningQueue, show_label: bool) -> dict[str, Any]:
-    data, row = queue.data, queue.current
-    state = {"sample": queue.takes_new_classes, "file": queue.path.name, "notice": "", "row": None} | queue.status()
-    if row is not None:
-        opinion = queue.opinion(row)
-        state["row"] = opinion | {
-            "position": row,
-            "name": None if data.id_column in data.pictures and not opinion else str(data.row_names[row]),
-            "fields": fields_of(data, row, most=200, longest=20_000),
-            "pictures": [data_uri(picture, "jpeg") for picture in pictures_of(data, row, PICTURE_SIDE)],
-            "given": as_text(data.labels[row]) if show_label or opinion else None,
-        }
-    return state
-
-
-def create_server(app: flask.Flask, port: int) -> Any:
+def create_server(app: flask.Flask, port: int, *, shared: bool = False) -> Any:
     """A server that is already listening; ``run()`` serves until interrupted. Port 0 takes any free one."""
     try:
-        return waitress.create_server(app, host=LOOPBACK, port=port)
+        return waitress.create_server(app, host=EVERYWHERE if shared else LOOPBACK, port=port)
     except OSError as error:
         raise InputError(f"Can't listen on port {port} ({error.strerror}). Choose another with --port.") from None

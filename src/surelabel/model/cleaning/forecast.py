@@ -67,7 +67,7 @@ class Forecast:
 
 
 def duration(hours: float) -> str:
-    return f"{hours:.1f} hours" if hours >= 1.5 else f"{max(2, round(60 * hours))} minutes"
+    return f"{hours:.1f} hours" if hours >= 1.5 else f"{round(60 * hours)} minutes" if hours > 0.025 else "a minute"
 
 
 def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> tuple[np.ndarray, Outcomes]:

@@ -147,12 +147,15 @@ class Cleaning(Stored):
             :n
         ]
 
-    def answer(self, rows: Any, answers: Any, *, seconds: float | None = None, second_look: bool = False) -> None:
+    def answer(
+        self, rows: Any, answers: Any, *, seconds: float | None = None, by: str = "", second_look: bool = False
+    ) -> None:
         """Record true labels, ``UNCLEAR`` or ``NO_CLASS``, in any order. A row answered before gets the new answer, and
         None leaves a row as it is. If some answers are no class, the others are kept.
 
         Args:
             seconds: the time that they took, for the forecast.
+            by: who gave them.
             second_look: they are for the rows of ``second_rows``, and are only compared with the first answers.
         """
         rows = self._positions(rows)
@@ -163,7 +166,7 @@ class Cleaning(Stored):
         if usable.any() and second_look:
             self.history.record("answer_again", rows=rows[usable], codes=codes[usable])
         elif usable.any():
-            self.history.record("answer", rows=rows[usable], codes=codes[usable], seconds=seconds)
+            self.history.record("answer", rows=rows[usable], codes=codes[usable], seconds=seconds, by=by)
         if problem:
             raise InputError(f"{problem} The other answers were kept.")
 

@@ -48,6 +48,7 @@ class Progress:
         listed: rows that must be checked whatever any coin says, and aren't yet, as the keys of a dict.
         rounds, round_size: how many lists of rows there have been, and the last one's length.
         spent: each walk's chance of failure.
+        by: who gave each answer, or "" if that isn't known. The latest is last.
         second: for each row that was looked at twice, whether the answers differed.
     """
 
@@ -58,6 +59,7 @@ class Progress:
         self.teaches[np.asarray(unseen, np.intp)] = False
         self.walked = np.zeros(len(given), bool)
         self.listed, self.second = dict[int, None](), dict[int, bool]()
+        self.by = dict[int, str]()
         self.rounds = self.round_size = self.timed = 0
         self.seconds, self.spent = 0.0, list[float]()
         self.walk: Walk | None = None
@@ -75,10 +77,12 @@ class Progress:
         if new_round:
             self.rounds, self.round_size = self.rounds + 1, len(rows)
 
-    def answer(self, rows: Any, codes: Any, seconds: float | None = None, unseen: bool = False) -> None:
+    def answer(self, rows: Any, codes: Any, seconds: float | None = None, unseen: bool = False, by: str = "") -> None:
         for row, code in zip(np.asarray(rows).tolist(), np.asarray(codes).tolist(), strict=True):
+            self.by.pop(row, None)
             if code != MISSING:
                 self.listed.pop(row, None)
+                self.by[row] = by
             elif self.answers[row] != MISSING and not self.walked[row]:
                 self.listed[row] = None
             self.answers[row] = code

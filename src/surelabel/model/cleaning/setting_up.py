@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.hints import Context
-from surelabel.checks.answers import Checked, Checks
+from surelabel.checks.answers import Checked, Checks, no_label_meant
 from surelabel.checks.drawing import fresh_draw, names_of, sample_rows
 from surelabel.checks.groups import ids_and_groups
 from surelabel.checks.record import CheckRecord
@@ -35,11 +35,12 @@ def coded_labels(labels: Any, probs: Probs | None, classes: Any) -> tuple[np.nda
 
 
 def coded_answers(answers: Any, classes: np.ndarray, n_rows: int) -> tuple[np.ndarray, str]:
-    """Their codes, and a message that names those that are no answer. ``unclear`` serves without its brackets too."""
+    """Their codes, and a message that names those that are no answer."""
     column = Column.of(answers, "answers", length=n_rows)
     codes = column.codes(classes)
-    for answer, code in NO_LABEL_CODES.items():
-        codes[(codes == UNKNOWN) & (column.codes(class_array([answer, answer.strip("()")])) >= 0)] = code
+    for at, value in enumerate(column.values):
+        if meant := no_label_meant(value):
+            codes[(codes == UNKNOWN) & (column.index == at)] = NO_LABEL_CODES[meant]
     strays = with_lookalikes(column.names(codes == UNKNOWN), classes.tolist())
     advice = 'Give a class, "unclear" if nobody can tell, or "no class" if none fits.'
     return codes, strays and f"These answers are no class: {strays}. {advice}"

@@ -1,155 +1,188 @@
-// The review page. The server holds all state, and the data's text only ever becomes text nodes.
-const $ = (id) => document.getElementById(id);
-const DIGITS = [..."1234567890"];
-const MOST_SHOWN = 200;
-const MEANINGS = { __proto__: null, "(unclear)": "Unclear: nobody can tell", "(no class)": "No class fits" };
-let state = null;
-let choices = [];
-let selected = -1;
-let busy = false;
+// The checking page. An answer shows the row that was loaded ahead at once, and is saved meanwhile.
+import { openList } from "./answers.js";
+import { chooseSelected, classOfKey, move, offer, search, wording } from "./choices.js";
+import { $, count, element, say } from "./dom.js";
+import { link, send, talk } from "./link.js";
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+const DOUBLE_CLICK = 400, DOUBLE_PRESS = 150; // milliseconds in which a repeat can't be meant for the new row
+const LONG = 120; // characters of a text that gets the row's whole width
+let shown = null, shownAt = 0, changing = null, lastPress = {}, wanted = null, settling;
+
+// The row to answer: none while an act that may change it is on its way.
+function currentRow() {
+  if (changing) return changing;
+  if (link.outbox.some(({ path }) => path !== "answer")) return null;
+  const answered = link.outbox.map(({ body }) => body.key);
+  return [link.state.row, ...link.state.ahead].find((row) => row && !answered.includes(row.key)) ?? null;
 }
 
-// Keys pressed while an answer is being saved are dropped: they were meant for a row not yet seen.
-async function send(action, body) {
-  if (busy) return;
-  busy = true;
-  try {
-    const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-    state = await (await fetch(`/api/${action}`, body && post)).json();
-    $("search").value = "";
-    show();
-  } catch {
-    complain("The server isn't running, so that wasn't saved. Earlier answers are safe. Run the command again.");
-  } finally {
-    busy = false;
-  }
+function answer(label) {
+  if (!wanted) return;
+  const { position, key, answer: was } = wanted;
+  changing = null;
+  send("answer", { position, key, label, was, seconds: (performance.now() - shownAt) / 1000 });
 }
 
-const answer = (label) => state.row && send("answer", { position: state.row.position, label });
-
-function complain(text) {
-  $("problem").textContent = text;
-  $("problem").hidden = !text;
+function choose({ name, isNew }) {
+  if (!isNew) return answer(name);
+  const row = wanted;
+  $("adding-title").textContent = `Add the class “${name}”?`;
+  $("add").onclick = () => {
+    $("adding").close();
+    if (wanted?.key === row.key) answer(name);
+  };
+  $("adding").showModal();
 }
 
-// Up to ten classes get a key each. A class named by a digit gets that digit.
-function hotkeys() {
-  if (state.classes.length > DIGITS.length) return new Map();
-  const free = DIGITS.filter((digit) => !state.classes.includes(digit));
-  if (state.classes.some((name) => /^\d./.test(name))) return new Map();
-  return new Map(state.classes.map((name) => [name, DIGITS.includes(name) ? name : free.shift()]));
+function undo() {
+  const last = link.outbox.at(-1), position = last?.body.position ?? link.state.last?.position;
+  if (changing || $("undo").disabled || (last && last.path !== "answer")) return;
+  send("undo", { position });
+}
+
+function change(row) {
+  changing = row;
+  show();
 }
 
 function show() {
-  const { row, last, answered, skipped, waiting, outlook } = state;
-  complain(state.problem || state.notice);
-  $("title").textContent = state.title;
-  $("counts").textContent = `${answered} checked · ${skipped} skipped · ${waiting.toLocaleString("en")} to go`;
-  $("progress").value = (answered + skipped) / (answered + skipped + waiting || 1);
-  $("work").hidden = $("skip").hidden = !row;
-  $("finished").hidden = !!row;
-  $("closing").textContent = state.closing;
-  $("verdict").textContent = state.finished ? "All done" : "Only skipped rows are left";
-  $("outlook").hidden = !outlook.length;
-  $("forecast").textContent = outlook[0] ?? "";
+  const { state, outbox, trouble } = link;
+  const unsaved = outbox.filter(({ path }) => path === "answer").length;
+  const keeping = unsaved ? ` Your last ${unsaved > 1 ? `${unsaved} answers aren't` : "answer isn't"} saved yet. Keep this page open, and it will keep trying.` : "";
+  say("problem", trouble ? trouble + keeping : link.news);
+  $("saved").textContent = outbox.length ? (trouble ? "Not saved" : "Saving…") : link.saved ? "✓ Saved" : "";
+  $("problem").className = $("saved").className = trouble ? "unsaved" : "";
+  if (!state) return;
+  showProgress(state);
+  wanted = currentRow();
+  const idle = !wanted && !outbox.length;
+  $("work").hidden = idle || !(wanted || shown);
+  $("work").className = wanted ? "" : "waiting";
+  $("finished").hidden = !idle;
+  if (idle) showEnd(state);
+  $("changing").hidden = !changing;
+  $("earlier").textContent = changing ? `You are changing the answer “${wording(changing.answer)}”.` : "";
+  $("undo").disabled = !!changing || !(state.last || unsaved);
+  $("skip").hidden = idle || !!changing;
+  $("list").disabled = state.finished && state.ends;
+  $("revisit").hidden = !state.skipped;
+  if (wanted && (wanted.key !== shown?.key || wanted.answer !== shown.answer)) showRow(wanted);
+  if (!wanted && shown) shown = {};
+  if (state.shared && !link.name && !$("naming").open) askName();
+}
+
+function showProgress({ title, answered, skipped, to_go, outlook, last, pace, time_left, people, user, skipping }) {
+  $("title").textContent = title;
+  say("who", link.name || user || "Your name");
+  $("counts").textContent = `${count(answered)} checked · ${count(skipped)} skipped · ${count(to_go)} to go`;
+  const parts = [pace && `${pace.toFixed(pace < 10 ? 1 : 0)} s a row`, time_left && `about ${time_left} left`, people > 1 && `${people} checking`];
+  $("pace").textContent = parts.filter(Boolean).map((part) => ` · ${part}`).join("");
+  $("progress").value = answered / (answered + skipped + to_go || 1);
+  $("forecast").textContent = outlook[0] ?? (skipped ? skipping : "");
   $("goals").hidden = outlook.length < 2;
-  $("options").replaceChildren(...outlook.slice(1).map((line) => element("li", line)));
-  $("undo").disabled = !last;
-  $("revisit").hidden = !skipped;
-  $("keep").hidden = row?.given == null;
-  $("last").textContent = last ? `Row ${last.name}: ${last.label ?? "skipped"}` : "";
-  $("advice").textContent = state.advice;
-  if (row) showRow(row);
+  $("other-goals").replaceChildren(...outlook.slice(1).map((line) => element("p", {}, line)));
+  $("skip").title = skipping;
+  $("last").textContent = last ? `${last.name === null ? "Last row" : `Row ${last.name}`}: ${wording(last.label) ?? "skipped"}` : "";
+}
+
+function showEnd({ finished, closing, skipped, skipping, held }) {
+  $("verdict").textContent = finished ? "All done" : skipped ? "Only skipped rows are left for you" : "Others have the last rows";
+  $("closing").textContent = finished ? closing : skipped ? `${skipping} Press “Skipped rows” to go back to them.` : "They come to you if those pages are closed or left alone.";
+  $("take_over").hidden = !held;
 }
 
 function showRow(row) {
+  [shown, shownAt] = [row, performance.now()];
   $("name").textContent = row.name === null ? "" : `Row ${row.name}`;
-  $("pictures").replaceChildren(...row.pictures.map((src) => Object.assign(new Image(), { src, alt: "The row's image" })));
-  const fields = row.fields.length || row.pictures.length ? row.fields : [["", "This row has nothing to show."]];
-  $("fields").replaceChildren(...fields.flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
+  $("pictures").replaceChildren(
+    ...row.pictures.map((src) => element("img", { src, alt: "The row's image" })),
+    ...row.faults.map((fault) => element("p", { className: "fault" }, `${fault} If the row can't be judged without it, answer “Can't judge”.`)),
+  );
+  const fields = row.fields.length + row.pictures.length + row.faults.length ? row.fields : [["", "This row has nothing to show."]];
+  $("fields").replaceChildren(...fields.flatMap(([name, text]) => {
+    const properties = { className: text.length > LONG ? "long" : "" };
+    return [element("dt", properties, name), element("dd", properties, text)];
+  }));
   $("fields").className = fields.length === 1 ? "single" : "";
   $("row").scrollTop = 0;
-  $("opinion").hidden = row.given === null;
-  $("opinion").replaceChildren("Given: ", element("b", row.given));
+  $("opinion").hidden = $("keep").hidden = row.given === null;
+  $("opinion").replaceChildren("Given: ", element("b", {}, row.given));
   if (row.p_wrong !== undefined) {
     $("opinion").append(` (${Math.min(99, Math.round(100 * row.p_wrong))}% likely wrong).`);
-    if (row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", row.suggested));
+    if (row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", {}, row.suggested));
   }
-  $("search").focus({ preventScroll: true });
-  search();
+  offer(link.state, row.suggested, choose);
+  $("scroll").hidden = $("row").scrollHeight <= $("row").clientHeight;
+  if (matchMedia("(hover: hover)").matches) $("search").focus({ preventScroll: true }); // a phone's keyboard would hide the row
 }
 
-function search() {
-  const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(/[\s_]+/g, " ").trim().toLowerCase();
-  const typed = $("search").value.trim();
-  const query = plain(typed);
-  const rank = (name) => (name === typed ? 0 : plain(name) === query ? 1 : plain(name).startsWith(query) ? 2 : 3);
-  const names = [...state.classes, ...state.others].filter((name) => query.split(" ").every((word) => plain(name).includes(word)));
-  const suggested = state.row.suggested;
-  if (query) names.sort((a, b) => rank(a) - rank(b));
-  else if (!hotkeys().size) names.sort((a, b) => (b === suggested) - (a === suggested));
-  choices = names.slice(0, MOST_SHOWN).map((name) => ({ name, text: MEANINGS[name] ?? name }));
-  selected = query ? (names.length ? 0 : -1) : names.indexOf(suggested);
-  // A new class is never selected for you, so that a slip of the keys can't make one.
-  if (query && state.sample && !names.some((name) => rank(name) < 2)) choices.push({ name: typed, text: `New class: ${typed}` });
-  showChoices();
+function askName() {
+  $("person").value = link.name ?? link.state.user;
+  $("naming").showModal();
 }
 
-function showChoices() {
-  const keys = $("search").value ? new Map() : hotkeys();
-  const options = choices.map(({ name, text }, at) => {
-    const key = at === selected ? "Enter" : null;
-    const option = element("div", ...[keys.get(name), key].filter(Boolean).map((cap) => element("kbd", cap)), element("bdi", text));
-    option.setAttribute("role", "option");
-    option.setAttribute("aria-selected", at === selected);
-    option.onclick = () => answer(name);
-    return option;
-  });
-  $("choices").replaceChildren(...options);
-  options[selected]?.scrollIntoView({ block: "nearest" });
+function keepName() {
+  localStorage.setItem("name", (link.name = $("person").value.trim()));
+  $("naming").close();
+  show();
 }
 
-function actionFor(event) {
-  const move = (by) => () => {
-    selected = Math.max(0, Math.min(choices.length - 1, selected + by));
-    showChoices();
-  };
+function movementFor({ key, shiftKey, target }) {
+  const scroll = (by) => () => $("row").scrollBy(0, by * $("row").clientHeight);
+  const step = { ArrowDown: 1, ArrowUp: -1 }[key], leap = { PageDown: 1, PageUp: -1 }[key];
+  if (step) return shiftKey || target === $("row") ? scroll(step / 5) : () => move(step);
+  return leap && scroll(0.9 * leap);
+}
+
+function actFor({ key, target, ctrlKey, metaKey, altKey }) {
   const empty = !$("search").value;
-  if (event.ctrlKey || event.metaKey || event.altKey) return empty && event.key === "z" ? $("undo").onclick : null;
-  if (empty && event.key === "ArrowLeft") return $("undo").onclick;
-  if (!state.row || (event.target.tagName === "BUTTON" && [" ", "Enter"].includes(event.key))) return null;
-  const always = {
-    ArrowDown: move(1),
-    ArrowUp: move(-1),
-    Enter: () => selected >= 0 && answer(choices[selected].name),
-    Escape: show,
-  };
-  if (always[event.key] || !empty) return always[event.key];
-  if (event.key === "ArrowRight") return $("skip").onclick;
-  if (event.key === " ") return $("keep").onclick;
-  const hit = [...hotkeys()].find(([, key]) => key === event.key);
-  return hit && (() => answer(hit[0]));
+  if (ctrlKey || metaKey || altKey) return empty && key === "z" && undo;
+  if (empty && key === "ArrowLeft") return undo;
+  if (!wanted || (target.tagName === "BUTTON" && [" ", "Enter"].includes(key))) return null;
+  if (key === "Enter") return chooseSelected;
+  if (key === "Escape") return empty ? () => change(null) : () => offer(link.state, wanted.suggested, choose);
+  if (!empty) return null;
+  if (key === "ArrowRight") return !changing && $("skip").onclick;
+  if (key === " ") return target !== $("row") && $("keep").onclick;
+  return classOfKey(key) !== undefined && (() => answer(classOfKey(key)));
 }
 
 document.addEventListener("keydown", (event) => {
-  if (!state || event.isComposing) return;
-  if (event.key === "Escape") $("search").value = "";
-  const action = actionFor(event);
-  if (!action) {
-    if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey) $("search").focus();
-    return;
-  }
-  event.preventDefault();
-  if (!event.repeat || ["ArrowUp", "ArrowDown"].includes(event.key)) action(); // a held key answers once
+  if (!link.state || event.isComposing || document.querySelector("dialog[open]")) return;
+  const movement = wanted && movementFor(event), act = actFor(event);
+  if (movement || act) event.preventDefault();
+  else if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey) $("search").focus();
+  if (movement) movement();
+  if (act && !event.repeat && !(event.key === lastPress.key && event.timeStamp - lastPress.timeStamp < DOUBLE_PRESS)) act();
+  lastPress = event;
 });
+
+// The second click of a double click would land on the next row.
+document.addEventListener("click", (event) => {
+  if (!event.detail || !event.target.closest("#work button, [role=option], #skip, #undo, #add, #lines button")) return;
+  if (event.detail > 1) return event.stopPropagation();
+  document.body.className = "settling";
+  clearTimeout(settling);
+  settling = setTimeout(() => (document.body.className = ""), DOUBLE_CLICK);
+}, { capture: true });
+
+for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
 $("search").oninput = search;
-$("undo").onclick = () => send("undo", {});
+$("undo").onclick = undo;
 $("skip").onclick = () => answer(null);
-$("keep").onclick = () => state.row.given !== null && answer(state.row.given);
-$("revisit").onclick = () => send("revisit", {});
-send("state");
+$("keep").onclick = () => wanted?.given != null && answer(wanted.given);
+$("cancel").onclick = () => change(null);
+$("list").onclick = () => openList(change);
+$("revisit").onclick = () => send("revisit");
+$("take_over").onclick = () => send("take_over");
+$("goals").onclick = () => $("options").showModal();
+$("who").onclick = askName;
+$("named").onclick = keepName;
+$("person").onkeydown = (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  event.stopPropagation(); // the dialog closes, and the key must not answer the row behind it
+  keepName();
+};
+link.onchange = show;
+talk();

@@ -1,0 +1,86 @@
+// The classes to choose from: their keys, the search, and the two answers that name none.
+import { $, element } from "./dom.js";
+
+const DIGITS = [..."1234567890"];
+const MOST_SHOWN = 200;
+const OTHERS = new Map([
+  ["(unclear)", { text: "Can't judge", key: "?" }],
+  ["(no class)", { text: "None of these classes", key: "!" }],
+]);
+let state, suggested, onchoice, choices = [], selected = -1;
+
+export const wording = (name) => OTHERS.get(name)?.text ?? name;
+const squashed = (text) => text.normalize("NFKD").replace(/[\p{M}\p{Pd}\s_'’]/gu, "").toLowerCase();
+
+// Up to ten classes get a key each, and a class named by a digit gets that digit. An added class moves no key.
+function hotkeys() {
+  const own = state.classes.slice(0, state.classes.length - state.added);
+  const keys = new Map([...OTHERS].map(([name, { key }]) => [name, key]));
+  if (own.length > DIGITS.length || own.some((name) => /^\d./.test(name))) return keys;
+  const free = DIGITS.filter((digit) => !own.includes(digit));
+  for (const name of state.classes) keys.set(name, own.includes(name) && DIGITS.includes(name) ? name : free.shift());
+  return keys;
+}
+
+export const classOfKey = (key) => [...hotkeys()].find(([, own]) => own === key)?.[0];
+const guidance = (name) => (Object.hasOwn(state.guidance, name) ? state.guidance[name] : "");
+
+// Lower is better: the very name, its start, its words in any order, and last the words of its guidance.
+function rank(name, typed) {
+  const query = squashed(typed), words = typed.split(/[\p{Pd}\s_]+/u).map(squashed);
+  const ways = state.others.find((other) => other.name === name)?.words.map(squashed);
+  if (ways) return ways.includes(query) ? 1.5 : query.length > 2 && ways.some((way) => way.startsWith(query)) ? 4.5 : null;
+  const own = squashed(name), holds = (text) => words.every((word) => text.includes(word));
+  const tests = [name === typed, own === query, own.startsWith(query), holds(own), holds(own + squashed(guidance(name)))];
+  return tests.includes(true) ? tests.indexOf(true) : null;
+}
+
+export function search() {
+  const typed = $("search").value.trim();
+  if (typed) {
+    const names = [...state.classes, ...OTHERS.keys()];
+    const ranked = names.map((name) => ({ name, rank: rank(name, typed) })).filter(({ rank }) => rank !== null);
+    choices = ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_SHOWN);
+    selected = choices.length ? 0 : -1; // a new class is never selected for you
+    if (state.sample && !(choices[0]?.rank < 2)) choices.push({ name: typed, isNew: true });
+  } else {
+    const first = hotkeys().size > OTHERS.size ? null : suggested;
+    choices = [...state.classes].sort((a, b) => (b === first) - (a === first)).slice(0, MOST_SHOWN).map((name) => ({ name }));
+    selected = choices.findIndex(({ name }) => name === suggested);
+  }
+  $("choices").scrollTop = 0;
+  draw();
+}
+
+function draw() {
+  const keys = $("search").value ? new Map() : hotkeys();
+  const options = choices.map((choice, at) => {
+    const caps = [keys.get(choice.name), at === selected && "Enter"].filter(Boolean).map((cap) => element("kbd", {}, cap));
+    const name = element("bdi", {}, choice.isNew ? `Add “${choice.name}” as a new class…` : wording(choice.name));
+    const words = element("span", {}, name, guidance(choice.name) && element("small", {}, guidance(choice.name)));
+    const properties = { id: `choice-${at}`, role: "option", ariaSelected: at === selected, onclick: () => onchoice(choice) };
+    return element("div", properties, ...caps, words);
+  });
+  const hidden = !$("search").value && state.classes.length - choices.length;
+  const note = options.length ? hidden > 0 && `Type to find the other ${hidden} classes.` : "No class has such a name.";
+  $("choices").replaceChildren(...options, ...(note ? [element("small", {}, note)] : []));
+  $("search").setAttribute("aria-activedescendant", options[selected]?.id ?? "");
+  options[selected]?.scrollIntoView({ block: "nearest" });
+}
+
+export function move(by) {
+  selected = Math.max(0, Math.min(choices.length - 1, selected + by));
+  draw();
+}
+
+export const chooseSelected = () => choices[selected] && onchoice(choices[selected]);
+
+export function offer(newState, newSuggested, choose) {
+  [state, suggested, onchoice] = [newState, newSuggested, choose];
+  $("others").replaceChildren(...state.others.map(({ name, effect }) => {
+    const title = element("span", {}, element("kbd", {}, OTHERS.get(name).key), wording(name));
+    return element("button", { onclick: () => choose({ name }) }, title, element("small", {}, effect));
+  }));
+  $("search").value = "";
+  search();
+}

@@ -1,0 +1,84 @@
+// The link to the server. An act waits in the outbox until the server has stored or refused it.
+const RETRY = 1500, HEARTBEAT = 10_000, IDLE = 300_000, PATIENCE = 30_000; // milliseconds
+const GONE = "The server can't be reached. If the command has stopped, run it again.";
+const LOCKED = "This link isn't valid. Each start of the command prints a new one: open that in this tab.";
+
+// A reload keeps the tab's seat. A duplicated tab doesn't, because nothing is stored while the page is open.
+const kept = JSON.parse(sessionStorage.getItem("tab") ?? "{}");
+sessionStorage.removeItem("tab");
+const tab = kept.tab ?? crypto.getRandomValues(new Uint32Array(3)).join("-");
+
+export const link = {
+  state: null,
+  outbox: kept.outbox ?? [],
+  trouble: "", // why the outbox is stuck
+  news: "",
+  saved: false,
+  name: localStorage.getItem("name"),
+  onchange() {},
+};
+let busy = false, timer, active = Date.now();
+
+export function request(path, body, query) {
+  const address = `/api/${path}?${new URLSearchParams({ tab, name: link.name ?? link.state?.user ?? "", ...query })}`;
+  const headers = { "Content-Type": "application/json", "X-Secret": location.hash.slice(1) };
+  const post = body && { method: "POST", body: JSON.stringify(body), keepalive: path === "leave" };
+  return fetch(address, { headers, signal: AbortSignal.timeout(PATIENCE), ...post });
+}
+
+export function send(path, body = {}) {
+  link.outbox.push({ path, body });
+  link.news = "";
+  link.onchange();
+  talk();
+}
+
+export async function talk() {
+  if (busy) return;
+  busy = true;
+  clearTimeout(timer);
+  const act = link.outbox[0];
+  try {
+    const response = await request(act?.path ?? "state", act?.body);
+    if (response.status === 403) link.trouble = LOCKED;
+    else heard(await response.json(), act);
+  } catch {
+    link.trouble = GONE;
+  }
+  busy = false;
+  link.onchange();
+  if (link.outbox.length && !link.trouble) talk();
+  else if (link.trouble) timer = setTimeout(talk, RETRY);
+  else if (!(link.state.finished && link.state.ends)) timer = setTimeout(beat, link.state.row ? HEARTBEAT : RETRY);
+}
+
+function heard(state, act) {
+  link.state = state;
+  link.trouble = state.again ? state.problem : "";
+  if (state.again) return;
+  link.news = state.problem || state.notice || link.news;
+  if (act) {
+    link.outbox.shift();
+    link.saved = !state.problem;
+  }
+}
+
+// A tab that nobody uses falls silent, so that its rows go to others.
+function beat() {
+  timer = null;
+  if (Date.now() - active < IDLE || !link.state.row) talk();
+}
+
+for (const kind of ["keydown", "pointermove", "pointerdown", "wheel", "focus"]) {
+  addEventListener(kind, () => {
+    active = Date.now();
+    if (timer === null) talk();
+  }, { passive: true });
+}
+addEventListener("hashchange", () => talk());
+addEventListener("beforeunload", (event) => link.outbox.length && event.preventDefault());
+addEventListener("pagehide", () => {
+  sessionStorage.setItem("tab", JSON.stringify({ tab, outbox: link.outbox }));
+  request("leave", {}).catch(() => {});
+});
+addEventListener("pageshow", (event) => event.persisted && location.reload());

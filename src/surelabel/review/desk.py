@@ -1,0 +1,146 @@
+"""Who works on which row. Each open page has a seat, with rows and an undo of its own."""
+
+import statistics
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from surelabel.core.errors import InputError
+from surelabel.review.queue import Queue
+
+LEASE = 90  # seconds of silence after which a seat's rows go back. A hidden tab may speak only once a minute
+LONGEST_LOOK = 120  # seconds: more is a break
+PACE_OVER, LEAST_TIMED = 50, 3  # answers
+
+
+class Refused(InputError):
+    """Trying again won't help. Any other error means that the answer can't be stored just now."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A row, its answer and author before a seat's act, and its answer after. None is a skip."""
+
+    row: int
+    before: tuple[Any, str]
+    after: Any
+
+
+@dataclass(eq=False)
+class Seat:
+    """One open page.
+
+    Attributes:
+        hand: how many rows it gets: one to show, and the rest to load ahead.
+        rows: those that it holds.
+    """
+
+    hand: int
+    name: str = ""
+    heard: float = 0.0
+    rows: list[int] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    seconds: deque[float] = field(default_factory=lambda: deque(maxlen=PACE_OVER))
+
+    @property
+    def pace(self) -> float | None:
+        return statistics.fmean(self.seconds) if len(self.seconds) >= LEAST_TIMED else None
+
+
+class Desk:
+    """Programs that name no tab share one seat, whose undo reaches back into the file."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.seats = dict[str, Seat]()
+        self._open(queue)
+
+    def _open(self, queue: Queue) -> None:
+        self.queue, self._authors = queue, dict[int, Seat]()
+        self.skipped = {row for row in queue.passed if queue.answer_of(row)[0] is None}
+        for seat in self.seats.values():
+            seat.rows, seat.steps = [], []
+        self.seats.setdefault("", Seat(1)).steps = [
+            Step(row, (None, ""), queue.answer_of(row)[0]) for row in queue.passed
+        ]
+
+    def seat(self, tab: str, name: str) -> Seat:
+        now, seat = time.monotonic(), self.seats.setdefault(tab, Seat(2))
+        seat.name, seat.heard = name, now
+        for other in self.seats.values():
+            if now - other.heard > LEASE:
+                other.rows = []
+        return seat
+
+    def deal(self, seat: Seat) -> list[int]:
+        """The seat's rows."""
+        seat.rows = [row for row in seat.rows if self.queue.answer_of(row)[0] is None]
+        if len(seat.rows) < seat.hand:
+            seat.rows += self.queue.next_rows(seat.hand - len(seat.rows), self.skipped | self.held)
+        if not (self.held or self.skipped) and (following := self.queue.following()):
+            self._open(following)
+            return self.deal(seat)
+        return seat.rows
+
+    @property
+    def held(self) -> set[int]:
+        return {row for seat in self.seats.values() for row in seat.rows}
+
+    @property
+    def working(self) -> list[Seat]:
+        return [seat for seat in self.seats.values() if seat.rows]
+
+    def answer(
+        self, seat: Seat, row: int, answer: Any, *, was: str | None = None, seconds: float | None = None
+    ) -> None:
+        """Answer a row, or with None skip it. ``was`` is the answer that the person saw, and means to change.
+
+        Sending it twice does no harm, so a page may try again whenever it hasn't heard back.
+        """
+        before = self.queue.answer_of(row)
+        if before[0] is not None and (answer is None or before[0] == answer):
+            return self._take_from_all(row)
+        if before[0] is not None and str(before[0]) != was:
+            raise Refused(
+                f"{before[1] or 'Someone'} has answered that row “{before[0]}” meanwhile, so your “{answer}” wasn't "
+                "saved. You can change it in the list of answers."
+            )
+        if answer is None and row in self.skipped:
+            return None
+        seconds = min(seconds, LONGEST_LOOK) if seconds and before[0] is None and answer is not None else None
+        self.queue.record(row, answer, by=seat.name, seconds=seconds)
+        self._take_from_all(row)
+        self._authors[row] = seat
+        seat.steps.append(Step(row, before, answer))
+        seat.seconds.extend([seconds] if seconds else [])
+        return self.skipped.add(row) if answer is None else self.skipped.discard(row)
+
+    def undo(self, seat: Seat, row: int | None = None) -> None:
+        """Take back the seat's last step, if it is about ``row`` and nobody has changed that row since."""
+        if not seat.steps or row not in (None, seat.steps[-1].row):
+            return
+        step = seat.steps[-1]
+        if self._authors.get(step.row, seat) is not seat or self.queue.answer_of(step.row)[0] != step.after:
+            seat.steps.pop()
+            raise Refused("Someone else has answered that row since, so nothing was undone.")
+        self.queue.record(step.row, step.before[0], by=step.before[1])
+        seat.steps.pop()
+        if step.before[0] is None:
+            self._take_from_all(step.row)
+            self.skipped.discard(step.row)
+            seat.rows = [step.row, *seat.rows][: seat.hand]
+
+    def revisit(self, seat: Seat) -> None:
+        """Let the skipped rows come again."""
+        for other in self.seats.values():
+            other.steps = [step for step in other.steps if step.after is not None]
+        self.skipped, seat.rows = set(), []
+
+    def take_over(self) -> None:
+        """Free every row, for when the people who hold the last ones have gone."""
+        for seat in self.seats.values():
+            seat.rows = []
+
+    def _take_from_all(self, row: int) -> None:
+        for seat in self.seats.values():
+            seat.rows = [own for own in seat.rows if own != row]

@@ -1,0 +1,125 @@
+"""What the page is told: the state of the work, a row, and the list of answers."""
+
+import hashlib
+import re
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from surelabel.checks.answers import NO_LABEL_WORDS
+from surelabel.core.labels import spelling_key
+from surelabel.files.display import fields_of, pictures_of
+from surelabel.model.cleaning.forecast import duration
+from surelabel.review.desk import Desk, Seat
+
+PICTURE_SIDE, THUMBNAIL = 900, 96
+MOST_FIELDS, LONGEST_FIELD = 200, 100_000
+LISTED, SNIPPET, SEARCHED = 40, 200, 2000  # answers at a time; characters shown, and searched, of each cell
+
+
+def as_name(label: Any) -> str | None:
+    return None if label is None else str(label)
+
+
+def _squashed(text: object) -> str:
+    return re.sub(r"[\s_-]", "", spelling_key(text))
+
+
+class Views:
+    """Labels are hidden unless ``show_label`` or the queue shows them: people tend to agree with what they see."""
+
+    def __init__(self, desk: Desk, *, show_label: bool, guidance: dict[str, str]) -> None:
+        self.desk, self.data, self.show_label, self.guidance = desk, desk.queue.data, show_label, guidance
+        self._pictures = lru_cache(256)(lambda row, side: pictures_of(self.data, row, side))
+        self._searched = lru_cache(None)(lambda row: _squashed([text for _, text in self._fields(row, SEARCHED)]))
+
+    def state(self, seat: Seat) -> dict[str, Any]:
+        desk, rows = self.desk, self.desk.deal(seat)
+        queue, status = desk.queue, desk.queue.status(desk.skipped)
+        notice, queue.notice = queue.notice, ""
+        finished = not (desk.held or desk.skipped)
+        last = seat.steps[-1] if seat.steps and not (finished and queue.ends) else None
+        rate = sum(1 / other.pace for other in desk.working if other.pace)
+        return asdict(status) | {
+            "title": queue.title,
+            "file": queue.path.name,
+            "sample": queue.takes_new_classes,
+            "classes": [*map(str, [*queue.classes, *queue.added])],
+            "added": len(queue.added),
+            "guidance": self.guidance,
+            "others": [
+                {"name": answer, "effect": effect, "words": NO_LABEL_WORDS[answer]}
+                for answer, effect in queue.effects.items()
+            ],
+            "skipped": len(desk.skipped),
+            "skipping": queue.skipping,
+            "held": len(desk.held) - len(rows),
+            "people": len(desk.working),
+            "finished": finished,
+            "ends": queue.ends,
+            "pace": seat.pace,
+            "time_left": duration(status.to_go / rate / 3600) if rate and status.to_go else None,
+            "notice": notice,
+            "last": last and {"position": last.row, "name": self.name(last.row), "label": as_name(last.after)},
+            "row": self.row(rows[0]) if rows else None,
+            "ahead": [*map(self.row, rows[1:])],
+        }
+
+    def row(self, row: int) -> dict[str, Any]:
+        opinion, (pictures, faults) = self.desk.queue.opinion(row), self._pictures(row, PICTURE_SIDE)
+        return {
+            "position": row,
+            "key": self.key(row),
+            "name": self.name(row),
+            "fields": self._fields(row, LONGEST_FIELD),
+            "pictures": pictures,
+            "faults": faults,
+            "given": as_name(self.data.labels[row]) if self._shows_label(row) else None,
+            "answer": as_name(self.desk.queue.answer_of(row)[0]),
+        } | {name: value if name == "p_wrong" else as_name(value) for name, value in opinion.items()}
+
+    def key(self, row: int) -> str:
+        """It ties an answer to its row and its job, should the page outlive the command that showed the row."""
+        queue, name = self.desk.queue, row if self.data.ids is None else self.data.ids[row]
+        parts = queue.title, queue.path.resolve(), self.data.label, name, self.data.fingerprints.keys(np.array([row]))
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def name(self, row: int) -> str | None:
+        """None where the id could give the label away, as an image's path does."""
+        if self.data.ids is None:
+            return str(row)
+        name, label = str(self.data.ids[row]), _squashed(self.data.labels[row])
+        telling = self.data.id_column in self.data.pictures or (not label.isdecimal() and label in _squashed(name))
+        return None if telling and not self._shows_label(row) else name
+
+    def answers(self, query: str, start: int) -> dict[str, Any]:
+        """Newest first, those that hold every word of the query."""
+        queue, words = self.desk.queue, [*map(_squashed, query.split())]
+
+        def matches(row: int) -> bool:
+            answer, by = queue.answer_of(row)
+            own = _squashed([self.name(row) or "", str(answer), by, *NO_LABEL_WORDS.get(answer, ())[:2]])
+            return all(word in own or word in self._searched(row) for word in words)
+
+        rows = [row for row in queue.answered_rows()[::-1] if not words or matches(row)]
+        return {"count": len(rows), "answers": [*map(self._line, rows[start : start + LISTED])]}
+
+    def _line(self, row: int) -> dict[str, Any]:
+        answer, by = self.desk.queue.answer_of(row)
+        text, pictures = " · ".join(text for _, text in self._fields(row, SNIPPET)[:3]), self._pictures(row, THUMBNAIL)
+        return {
+            "position": row,
+            "name": self.name(row),
+            "answer": str(answer),
+            "by": by,
+            "text": text,
+            "pictures": pictures[0],
+        }
+
+    def _fields(self, row: int, longest: int) -> list[tuple[str, str]]:
+        return fields_of(self.data, row, most=MOST_FIELDS, longest=longest)
+
+    def _shows_label(self, row: int) -> bool:
+        return self.show_label or bool(self.desk.queue.opinion(row))
