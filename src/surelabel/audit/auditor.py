@@ -20,7 +20,7 @@ from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import rare_classes, rows_by_class
-from surelabel.core.matching import warn_if_at_chance
+from surelabel.core.plausibility import warn_if_at_chance
 from surelabel.core.probs import Probs
 
 RULES = ("auto", "fdr", "conformalized", *pruning.RULES)
@@ -97,12 +97,13 @@ class Auditor:
             claim = weakened(claim, reasons + record.flag_reasons())
         else:
             flagged, claim = pruning.RULES[rule](probs, support, counts), heuristic
+            pruning.warn_if_gutted(flagged, given, classes)
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
         noise = (
             _measured_noise(probs, support, counts, estimate, record, context)
             if record.sample
-            else _guessed_noise(counts)
+            else _guessed_noise(counts, support.used)
         )
         if any(fault.name == "spent" for fault in faults):
             noise["noise_interval"] = (0.0, 1.0)
@@ -133,9 +134,9 @@ class Auditor:
             p_values=p_values,
             cells=cells,
             guarantee=claim,
-            joint=estimate.joint,
+            _joint=estimate.joint,
             thresholds=support.thresholds,
-            confident_joint=joint.confident_joint(support),
+            _confident_joint=joint.confident_joint(support),
             _given=given,
             _suggested=suggested,
             _strays=list(record.strays.values()),
@@ -164,10 +165,11 @@ def _select(
     return flagged, p, selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
 
 
-def _guessed_noise(counts: np.ndarray) -> dict[str, Any]:
-    by_class = 1 - joint.inverse(counts).diagonal()
+def _guessed_noise(counts: np.ndarray, used: np.ndarray) -> dict[str, Any]:
+    by_class = np.zeros(len(counts))
+    by_class[used] = 1 - counts[joint.diagonal(used)] / counts.sum(axis=0)
     return {
-        "noise_rate": float(1 - np.trace(counts) / counts.sum()),
+        "noise_rate": joint.wrong_share(counts, used),
         "noise_interval": None,
         "noise_guarantee": rate.UNCHECKED,
         "_class_rates": np.array([(share, 0, 1, 0) for share in by_class], dtype=np.float64),

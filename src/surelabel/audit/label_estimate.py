@@ -26,7 +26,7 @@ class LabelEstimate:
     Attributes:
         p_wrong: each row's chance of a wrong label; 0 without a label.
         alternative, p_alternative: each row's likeliest true class other than its label, and its chance.
-        joint: the estimated share of labelled rows in each cell (true, given).
+        joint: the estimated share of labelled rows in each cell (true, given), as a narrow matrix.
     """
 
     p_wrong: np.ndarray
@@ -37,8 +37,7 @@ class LabelEstimate:
 
 def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
     """Without checked rows: Confident Learning's joint, and odds of p_other to p_given shifted to match its rate."""
-    shares = counts / counts.sum()
-    return _from_p_wrong(support, _shifted_odds(support, 1 - np.trace(shares)), shares)
+    return _from_p_wrong(support, _shifted_odds(support, joint.wrong_share(counts, support.used)), counts)
 
 
 def learned_estimate(
@@ -61,7 +60,8 @@ def learned_estimate(
         partial(_of_chunk, posterior), given, support.judged, *aligned, merge=_merge
     )
     alternative = np.where(support.judged, alternative, support.other)
-    mass = mass + np.diag(np.where(np.isinf(support.thresholds), GRAIN * counts.diagonal(), 0))
+    right = joint.diagonal(support.used)
+    mass[right] += np.where(np.isinf(support.thresholds[support.used]), GRAIN * counts[right], 0)
     return LabelEstimate(
         _outside_judgement(p_wrong, support), alternative, p_alternative * support.judged, mass / mass.sum()
     )
@@ -69,10 +69,10 @@ def learned_estimate(
 
 def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray | None = None) -> LabelEstimate:
     """With the probabilities' own runner-up as the alternative."""
-    given, n_classes = support.given.clip(0), support.n_classes
+    given = support.given.clip(0)
     if mass is None:
-        mass = joint.tally(support.other, given, n_classes, p_wrong)
-        mass += joint.tally(given, given, n_classes, (support.given >= 0) - p_wrong)
+        mass = joint.tally(support.other, given, support, p_wrong)
+        mass += joint.tally(given, given, support, (support.given >= 0) - p_wrong)
     share = support.p_other / np.maximum(1 - support.p_given, support.p_other + 1e-6)
     return LabelEstimate(p_wrong, support.other, p_wrong * share, mass / mass.sum())
 
@@ -90,14 +90,13 @@ def _by_evidence(support: LabelSupport, checked: Checked, evidence: np.ndarray |
 
 def _of_chunk(posterior: Posterior, chunk: Chunk, *aligned: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's part of the estimate, and the chunk's joint in whole grains: those add up alike in any order."""
-    n_classes = chunk.values.shape[1]
-    by_given, adding = np.zeros((n_classes, n_classes)), threading.Lock()
+    by_given, adding = np.zeros(posterior.log_transition.shape), threading.Lock()
 
     def of_block(
         block: np.ndarray, given: np.ndarray, judged: np.ndarray, *hints: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         rows, chances = np.arange(len(block)), posterior(block, given, *hints)
-        present, group = np.unique(given, return_inverse=True)
+        present, group = np.unique(posterior.places[given], return_inverse=True)
         mass = sparse.csr_array((judged * 1.0, (group, rows))) @ np.rint(chances * GRAIN)
         with adding:
             by_given[present] += mass

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize, special
 
-from surelabel.audit import joint
 from surelabel.audit.hints import Hints
 from surelabel.audit.support import LabelSupport
 from surelabel.checks.answers import Checked
@@ -31,7 +30,8 @@ class Posterior:
     """
 
     thresholds: np.ndarray
-    log_transition: np.ndarray  # a row for each given label
+    log_transition: np.ndarray  # a row for each label in use
+    places: np.ndarray  # each label's row there
     weights: dict[str, np.ndarray]
 
     @classmethod
@@ -46,8 +46,9 @@ class Posterior:
             shapes |= {"confusion": (n_classes, n_classes), "spill": (n_classes, n_classes)}
         sizes = [int(np.prod(shape)) for shape in shapes.values()]
         ridge = np.repeat([RIDGE[name] for name in shapes], sizes)
-        transition = np.ascontiguousarray(np.log(joint.transition(counts + 0.5)).T / 1.5, probs.dtype)
-        blank = cls(support.thresholds.clip(FLOOR).astype(probs.dtype), transition, {})
+        smoothed = (counts + 0.5) / (counts.sum(axis=1, keepdims=True) + 0.5 * n_classes)
+        transition = np.ascontiguousarray(np.log(smoothed).T / 1.5, probs.dtype)
+        blank = cls(support.thresholds.clip(FLOOR).astype(probs.dtype), transition, support.columns, {})
         given = support.given[checked.rows]
         features = blank._features(probs.read(checked.rows).astype(np.float64), given)
         on_label, on_class = hints.on_label[checked.rows], hints.on_class[checked.rows]
@@ -88,7 +89,7 @@ class Posterior:
         of_label = np.column_stack([np.full(len(given), 3), log_p[own] + 1, 4 * block[own] - 1])
         log_p -= log_p.mean(axis=1, keepdims=True)
         reach = np.minimum(block * (2 / self.thresholds), 8)
-        return [log_p, 4 * block, reach, self.log_transition[given]], of_label
+        return [log_p, 4 * block, reach, self.log_transition[self.places[given]]], of_label
 
     def _logits(self, features: Features, given: np.ndarray, on_label: np.ndarray, on_class: np.ndarray) -> np.ndarray:
         """In the features' own precision, and in place: a table may have a billion cells."""

@@ -1,4 +1,4 @@
-"""Confident Learning's rules for choosing the rows to flag. ``counts`` is the calibrated confident joint."""
+"""Confident Learning's rules for choosing the rows to flag. ``counts`` is the narrow calibrated joint."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,10 +7,13 @@ import numpy as np
 
 from surelabel.audit.support import LabelSupport
 from surelabel.core.blocks import in_threads, row_blocks
-from surelabel.core.labels import rows_by_class
+from surelabel.core.errors import quoted, warn
+from surelabel.core.labels import MOST_COUNTED, class_counts, rows_by_class
 from surelabel.core.probs import Chunk, Probs, joined
 
 LEADER_CELLS = 2**20
+RARE = 0.25  # of the size of the class that a typical row is in
+GUTTED, RARE_GUTTED, LEAST_GUTTED = 0.6, 0.25, 5  # the flagged share of any class, that of a rare one, and its rows
 Leaders = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, the cells that they lead as flat positions, their margins
 
 
@@ -31,21 +34,25 @@ def _largest_by_row(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def by_class(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
     """From each given class, as many rows as are counted wrong: those with the lowest p_given."""
     flagged = np.zeros(probs.n_rows, dtype=bool)
-    for code, rows in enumerate(rows_by_class(support.given, probs.n_classes)):
-        flagged[rows] = _largest_by_row(-support.p_given[None, rows], len(rows) - counts[code, code, None])[0]
+    members = rows_by_class(support.given, probs.n_classes)
+    for column, code in enumerate(support.used):
+        rows = members[code]
+        flagged[rows] = _largest_by_row(-support.p_given[None, rows], len(rows) - counts[code, column, None])[0]
     return flagged & support.disputed
 
 
 def by_noise_rate(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
     """For each cell (true j, given i), as many rows labelled i as it counts: those with the largest p_j − p_i."""
     disputed, flagged = support.disputed, np.zeros(probs.n_rows, dtype=bool)
-    aligned = support.given, support.p_given, disputed
-    rows, _, _ = probs.by_chunk(partial(_leaders, counts), *aligned, merge=partial(_overall_leaders, counts))
+    aligned, leaders = (support.given, support.p_given, disputed), partial(_leaders, counts, support.used)
+    rows, _, _ = probs.by_chunk(leaders, *aligned, merge=partial(_overall_leaders, counts))
     flagged[rows - probs.first] = True
     return flagged & disputed
 
 
-def _leaders(counts: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.ndarray, disputed: np.ndarray) -> Leaders:
+def _leaders(
+    counts: np.ndarray, used: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.ndarray, disputed: np.ndarray
+) -> Leaders:
     """Each cell's leading rows within one chunk.
 
     A row that agrees with its label has no positive margin, so a cell is usually settled among the disputed rows
@@ -53,24 +60,25 @@ def _leaders(counts: np.ndarray, chunk: Chunk, given: np.ndarray, p_given: np.nd
     """
     members, nobody = rows_by_class(given, len(counts)), (np.empty(0, np.intp), np.empty(0, np.int32), p_given[:0])
 
-    def of_class(code: int) -> Leaders:
-        found, cells = [nobody], np.setdiff1d(np.flatnonzero(counts[:, code]), code)
+    def of_class(column: int) -> Leaders:
+        code = used[column]
+        found, cells = [nobody], np.setdiff1d(np.flatnonzero(counts[:, column]), code)
         for rows, last in ((members[code][disputed[members[code]]], False), (members[code], True)):
             unsettled = np.ones(len(cells), dtype=bool)
             for span in row_blocks(len(cells), len(rows), LEADER_CELLS):
                 margins = np.subtract(
                     _columns(chunk.values, rows, cells[span]), p_given[rows], dtype=p_given.dtype, order="C"
                 )
-                wanted = counts[cells[span], code]
+                wanted = counts[cells[span], column]
                 settled = last | (np.count_nonzero(margins > 0, axis=1) >= wanted)
                 which, at = np.divmod(np.flatnonzero(_largest_by_row(margins, wanted * settled)), max(1, len(rows)))
-                flat = cells[span][which] * len(counts) + code
+                flat = cells[span][which] * len(used) + column
                 found.append((chunk.first + rows[at], flat.astype(np.int32), margins[which, at]))
                 unsettled[span] = ~settled
             cells = cells[unsettled]
         return joined(found)
 
-    return joined(in_threads(of_class, range(len(counts))))
+    return joined(in_threads(of_class, range(len(used))))
 
 
 def _columns(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -84,6 +92,22 @@ def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
     place = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
     kept = order[place < counts.ravel()[cells[order]]]
     return rows[kept], cells[kept], margins[kept]
+
+
+def warn_if_gutted(flagged: np.ndarray, given: np.ndarray, classes: np.ndarray) -> None:
+    """Warn of classes that would lose a large share of their rows, and more than twice the other classes' share."""
+    rows, lost = (class_counts(codes, len(classes)) for codes in (given, given[flagged]))
+    shares, elsewhere = lost / rows.clip(1), (lost.sum() - lost) / (rows.sum() - rows).clip(1)
+    rare = rows < RARE * np.average(rows, weights=rows)
+    large = (lost >= LEAST_GUTTED) & (shares >= np.where(rare, RARE_GUTTED, GUTTED)) & (shares > 2 * elsewhere)
+    if gutted := sorted(np.flatnonzero(large), key=lambda code: -shares[code]):
+        named = [f"{lost[code]:,} of the {rows[code]:,} rows labelled {quoted(classes[[code]])}" for code in gutted]
+        warn(
+            f"The flags take a large share of a class: {', '.join(named[:MOST_COUNTED])}"
+            f"{', and more' * (len(named) > MOST_COUNTED)}. A model doubts a rare or hard class even where its labels "
+            "are right, so check those rows before you drop or change them. With verified rows (`surelabel sample`), "
+            "the fdr rule bounds the share of false flags."
+        )
 
 
 RULES: dict[str, Callable[[Probs, LabelSupport, np.ndarray], np.ndarray]] = {

@@ -28,9 +28,7 @@ class Audit(Stored):
         noise_rate, noise_interval: the share of wrong labels and its 95% interval, which is None without a random
             sample, and 0 to 1 from one that is spent.
         noise_guarantee: what those rest on.
-        joint: the estimated share of rows in each cell. With verified rows it comes from the model behind
-            ``p_wrong``; without, it is Confident Learning's calibrated confident joint.
-        thresholds, confident_joint: Confident Learning's t_j, and its counts before calibration.
+        thresholds: Confident Learning's t_j.
     """
 
     classes: np.ndarray
@@ -44,9 +42,9 @@ class Audit(Stored):
     noise_rate: float
     noise_interval: tuple[float, float] | None
     noise_guarantee: Guarantee
-    joint: np.ndarray
     thresholds: np.ndarray
-    confident_joint: np.ndarray
+    _joint: np.ndarray  # both narrow, or square in format 1
+    _confident_joint: np.ndarray
     _given: np.ndarray
     _suggested: np.ndarray  # codes into the classes followed by _strays
     _strays: list[Any]  # verified labels outside the class list
@@ -70,6 +68,23 @@ class Audit(Stored):
         return self.ranking[(~self.checked & (self._given >= 0))[self.ranking]]
 
     @property
+    def joint(self) -> np.ndarray:
+        """The estimated share of rows in each cell. With verified rows it comes from the model behind ``p_wrong``;
+        without, it is Confident Learning's calibrated confident joint."""
+        return matrices.square(self._joint, self._used)
+
+    @property
+    def confident_joint(self) -> np.ndarray:
+        """Confident Learning's counts before calibration."""
+        return matrices.square(self._confident_joint, self._used)
+
+    @property
+    def _used(self) -> np.ndarray:
+        """The given label of each column that is held."""
+        n_classes, n_columns = self._joint.shape
+        return np.arange(n_classes) if n_columns == n_classes else np.flatnonzero(class_counts(self._given, n_classes))
+
+    @property
     def transition(self) -> np.ndarray:
         """P(given = column | true = row)."""
         return matrices.transition(self.joint)
@@ -82,16 +97,22 @@ class Audit(Stored):
     @property
     def priors(self) -> np.ndarray:
         """Each class's share of the true labels."""
-        return self.joint.sum(axis=1)
+        return self._joint.sum(axis=1)
 
     def confused_pairs(self, *, most: int = 10) -> pd.DataFrame:
         """The commonest mistakes: ``true``, ``given``, the estimated ``rows`` and their ``share`` of the class."""
-        mistakes = self.joint * (1 - np.eye(len(self.joint)))
+        mistakes, used = self._joint.copy(), self._used
+        mistakes[matrices.diagonal(used)] = 0
         cells = np.argsort(-mistakes, axis=None, kind="stable")[: min(most, np.count_nonzero(mistakes))]
-        true, given = np.divmod(cells, len(mistakes))
-        rows = mistakes[true, given] * np.count_nonzero(self._given >= 0)
-        share = self.transition[true, given]
+        true, columns = np.divmod(cells, len(used))
+        given, found = used[columns], mistakes[true, columns]
+        rows, share = found * np.count_nonzero(self._given >= 0), found / self.priors[true]
         return pd.DataFrame({"true": self.classes[true], "given": self.classes[given], "rows": rows, "share": share})
+
+    def transition_among(self, codes: np.ndarray) -> np.ndarray:
+        """Some classes' rows and columns of ``transition``, by their positions, without making the whole of it."""
+        cells, priors = self._joint[codes] @ (self._used[:, None] == codes), self.priors[codes, None]
+        return np.divide(cells, priors, out=np.eye(len(codes)), where=priors > 0)
 
     def noise_by_class(self) -> pd.DataFrame:
         """For each given label: its ``rows``, how many were ``checked`` and ``flagged``, and the share that is wrong

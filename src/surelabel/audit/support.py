@@ -1,7 +1,7 @@
 """One pass over the probabilities, keeping the few numbers a row that the rest of the audit needs."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -49,6 +49,18 @@ class LabelSupport:
     @property
     def n_classes(self) -> int:
         return len(self.thresholds)
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """The classes that some row is labelled with."""
+        return np.flatnonzero(class_counts(self.given, self.n_classes))
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Each class's position in ``used``, or 0 if it has none."""
+        columns = np.zeros(self.n_classes, np.intp)
+        columns[self.used] = np.arange(len(self.used))
+        return columns
 
     @property
     def disputed(self) -> np.ndarray:

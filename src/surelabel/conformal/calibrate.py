@@ -14,10 +14,12 @@ from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import InputError
 from surelabel.core.labels import Column, warn_if_misaligned
-from surelabel.core.matching import match_labels, warn_if_at_chance
+from surelabel.core.matching import match_labels
+from surelabel.core.plausibility import warn_if_at_chance, warn_if_in_sample
 from surelabel.core.probs import Probs
 
 CHANCE_CHECK_ROWS = 1000
+IN_SAMPLE = "Its sets would then miss far more often than promised: calibrate on rows that were kept out of training."
 
 
 def calibrate(
@@ -91,6 +93,7 @@ def calibrate(
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
     seen = table.read(some.rows)
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
+    warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
     reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
     return replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
 

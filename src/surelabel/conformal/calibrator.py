@@ -133,8 +133,8 @@ class Calibrator:
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
 
     def _scope(self, calibration: Checked, rare: np.ndarray, alpha: float, *, full: bool) -> str:
-        unknown = int((calibration.codes < 0).sum())
-        return claims.by_class_scope(self.classes, rare, alpha, unknown, full=full) if self.options.by_class else ""
+        codes = calibration.codes
+        return claims.by_class_scope(self.classes, rare, alpha, codes, full=full) if self.options.by_class else ""
 
     def _common(self, probs: Probs, n: int, claim: Guarantee) -> dict[str, Any]:
         shared = {name: getattr(self, name) for name in ("classes", "score", "alpha", "seed")}

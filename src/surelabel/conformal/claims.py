@@ -10,8 +10,9 @@ from surelabel.checks.groups import Spread
 from surelabel.checks.reasons import GROUPED, too_few_groups, weakened
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
-from surelabel.core.errors import quoted, warn
+from surelabel.core.errors import warn
 from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
+from surelabel.core.labels import class_counts, with_counts
 
 ALIKE = (
     "New rows come from the same source, and their probabilities from the same model, which never saw a "
@@ -82,15 +83,16 @@ def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:
     return weakened(replace(claim, statement=claim.statement + whom, assumptions=assumptions), [reason])
 
 
-def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, unknown: int, *, full: bool) -> str:
+def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, codes: np.ndarray, *, full: bool) -> str:
     """The words that narrow a claim to each class. A warning names the rare classes."""
     scope = ", within each class"
-    if unknown:
+    if unknown := int((codes < 0).sum()):
         scope += f" that the model knows (other classes, as in {unknown:,} calibration rows, are always missed)"
     if not pooled.any():
         return scope
     fate = "are in every set" if full else "share one threshold and are covered together, not each"
-    rare = f"with fewer than {least_rows(alpha):,} calibration rows ({quoted(classes[pooled])}) {fate}"
+    named = with_counts(classes[pooled], class_counts(codes, len(classes))[pooled], "calibration row")
+    rare = f"with fewer than {least_rows(alpha):,} calibration rows {fate}: {named}"
     warn(f"The classes {rare}.")
     return f"{scope}, except that those {rare}"
 

@@ -13,6 +13,7 @@ from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
+from surelabel.core.arrays import familiar
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
@@ -61,16 +62,17 @@ class SetPredictor(Stored, ABC):
     def _table(self, probs: Any) -> tuple[Probs, np.ndarray | slice]:
         """New probabilities, and the column of each class. Named columns may come in any order."""
         table = Probs.of(probs)
-        if _is_flat(probs) and len(self.classes) > 2:
+        if len(self.classes) > 2 and table.n_classes == 2 and _is_flat(probs):
             raise InputError(
-                f"One row of probabilities must have shape (1, {len(self.classes)}); got {np.shape(probs)}."
+                f"One row of probabilities must have shape (1, {len(self.classes)}); got ({table.n_rows},)."
             )
         if table.n_classes != len(self.classes):
             raise InputError(
                 f"Calibrated on {len(self.classes)} classes, but got {table.n_classes} probability columns."
             )
         check_lone_column(table, self.classes)
-        return table, slice(None) if table.names is None else class_order(table.names, self.classes)
+        names = table.names
+        return table, slice(None) if names is None else class_order(names, self.classes, strict=table.strict)
 
     def _widened(self, limits: np.ndarray, table: Probs) -> np.ndarray:
         """0.2 differs between float32 and float64. In another type than calibration's, a tie must still count."""
@@ -139,7 +141,8 @@ class CVPlusPredictor(SetPredictor):
 
     def predict(self, probs: Any) -> PredictionSets:
         """``probs`` holds each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order."""
-        if np.ndim(probs[0]) == 0 or len(probs) != self.n_folds or (_is_flat(probs[0]) and len(self.classes) > 2):
+        first = familiar(probs[0])
+        if np.ndim(first) == 0 or len(probs) != self.n_folds or (_is_flat(first) and len(self.classes) > 2):
             raise InputError(
                 f"CV+ needs the new rows' probabilities from each of its {self.n_folds} fold models, as a list."
             )
@@ -172,4 +175,4 @@ class CVPlusPredictor(SetPredictor):
 
 
 def _is_flat(probs: Any) -> bool:
-    return np.ndim(probs[:1] if isinstance(probs, list | tuple) else probs) == 1
+    return np.ndim(familiar(probs[:1] if isinstance(probs, list | tuple) else probs)) == 1

@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError, quoted, warn
 
 MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
 MOST_CLASSES = 5000
-MOST_NAMED = 20
+MOST_NAMED, MOST_COUNTED = 20, 6
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
+GAP_MARKS = ("-1", "-99", "-100", "-999", "-9999", "nan", "<na>")  # what other tools write for no label
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
 
 
@@ -48,7 +50,8 @@ class Column:
 
     @classmethod
     def of(cls, labels: Any, name: str, *, length: int | None = None) -> "Column":
-        """Read a list, array or Series by position. None, NaN and blank text are missing."""
+        """Read a list, array or Series by position. None, NaN, blank text and an array's own gaps are missing."""
+        labels = familiar(labels)
         if isinstance(labels, pd.MultiIndex):
             labels = labels.to_flat_index()
         if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -73,7 +76,8 @@ class Column:
             return class_array(sorted(values))
         except TypeError:
             kinds = {type(value): value for value in values}
-            raise InputError(f"The labels mix types, such as {quoted(kinds.values())}. Use one type.") from None
+            advice = "Use one type, and None where there is no label."
+            raise InputError(f"The labels mix types, such as {quoted(kinds.values())}. {advice}") from None
 
     def codes(self, classes: np.ndarray) -> np.ndarray:
         """Each row's position in ``classes``, MISSING or UNKNOWN. Another spelling of one class is that class."""
@@ -110,6 +114,8 @@ def with_lookalikes(strays: Iterable[Any], classes: Iterable[Any]) -> str:
     by_key, strays = {spelling_key(name): name for name in classes}, list(dict.fromkeys(strays))
 
     def named(stray: Any) -> str:
+        if spelling_key(stray) in GAP_MARKS:
+            return f"{quoted([stray])} (for no answer? Leave those rows blank, or None)"
         alike = [by_key[key] for key in difflib.get_close_matches(spelling_key(stray), by_key, n=1)]
         return quoted([stray]) + f" (a slip for {quoted(alike)}?)" * bool(alike)
 
@@ -127,7 +133,7 @@ def class_array(names: Any) -> np.ndarray:
 
 
 def check_class_count(classes: np.ndarray, n_labelled: int, source: str) -> None:
-    """Refuse labels that can't be classes, before any work is spent on them."""
+    """Refuse labels that can't be classes, before any work is spent on them, and warn of one that may be none."""
     if len(classes) < 2:
         found = f"only one class, {quoted(classes)}" if len(classes) else "no labels"
         raise InputError(f"{source} has {found}. Two classes or more are needed.")
@@ -136,6 +142,19 @@ def check_class_count(classes: np.ndarray, n_labelled: int, source: str) -> None
             f"{source} has {len(classes):,} different values in {n_labelled:,} rows, so it looks like free "
             "text, ids or "
             f"measurements. Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average."
+        )
+    warn_of_gap_marks(classes)
+
+
+def warn_of_gap_marks(classes: np.ndarray) -> None:
+    """−1 is a class like any other beside one more class, as in ±1, or beside other negative numbers."""
+    keys = [spelling_key(name) for name in classes.tolist()]
+    scale = sum(bool(re.match(r"-\.?\d", key)) for key in keys) > 1
+    marks = [key in GAP_MARKS and not (scale and key == "-1") for key in keys]
+    if len(keys) > 2 and any(marks):
+        warn(
+            f"The label {quoted(classes[marks])} is taken for a class. If it stands for no label, put None, NaN or a "
+            "blank cell in its place, among verified labels too. If it is a class, another name ends this warning."
         )
 
 
@@ -158,10 +177,18 @@ def rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
 
 def rare_classes(given: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Which classes have too few rows to be judged. One warning names them."""
-    rare = class_counts(given, len(classes)) <= RARE_ROWS
+    counts = class_counts(given, len(classes))
+    rare = counts <= RARE_ROWS
     if rare.any():
         warn(
             f"Too few rows ({RARE_ROWS} or fewer) to judge these classes, so no model flags them: "
-            f"{quoted(classes[rare])}."
+            f"{with_counts(classes[rare], counts[rare], 'row')}."
         )
     return rare
+
+
+def with_counts(classes: np.ndarray, counts: np.ndarray, unit: str) -> str:
+    """Classes for a message: ``class 0 with 2 rows, class 'b' with 1 row``. A bare 0 would read as a count."""
+    shown = zip(classes[:MOST_COUNTED], counts, strict=False)
+    named = ", ".join(f"class {quoted([name])} with {count:,} {unit}{'s' * int(count != 1)}" for name, count in shown)
+    return named + f" and {len(classes) - MOST_COUNTED:,} more" * (len(classes) > MOST_COUNTED)

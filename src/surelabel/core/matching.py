@@ -1,12 +1,16 @@
 """Match a table's probability columns to the class names."""
 
+import re
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from surelabel.core.arrays import familiar
+from surelabel.core.column_names import only_count, stems
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.labels import UNKNOWN, Column, class_array, class_counts, spelling_key
+from surelabel.core.labels import UNKNOWN, Column, class_array, spelling_key, warn_of_gap_marks
+from surelabel.core.plausibility import warn_if_out_of_order
 from surelabel.core.probs import Probs
 
 
@@ -25,61 +29,91 @@ def match_labels(labels: Any, probs: Probs, classes: Any) -> tuple[np.ndarray, n
     codes = column.codes(names)
     if (codes == UNKNOWN).any():
         strays = column.names(codes == UNKNOWN)
-        raise InputError(f"No probability column for the labels {quoted(strays)}. The columns are {quoted(names)}.")
+        raise InputError(
+            f"No probability column for the labels {quoted(strays)}. The columns are {quoted(names)}. A row without "
+            "a label needs None, NaN or a blank cell."
+        )
+    warn_if_out_of_order(probs, codes, names)
     return names, codes
 
 
 def _column_names(column: Column, probs: Probs, classes: Any) -> np.ndarray:
     if classes is not None:
-        if probs.names is not None and list(classes) != probs.names and set(classes) == set(probs.names):
-            raise InputError(
-                f"classes ({quoted(classes)}) is in another order than the columns ({quoted(probs.names)})."
-            )
-        return class_array(classes)
-    if probs.names is not None:  # where a column is another spelling of a label, the label's spelling is kept
-        labels = Column.of(column.values, "labels")
-        spelling = dict(zip(labels.codes(class_array(probs.names)).tolist(), labels.values, strict=True))
-        return class_array(
-            name if name in labels.values else spelling.get(i, name) for i, name in enumerate(probs.names)
-        )
+        classes = class_array(familiar(classes))
+        _check_same_order(classes.tolist(), probs)
+        return classes
+    if probs.names is not None and (names := _own_names(column.values, probs.names, strict=probs.strict)) is not None:
+        return names
     if all(isinstance(v, Real) and not isinstance(v, bool) and v in range(probs.n_classes) for v in column.values):
         return np.arange(probs.n_classes)
-    return column.sorted_classes()
+    classes = column.sorted_classes()
+    warn_of_gap_marks(classes)
+    return classes
+
+
+def _check_same_order(classes: list[Any], probs: Probs) -> None:
+    names = probs.names
+    if names is None or (only_count(names) and not (probs.strict and set(classes) == set(names))):
+        return
+    codes = _codes(names, class_array(classes))
+    if sorted(codes) == list(range(len(classes))) != codes.tolist():
+        raise InputError(f"classes ({quoted(classes)}) is in another order than the columns ({quoted(names)}).")
+
+
+def _own_names(labels: list[Any], names: list[Any], *, strict: bool) -> np.ndarray | None:
+    """The classes that the columns name, in the labels' own spelling; or None if they are to be taken in order."""
+    codes = Column.of(labels, "labels").codes(class_array(names))
+    if (codes < 0).any():
+        found = stems(names, labels)
+        if len(found) == len(names) and (len(names) == len(labels) or not only_count(names)):
+            return class_array(found.values())
+        if not strict and only_count(names):
+            return None
+        if not strict and (codes < 0).all():
+            warn(
+                f"The probability columns ({quoted(names)}) aren't named for the labels, so they are taken in the "
+                "order of the sorted labels. Give classes to say which class each one is."
+            )
+            return None
+    spelling, known = dict(zip(codes.tolist(), labels, strict=True)), set(labels)
+    return class_array(name if name in known else spelling.get(at, name) for at, name in enumerate(names))
+
+
+def _codes(names: list[Any], classes: np.ndarray) -> np.ndarray:
+    """The class of each column, by its name or by a pattern such as ``p_cat``."""
+    codes = Column.of(names, "columns").codes(classes)
+    found = stems(names, classes.tolist()) if (codes < 0).any() else {}
+    return Column.of(list(found.values()), "columns").codes(classes) if len(found) == len(names) else codes
 
 
 def check_lone_column(probs: Probs, classes: np.ndarray) -> None:
-    if probs.lone is not None and spelling_key(probs.lone) == spelling_key(classes[0]):
-        raise InputError(
-            f"A single column is the probability of the second class, {quoted(classes[1:])}, but this one is named "
-            f"{probs.lone!r}. Pass both columns."
-        )
+    if probs.lone is None:
+        return
+    name, (first, second) = spelling_key(probs.lone), map(spelling_key, classes)
+    fault = (
+        f"A single column is the probability of the second class, {quoted(classes[1:])}, but this one is named "
+        f"{probs.lone!r}. Pass both columns."
+    )
+    if probs.strict and name == first:
+        raise InputError(fault)
+    ends = [bool(re.search(rf"(?<![^\W_]){re.escape(key)}\W*$", name)) for key in (first, second)]
+    if ends[0] and (not ends[1] or len(first) > len(second)) and not only_count([name]):
+        warn(fault)
 
 
-def class_order(names: list[Any], classes: np.ndarray) -> np.ndarray | slice:
+def class_order(names: list[Any], classes: np.ndarray, *, strict: bool = True) -> np.ndarray | slice:
     """The position of each class among some columns. Columns of which none is a class are taken in order."""
-    codes = Column.of(names, "columns").codes(classes)
-    if (codes < 0).all() or np.array_equal(codes, np.arange(len(codes))):
+    codes, in_order = _codes(names, classes), np.arange(len(names))
+    if (codes < 0).all() or np.array_equal(codes, in_order):
         return slice(None)
-    if not np.array_equal(np.sort(codes), np.arange(len(codes))):
+    if not np.array_equal(np.sort(codes), in_order):
+        if only_count(names) and not strict:
+            return slice(None)
         raise InputError(f"The columns ({quoted(names)}) aren't the classes ({quoted(classes)}).")
-    return np.argsort(codes)
-
-
-def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, p_given: np.ndarray, n_classes: int) -> None:
-    """Warn when the log-loss is no better than the class shares'. An overconfident model's can be worse though it
-    has learned much, so its likeliest class must be at chance too."""
-    labelled = codes >= 0
-    n = int(labelled.sum())
-    if n < 50:
-        return
-    shares = class_counts(codes, n_classes) / n
-    gains = np.log((p_given[labelled].clip(0) + 1e-6) / (shares[codes[labelled]] + 1e-6))
-    if gains.mean() > 1e-4 + gains.std() / np.sqrt(n):
-        return
-    agreement = np.count_nonzero(codes == predicted) / n
-    chance = shares @ class_counts(predicted[labelled], n_classes) / n
-    if chance < 1 and agreement <= chance + 2 * np.sqrt(chance * (1 - chance) / n):
+    if only_count(names) and (Column.of(names, "columns").codes(classes) < 0).all():
         warn(
-            f"The likeliest class matches the label in {agreement:.0%} of rows, and chance gives {chance:.0%}. "
-            "Either the model has learned nothing, or its columns or rows are in another order than the labels'."
+            f"The columns ({quoted(names)}) are taken in order for the classes {quoted(classes)}. If their numbers "
+            "are classes, name the columns by those alone."
         )
+        return slice(None)
+    return np.argsort(codes)

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from surelabel.core.blocks import in_threads, row_blocks, spooled
+from surelabel.core.arrays import as_numbers, familiar
+from surelabel.core.blocks import CHUNK_CELLS, in_threads, row_blocks, spooled
 from surelabel.core.errors import InputError
 from surelabel.core.schema import Stored
 
@@ -82,22 +83,27 @@ class Probs(Stored):
         names: its columns' names, if it has any of its own.
         first: the position of its first row, if it is a piece of a longer table.
         lone: the name of the single column that it was made from, if it had one.
+        strict: names that aren't the classes are an error. Arrow and polars tables can't be without names, so theirs
+            give way to the order.
     """
 
     values: Any
     names: list[Any] | None = None
     first: int = 0
     lone: Any = None
+    strict: bool = True
 
     @classmethod
     def of(cls, probs: Any) -> "Probs":
-        """From anything that NumPy reads, a pandas or Dask table, a Dask array, or a .npy or Parquet path."""
+        """From anything that NumPy reads, a tensor, a table, a Dask array, or a .npy or Parquet path."""
         if isinstance(probs, Probs):
             return probs
+        strict, probs = not hasattr(type(probs), "to_pandas"), familiar(probs)
+        in_frame = strict and hasattr(probs, "columns")
         probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))
         probs = probs.to_dask_array(lengths=True) if hasattr(probs, "to_dask_array") else probs
         try:
-            values: Any = probs if _is_dask(probs) else np.asarray(probs)
+            values: Any = probs if _is_dask(probs) else as_numbers(probs)
             values = values if values.dtype.kind in "fiub" else values.astype(np.float64)
         except (TypeError, ValueError) as error:
             raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
@@ -105,10 +111,10 @@ class Probs(Stored):
             values = values.compute_chunk_sizes()
         if values.ndim == 1 or values.shape[1:] == (1,):  # the second of two classes
             second = values.reshape(-1).astype(np.result_type(values.dtype, np.float32))
-            return cls(np.stack([1 - second, second], axis=1), lone=names[0] if names else None)
+            return cls(np.stack([1 - second, second], axis=1), lone=names[0] if names else None, strict=in_frame)
         if values.ndim != 2:
             raise InputError(f"The probabilities need one row an example and one column a class; got {values.shape}.")
-        return cls(values, names)
+        return cls(values, names, strict=strict)
 
     @property
     def n_rows(self) -> int:
@@ -192,8 +198,13 @@ def _working_type(values: Any) -> np.dtype:
 
 
 def _names(probs: Any) -> list[Any] | None:
+    if isinstance(probs, pd.Series):
+        return [probs.name]
     columns = getattr(probs, "columns", None)
-    return columns.tolist() if isinstance(columns, pd.Index) and not isinstance(columns, pd.RangeIndex) else None
+    if not isinstance(columns, pd.Index) or isinstance(columns, pd.RangeIndex):
+        return None
+    names = columns.tolist()
+    return None if names == [f"column_{at}" for at in range(len(names))] else names  # polars's own
 
 
 def open_array(path: Path) -> np.ndarray:
@@ -215,14 +226,27 @@ def _opened(path: Path) -> tuple[np.ndarray, list[Any] | None]:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-        frames = (batch.to_pandas(ignore_metadata=True) for batch in file.iter_batches(4096, columns=names))
-        return spooled(Probs.of(frame).values for frame in frames), names if len(names) > 1 else None
+        index = index_columns(path)
+        names = [name for name in file.schema_arrow.names if name not in index]
+        batches = file.iter_batches(min(4096, 1 + CHUNK_CELLS // max(1, len(names))), columns=names)
+        frames = (batch.to_pandas(ignore_metadata=True) for batch in batches)
+        if len(names) == 1:
+            return pd.concat(frames).to_numpy(), names
+        return spooled(Probs.of(frame).values for frame in frames), _names(pd.DataFrame(columns=names))
+
+
+def index_columns(path: Path) -> list[str]:
+    """The columns in which pandas stored the index of a Parquet file."""
+    from pyarrow import parquet
+
+    schema = parquet.read_schema(path)
+    listed = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in schema.names if name in listed or name.startswith("__index_level_")]
 
 
 def _fault(row: np.ndarray) -> str:
     if not np.isfinite(row).all():
-        return "holds NaN or infinity"
+        return "has a gap, NaN or infinity"
     if row.min() < -ROUNDING:
         return "has a value outside 0 to 1. If these are logits, apply a softmax first"
     return f"sums to {row.sum():.4g}, not 1. Give one probability for every class, as a share"

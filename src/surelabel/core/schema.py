@@ -45,8 +45,8 @@ RECORDS = {
     "guarantee": Record("core.guarantee.Guarantee", "level statement about bound assumptions advice reasons"),
     "audit": Record(
         "audit.result.Audit",
-        "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee joint "
-        "thresholds confident_joint _given _suggested _strays _suspicion _class_rates",
+        "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee "
+        "joint=_joint thresholds confident_joint=_confident_joint _given _suggested _strays _suspicion _class_rates",
     ),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Cleaning. model/cleaning/progress.py has the events

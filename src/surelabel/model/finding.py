@@ -9,10 +9,17 @@ from surelabel.audit.conformalized import Conformalized
 from surelabel.audit.hints import Context
 from surelabel.audit.result import Audit
 from surelabel.checks.record import CheckRecord
+from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError
 from surelabel.core.labels import Column, check_class_count, class_counts, warn_if_misaligned
 from surelabel.core.matching import match_labels
+from surelabel.core.plausibility import warn_if_in_sample
 from surelabel.core.probs import Probs
+
+IN_SAMPLE = (
+    "Such a model has learned the wrong labels too, and hides them: pass out-of-sample probabilities, as from "
+    "cross_val_predict, or the rows themselves."
+)
 
 
 def find_label_errors(
@@ -86,7 +93,9 @@ def find_label_errors(
         if probs is None and not record.sample:
             raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
         context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None)
-        return Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
+        audit = Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
+        warn_if_in_sample(table, record.given, np.arange(table.n_rows), IN_SAMPLE)
+        return audit
     from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
 
     data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **checks)
@@ -112,4 +121,4 @@ def evidence_of(evidence: Any, n_rows: int) -> np.ndarray | None:
         return None
     from surelabel.features.evidence import evidence_matrix  # it loads scikit-learn
 
-    return evidence_matrix(evidence, n_rows)
+    return evidence_matrix(familiar(evidence), n_rows)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from surelabel.audit.joint import wrong_share
 from surelabel.core.labels import MISSING
 from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
@@ -66,7 +67,7 @@ def _noise_rate(data: TrainingSet) -> float:
     if len(meta) >= ENOUGH_TO_CORRECT:
         rate = np.mean(meta.codes != data.given[meta.rows])
     else:
-        rate = 1 - np.trace(data.counts) / data.counts.sum()
+        rate = wrong_share(data.counts, np.unique(data.given[data.given >= 0]))
     return min(float(rate), 0.9)
 
 

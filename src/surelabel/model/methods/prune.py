@@ -12,10 +12,10 @@ from surelabel.model.training_set import TrainingSet
 
 class Prune(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        probs = data.noisy.probs
-        flagged = pruning.by_noise_rate(Probs.of(probs), support_of(probs, data.given), data.counts)
+        probs, support = Probs.of(data.noisy.probs), support_of(data.noisy.probs, data.given)
+        flagged = pruning.by_noise_rate(probs, support, data.counts)
         flagged[data.meta.rows] = flagged[data.corrections.rows] = False
-        weights = 1 / joint.transition(data.counts).diagonal().clip(0.05)
+        weights = 1 / joint.transition(joint.square(data.counts, support.used)).diagonal().clip(0.05)
         targets = data.targets(np.where(flagged, MISSING, data.best_labels)) * weights.astype(np.float32)
         return TrainedModel(self.name, data.refit(data.noisy, targets, shown))
 
