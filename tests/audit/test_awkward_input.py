@@ -24,7 +24,7 @@ def test_a_missing_label_keeps_its_place_and_gets_a_suggestion():
 def test_a_rare_class_is_named_once_and_not_flagged():
     given, probs, _ = noisy(0, 400)
     given[given == 3], given[:2], probs[:2] = 0, 3, [0.97, 0.01, 0.01, 0.01]
-    with pytest.warns(sl.SurelabelWarning, match="flags them: 3") as caught:
+    with pytest.warns(sl.SurelabelWarning, match="flags them: class 3 with 2 rows") as caught:
         audit = sl.find_label_errors(given, probs)
     assert len(caught) == 1
     assert not audit.flagged[:2].any()

@@ -83,5 +83,6 @@ def test_a_good_model_of_a_rare_class_is_not_said_to_have_learned_nothing():
     chance = 0.45 * special.expit(3 * rng.normal(size=3000) - 3)  # never the likeliest class
     labels = (rng.random(3000) < chance) * 1
     assert sl.find_label_errors(labels, chance).rule == "prune_by_noise_rate"  # a warning would fail the test
-    with pytest.warns(sl.SurelabelWarning, match="chance gives"):
+    with pytest.warns(sl.SurelabelWarning, match="chance gives|large share") as caught:
         sl.find_label_errors(labels, rng.permutation(chance))
+    assert "chance gives" in str(caught[0].message)

@@ -82,7 +82,7 @@ RECORDS = {
     "estimator": Record("learners.fitted.External", "estimator n_classes"),
     "custom score": Record("conformal.scores.Custom", "function"),
     "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
-    "probabilities": Record("core.probs.Probs", "values names first lone"),
+    "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
     "cleaned": Record(
         "model.cleaning.result.Cleaned",

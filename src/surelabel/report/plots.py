@@ -39,11 +39,11 @@ def _name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
 def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
     """A heat map of the mistakes, as shares of each true class. With many classes, those of the commonest mistakes."""
     ax, n_classes = _axis(ax), len(audit.classes)
-    mistakes = audit.joint * (1 - np.eye(n_classes))
-    cells = np.argsort(-mistakes, axis=None, kind="stable")[: most * most]
-    involved = dict.fromkeys([*np.column_stack(np.divmod(cells, n_classes)).ravel().tolist(), *range(n_classes)])
+    pairs = audit.confused_pairs(most=most * most)[["true", "given"]].to_numpy().ravel()
+    codes = {name: code for code, name in enumerate(audit.classes.tolist())}
+    involved = dict.fromkeys([*(codes[name] for name in pairs), *range(n_classes)])
     shown = np.sort(list(involved)[:most])
-    shares = np.ma.masked_array(audit.transition[np.ix_(shown, shown)], np.eye(len(shown), dtype=bool))
+    shares = np.ma.masked_array(audit.transition_among(shown), np.eye(len(shown), dtype=bool))
     top = max(shares.max(), 0.01)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="none")
     ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), label="Share of the true class")
