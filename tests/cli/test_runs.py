@@ -25,12 +25,13 @@ def test_the_main_job(cli, news, monkeypatch):
     frame, true = news
     assert "Columns used: text (text), length (number), desk (category)" in cli(f"{FIT} auto").out
     labels = pd.read_csv("run/labels.csv")
-    assert list(labels) == ["row", "given_label", "suggested_label", "p_wrong", "flagged", "checked", *list(frame)[:3]]
+    own = ["row", "given_label", "suggested_label", "p_wrong", "flagged", "checked", "spreadsheet_line", "from_run"]
+    assert list(labels) == [*own, *list(frame)[:3]]
     assert labels["p_wrong"].is_monotonic_decreasing
     likeliest = labels["suggested_label"].where(labels["p_wrong"] > 0.5, labels["given_label"])
     assert np.mean(likeliest == true[labels["row"]]) > 0.93
     assert summary()["sets"]["guarantee"]["about"] == "true labels"
-    assert "Estimated set size" in Path("run/report.html").read_text()
+    assert "Other method" in Path("run/report.html").read_text()
 
     figures = json.loads(cli("evaluate run test.csv --label topic --json").out)
     assert figures["accuracy"] > 0.85

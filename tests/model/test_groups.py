@@ -100,7 +100,7 @@ def test_the_audit_tests_rows_of_every_group_against_the_same_calibration_rows()
     verified = revealed(true, 400)
     audit = sl.find_label_errors(given, probs, verified=verified, groups=np.arange(2000) // 200)
     assert audit.guarantee.level == "exact"
-    assert f"({len(sl.split_verified(verified)[1])} rows calibrated)" in audit.guarantee.statement
+    assert f"on {len(sl.split_verified(verified)[1])} verified rows" in audit.guarantee.statement
 
 
 @pytest.mark.parametrize("name", ["customer_id", "PatientID", "who"])

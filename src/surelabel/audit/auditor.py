@@ -28,8 +28,8 @@ UNVERIFIED_RULE = "prune_by_noise_rate"
 
 HEURISTIC = Guarantee(
     "none",
-    "The flags are Confident Learning's best guess: nothing bounds the share of false ones.",
-    advice="For a bounded share, check a few hundred random rows (`surelabel sample`) and use the fdr rule.",
+    "The flags are a model's best guess: nothing bounds the share of false ones.",
+    advice="For a bound, pass a checked random sample (`surelabel sample`) as verified, and leave the rule at auto.",
 )
 UNSEEN = "Without verified rows, mistakes that follow from the features, as a rule's or an LLM's do, can't be seen."
 BLIND = "Evidence alone shows which labels are doubtful, not what they should be: don't rely on the suggested labels."

@@ -16,10 +16,10 @@ from surelabel.core.labels import UNKNOWN, Column, class_counts
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
-_LARGER_RESIDUALS = "Within each given class, wrong labels have larger residuals 1 − p than right ones."
+_LARGER_RESIDUALS = "Within each given class, the model finds wrong labels less likely than right ones."
 _LIMITS = (
-    "This doesn't bound the share of false flags, and only about alpha of each class can be flagged, however noisy "
-    "it is. The cells are no estimate of the noise. For a bounded share, use verified rows and the fdr rule."
+    "This doesn't bound the share of false flags, and only about that share of each class can be flagged, however "
+    "noisy it is. For a bound on false flags, pass verified rows and leave the rule at auto."
 )
 
 
@@ -68,9 +68,9 @@ class Conformalized(Stored):
         common = class_counts(Column.of(labels, "labels").codes(names), len(names)) >= least_rows(self.alpha)
         bound = predictor.guarantee.bound or 0.0
         statement = (
-            f"A new row labelled j is in cell (j, j) with probability at least {percent(bound)}, which is 1 − 2α less "
-            f"the folds' slack, so at most {percent(1 - bound)} of each given class is flagged on average. If wrong "
-            "labels have the larger residuals, that also bounds how often a right label is flagged; if the noise "
+            f"A new row labelled j is in cell (j, j) with probability at least {percent(bound)}, "
+            f"so at most {percent(1 - bound)} of each given class is flagged on average. If wrong "
+            "labels are the less likely ones, that also bounds how often a right label is flagged; if the noise "
             "also depends on the true class alone, a wrong label is in its true class's cell at least as often."
         )
         claim = Guarantee("exact", statement, "given labels", bound, predictor.guarantee.assumptions, _LIMITS)

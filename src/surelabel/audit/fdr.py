@@ -28,12 +28,14 @@ def benjamini_hochberg(p: np.ndarray, level: float) -> np.ndarray:
 def fdr_claim(p: np.ndarray, selected: np.ndarray, n: int, level: float) -> Guarantee:
     """The guarantee for n calibration rows. An empty list says why."""
     statement = (
-        f"On average, at most {percent(level)} of this table's flagged rows have a right label ({n:,} rows calibrated)."
+        f"On average, at most {percent(level)} of this table's flagged rows have a right label. That is an average "
+        "over all the samples that you could have drawn, in which an empty list counts as faultless, so this one list "
+        f"can be worse. It was worked out on {n:,} verified rows that were kept from the model."
     )
     assumptions = (
         RANDOM_SAMPLE,
-        "Its size and the level were fixed before looking at the list, and the probabilities were made without "
-        "knowing which rows calibrate.",
+        f"The sample's size and the {percent(level)} were chosen before anyone saw the list, and the model wasn't told "
+        "which rows would test it.",
     )
     advice = _why_empty(p, n, level) if len(p) and not selected.any() else ""
     return Guarantee("exact", statement, "true labels", level, assumptions, advice)
@@ -46,11 +48,11 @@ def _why_empty(p: np.ndarray, n: int, level: float) -> str:
     reason += f": the purest may be {purest:.0%} false." if purest < 1 else "."
     if least > len(p):  # no answers could have given a list, so looking has cost nothing yet
         return (
-            f"{reason} So few calibration rows can't prove any list. Choose the sample's final size now, such as 1,000 "
-            "rows, and check them all before you look again."
+            f"{reason} So few calibration rows can't prove any list. Choose the sample's final size now, and "
+            "check it all before you look again."
         )
     return (
         f"{reason} With {n:,} calibration rows, a list shorter than {least:,} rows can't be proved. Review the "
-        "suspects from the top instead, which needs no guarantee. Don't enlarge the sample or raise the level to get a "
+        "suspects from the top instead, which needs no guarantee. Don't enlarge the sample or raise --fdr to get a "
         "list: trying until one appears breaks the bound."
     )

@@ -12,9 +12,9 @@ CONFIDENCE = 0.95
 
 UNCHECKED = Guarantee(
     "none",
-    "The noise rate and p_wrong are rough estimates from the probabilities alone. They miss mistakes that are common "
+    "The share of wrong labels and each row's chance are a model's rough estimates. They miss mistakes that are common "
     "enough for the model to have learned them.",
-    advice="Check a few hundred random rows (`surelabel sample`) and pass them as verified.",
+    advice="Check a random sample (`surelabel sample`) and pass it as verified.",
 )
 
 
@@ -37,7 +37,9 @@ class Rate:
 
     def claim(self) -> Guarantee:
         """The level never depends on the answers: among the samples that it then called exact, too few would cover."""
-        statement = f"The interval holds the share of wrong labels in about {percent(CONFIDENCE)} of samples."
+        statement = (
+            f"For about {percent(CONFIDENCE)} of random samples, the range holds the real amount of wrong labels."
+        )
         advice = "" if self.found else ALREADY_APPLIED
         if self.checked == self.rows:
             return Guarantee("exact", "Every label was checked.", "true labels", CONFIDENCE, (RANDOM_SAMPLE,))

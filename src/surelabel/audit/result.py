@@ -12,6 +12,8 @@ from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_array, class_counts, decode
 from surelabel.core.schema import Stored
 
+MODEL_WORTH = 50  # checks of one class that say as much about its share of wrong labels as the model does
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit(Stored):
@@ -128,6 +130,16 @@ class Audit(Stored):
             "high": high,
         }
         return pd.DataFrame(columns, index=pd.Index(self.classes, name="given_label"))
+
+    def least_reliable(self) -> pd.DataFrame:
+        """``noise_by_class`` for the labels in use, worst first by ``best_guess``. A few checks make ``noise_rate``
+        erratic, so that guess starts from the class's mean ``p_wrong``, and moves towards the rate as checks grow."""
+        table = self.noise_by_class()
+        expected = np.bincount(self._given.clip(0), self.p_wrong * (self._given >= 0), len(table))
+        trust = table["checked"] / (table["checked"] + MODEL_WORTH)
+        guess = trust * table["noise_rate"] + (1 - trust) * expected / table["rows"].clip(1)
+        table = table.assign(best_guess=guess.clip(table["low"], table["high"]))
+        return table[table["rows"] > 0].sort_values("best_guess", ascending=False, kind="stable")
 
     def review_curve(self) -> pd.DataFrame:
         """What reviewing the unchecked rows in ranked order should find, by ``p_wrong``. It carries no guarantee.

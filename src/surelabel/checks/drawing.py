@@ -10,7 +10,14 @@ from surelabel.core.hashing import text_keys, uniforms
 from surelabel.core.labels import spelling_key
 
 CALIBRATION_SHARE = 0.5
+ADVISED_SAMPLE = 1000
+ADVISED_MISSES = 20  # verified rows whose sets should miss them, for a steady threshold
 NO_SAMPLE = "no sample"  # in place of the name of a split
+
+
+def advised_size(n_rows: int, alpha: float | None = None) -> int:
+    """The sample that every piece of advice names. It is never over half of the table."""
+    return min(max(ADVISED_SAMPLE, round(ADVISED_MISSES / alpha) if alpha else 0), max(1, n_rows // 2))
 
 
 def names_of(rows: np.ndarray, ids: Any, n_rows: int | None) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -26,6 +26,17 @@ def _show_version(asked: bool) -> None:
 
         print(metadata.version("surelabel"))
         raise typer.Exit
+
+
+def _typed(context: typer.Context) -> dict[str, Any]:
+    """The options that the user gave, by their flags, for advice that repeats them."""
+    typed = {}
+    for option in context.command.params:
+        value, origin = context.params[str(option.name)], context.get_parameter_source(str(option.name))
+        if option.param_type_name == "option" and origin and origin.name == "COMMANDLINE":
+            flag = (option.secondary_opts if value is False else option.opts)[0]
+            typed[flag.lstrip("-")] = value is False or value
+    return typed
 
 
 @app.callback()
@@ -55,6 +66,7 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
 @page_options.page
 def clean(
     *,
+    context: typer.Context,
     source: Source,
     out: Annotated[Path, Option(metavar="DIR", help="The job's folder. The same command resumes it.")],
     target: Annotated[
@@ -83,7 +95,9 @@ def clean(
 
     goal = {"target": target, "confidence": confidence, "relabel": relabel}
     model = {"seed": seed, "encoder": encoder, "learner": learner}
-    cleaning.clean(source, out, goal, model, page, batch=batch, second_look=second_look, restart=restart)
+    cleaning.clean(
+        source, out, goal, model, page, typed=_typed(context), batch=batch, second_look=second_look, restart=restart
+    )
 
 
 @app.command()
@@ -134,6 +148,7 @@ def review(
 )
 def audit(
     *,
+    context: typer.Context,
     source: Source,
     out: o.OutFolder,
     fdr: o.Fdr = 0.1,
@@ -146,7 +161,9 @@ def audit(
     """Find the wrong labels, from the table alone or from your own probabilities."""
     from surelabel.cli import running
 
-    running.audit(source, out, encoder=encoder, learner=learner, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by)
+    running.audit(
+        source, out, _typed(context), encoder=encoder, learner=learner, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by
+    )
 
 
 @app.command()
@@ -154,6 +171,7 @@ def audit(
 @o.sets
 def fit(
     *,
+    context: typer.Context,
     source: Source,
     out: o.OutFolder,
     sets: o.SetFlags,
@@ -188,7 +206,7 @@ def fit(
         "cv_plus": cv_plus,
         "keep_copies": keep_copies,
     }
-    running.fit(source, out, sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
+    running.fit(source, out, _typed(context), sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
 
 
 @app.command()
@@ -196,6 +214,7 @@ def fit(
 @o.sets
 def calibrate(
     *,
+    context: typer.Context,
     source: Source,
     out: o.OutFolder,
     sets: o.SetFlags,
@@ -204,7 +223,7 @@ def calibrate(
     """Calibrate prediction sets on your own model's probabilities."""
     from surelabel.cli import running
 
-    running.calibrate(source, out, sets, seed)
+    running.calibrate(source, out, _typed(context), sets, seed)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """``sample``, ``review`` and ``export``: the human loop."""
 
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ from surelabel.files.sampling import extended, reusing
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
-from surelabel.report.findings import data_arguments
+from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 
 TYPICAL_NOISE = 0.2
@@ -55,7 +54,7 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
     _say_what_it_buys(n, alpha)
     say("Fill in verified_label from the top down, in a spreadsheet or with")
-    say(f"surelabel review {data_arguments(data)} --verified {shlex.quote(str(out))}", indent=2, wrap=False)
+    say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
 
 def _say_what_it_buys(n: int, alpha: float) -> None:
@@ -64,11 +63,14 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
     least, most = coverage_range(calibrating, alpha)
     say("Checking them buys:")
     say(
-        f"A noise rate good to about ±{50 * (high - low):.1f} points or better, if it is near {TYPICAL_NOISE:.0%}.",
+        f"The share of wrong labels to within {50 * (high - low):.1f} points, if it is near {TYPICAL_NOISE:.0%}.",
         indent=2,
     )
     if least < 1:
-        say(f"{level} sets whose real coverage is likely between {least:.1%} and {most:.1%}.", indent=2)
+        say(
+            f"{level} sets that really hold the true label about {least:.1%} to {most:.1%} of the time.",
+            indent=2,
+        )
     else:
         say(f"No useful {level} sets: those need {rows_needed(alpha) / CALIBRATION_SHARE:,.0f} rows or more.", indent=2)
     shortest = 1 / (0.1 * (calibrating + 1))

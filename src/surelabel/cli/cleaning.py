@@ -26,6 +26,7 @@ def clean(
     model: dict[str, Any],
     page: PageFlags,
     *,
+    typed: dict[str, Any],
     batch: int | None,
     second_look: float | None,
     restart: bool,
@@ -49,7 +50,7 @@ def clean(
                 serving.serve(CleaningQueue(folder, second_look), page, encoding=source.encoding)
         finally:
             folder.sync()
-        run = written(folder, notes)
+        run = written(folder, notes, typed)
     _tell(run)
     if rows is not None and len(rows):
         say()
@@ -88,10 +89,10 @@ def _job(inputs: Inputs, **options: Any) -> Cleaning:
     return Cleaning(data.labels, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
 
 
-def written(folder: JobFolder, notes: list[str]) -> CleaningRun:
+def written(folder: JobFolder, notes: list[str], typed: dict[str, Any]) -> CleaningRun:
     job = folder.job
     forecast = job.forecast() if not job.done and job.informed else None
-    run = CleaningRun(folder.inputs, job.result(), forecast, job.history.progress.seed, folder.path, notes)
+    run = CleaningRun(folder.inputs, job.result(), forecast, job.history.progress.seed, folder.path, notes, typed)
     run.write()
     return run
 

@@ -49,7 +49,7 @@ def run(out: Path, seed: int) -> None:
         warnings.filterwarnings("ignore", "Without an encoder")  # these images have only 64 pixels
         options: dict[str, Any] = {"sets": SetFlags(ALPHA), "notes": notes, "random_state": seed}
         runs = {method: fitted(inputs, method=method, audit=method == "conf_mwn", **options) for method in METHODS}
-        write_run(runs["conf_mwn"], out)
+        write_run(replace(runs["conf_mwn"], typed={"alpha": ALPHA, "method": "conf_mwn", "seed": seed}), out)
     _compare(runs, Dataset.read(folder / "test.csv", "digit"))
     audit = runs["conf_mwn"].audit
     assert audit is not None
@@ -76,7 +76,7 @@ def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
         while len(rows := folder.job.next_rows()):
             folder.job.answer(rows, true[rows])
         folder.sync()
-        result = written(folder, notes).result
+        result = written(folder, notes, {}).result
     say()
     say("Cleaning, with the demo answering from the known labels in place of a person", style="bold")
     say(f"{result.guarantee.statement} In fact {np.mean(result.labels != true):.1%} are wrong now.", indent=2)

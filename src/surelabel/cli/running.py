@@ -1,6 +1,7 @@
 """``audit``, ``fit`` and ``calibrate``: data in, a run's folder out."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +25,16 @@ from surelabel.files.source import Source
 from surelabel.files.targets import check_targets
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
-from surelabel.report.findings import findings, next_steps
+from surelabel.report.findings import findings, method_words
 from surelabel.report.folder import write_run
 from surelabel.report.run import Preview, Run
+from surelabel.report.steps import next_steps
 
 MOST_LISTED = 12
 COLOURS = {"exact": "green", "approximate": "yellow", "none": "red"}
 
 
-def audit(source: Source, out: Path, **options: Any) -> None:
+def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> None:
     if source.probs is not None and (options["encoder"] or source.embeddings or options["learner"] != "auto"):
         raise InputError("With --probs no model is trained: there is no use for --encoder, --embeddings or --learner.")
     with noting() as notes:
@@ -46,13 +48,14 @@ def audit(source: Source, out: Path, **options: Any) -> None:
         found = find_label_errors(
             inputs.data.labels, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
         )
-        _finish(Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns), out)
+        run = Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns)
+        _finish(run, out, typed)
 
 
-def fit(source: Source, out: Path, sets: SetFlags, **options: Any) -> None:
+def fit(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, **options: Any) -> None:
     with noting() as notes:
         inputs = _read(source, out)
-        _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out)
+        _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out, typed)
 
 
 def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = False, **options: Any) -> Run:
@@ -72,7 +75,7 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
     return Run(command="fit", inputs=inputs, seed=model.predictor_.seed, notes=notes, **results, **columns)
 
 
-def calibrate(source: Source, out: Path, sets: SetFlags, seed: int) -> None:
+def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, seed: int) -> None:
     with noting() as notes:
         inputs = _read(source, out)
         inputs.warn_of_unnamed_groups()
@@ -81,9 +84,8 @@ def calibrate(source: Source, out: Path, sets: SetFlags, seed: int) -> None:
         predictor = calibrate_sets(labels, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options))
         rows = split_verified(**inputs.checks(), seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
-        _finish(
-            Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview), out
-        )
+        run = Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview)
+        _finish(run, out, typed)
 
 
 def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
@@ -106,25 +108,27 @@ def _features(inputs: Inputs, *, needed: bool = True) -> tuple[pd.DataFrame, dic
     return X, {"used": {name: column_kind(X[name]) for name in X}, "left_out": left_out}
 
 
-def _finish(run: Run, out: Path) -> None:
+def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
+    run = replace(run, typed=typed)
     write_run(run, out)
     say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {run.verified:,} verified.")
     if run.used:
         say(f"Columns used: {_listed(run.used)}. Left out: {_listed(run.left_out)}.")
     if run.model:
-        sizes = ", ".join(f"{method} {size:.2f}" for method, size in run.model.comparison_.items())
-        say(f"Method: {run.model.method_}" + f" (estimated set sizes: {sizes})" * bool(sizes) + ".")
+        say(f"Method: {method_words(run.model.method_)}.")
     for finding in findings(run):
         claim = finding.guarantee
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
-        say(finding.answer, indent=2)
+        say(" ".join(finding.sentences), indent=2)
         say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
-    words, command = next_steps(run, out)[0]
     say()
-    say(f"The report, with what each claim assumes: {out / REPORT}")
-    say(f"Next: {words}")
-    say(command, indent=2, wrap=False)
+    say(f"The report, with what each claim assumes and the later steps: {out / REPORT}")
+    first, *later = next_steps(run, out)
+    for lead, step in zip(("Next", "Then"), [first, *(later[-1:] if run.predictor else [])], strict=False):
+        say(f"{lead}: {step.words}")
+        for command in step.commands:
+            say(command, indent=2, wrap=False)
 
 
 def _listed(columns: dict[str, str]) -> str:

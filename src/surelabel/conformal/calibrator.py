@@ -90,7 +90,7 @@ class Calibrator:
             claim = claims.noisy_claim(self.noise, n, self.alpha, self.noise.error(members, calibration.codes))
         else:
             scope = self._scope(calibration, pooled, self.aim, full=full[pooled].all())
-            claim = claims.coverage_claim(self.worth, n, self.alpha, 1 - self.alpha, scope)
+            claim = claims.coverage_claim(self.worth, n, 1 - self.alpha, scope)
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
         kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"

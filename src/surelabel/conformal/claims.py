@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.groups import Spread
 from surelabel.checks.reasons import GROUPED, too_few_groups, weakened
 from surelabel.conformal.noisy import FAILURE, KnownNoise
@@ -20,28 +19,24 @@ ALIKE = (
 )
 ALIKE_BY_FOLD = "New rows come from the same source, and each fold's model is trained the same way, without that fold."
 INDEPENDENT_GROUPS = "Groups are independent of one another, and the model never saw a calibration row's group."
-COMFORTABLE = 10  # times the least number of rows: about ten calibration scores then lie beyond the threshold
 
 
-def _verified_rows(calibration_rows: int) -> int:
-    return math.ceil(calibration_rows / CALIBRATION_SHARE)
+def _worked_out(n: int, rows: str) -> str:
+    return f"That was worked out on {n:,} {rows} that were kept from the model."
 
 
-def coverage_claim(worth: str, n: int, alpha: float, bound: float, scope: str = "", alike: str = ALIKE) -> Guarantee:
+def coverage_claim(worth: str, n: int, bound: float, scope: str = "", alike: str = ALIKE) -> Guarantee:
     """The claim for n calibration labels that are ``verified``, declared ``true``, or only ``given``."""
     label = "given" if worth == "given" else "true"
-    statement = (
-        f"On average, at least {percent(bound)} of new rows' sets hold the {label} label{scope} ({n:,} rows "
-        "calibrated)."
-    )
+    statement = f"On average, at least {percent(bound)} of new rows' sets hold the {label} label{scope}. "
+    statement += _worked_out(n, "verified rows" if worth == "verified" else "rows")
     if worth == "given":
         advice = (
-            "Where given labels are wrong, true labels may be covered less often. To cover those, check about "
-            f"{_verified_rows(COMFORTABLE * (least_rows(alpha) + 1)):,} random rows (`surelabel sample`) and pass "
-            "them as verified."
+            "Where given labels are wrong, sets may hold the true label less often. For a promise about true labels, "
+            "check a random sample (`surelabel sample`) and pass it as verified."
         )
         return Guarantee("exact", statement, "given labels", bound, (alike, INDEPENDENT_ROWS), advice)
-    source = RANDOM_SAMPLE if worth == "verified" else "The calibration labels are all true."
+    source = RANDOM_SAMPLE if worth == "verified" else "The labels are all true, as you stated."
     return Guarantee("exact", statement, "true labels", bound, (source, alike, INDEPENDENT_ROWS))
 
 
@@ -55,10 +50,10 @@ def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: 
         )
     if n >= least_rows(alpha):
         return claim
-    lacking = least_rows(alpha) - n
-    more = f"Check about {_verified_rows(lacking):,} more random rows" if worth == "verified" else f"Add {lacking:,}"
+    more = "Check more random rows, of which about half calibrate" if worth == "verified" else "Add more rows"
     advice = (
-        f"alpha = {alpha} needs at least {least_rows(alpha):,} calibration rows and has {n:,}. {more}, or raise alpha."
+        f"{percent(1 - alpha)} sets need at least {least_rows(alpha):,} calibration rows, and there are {n:,}. {more}, "
+        "or allow more misses with a higher alpha."
     )
     warn(f"Every set holds every class: {advice}")
     if unknown:
@@ -114,8 +109,8 @@ def cv_plus_claim(worth: str, fold_sizes: list[np.ndarray], n: int, alpha: float
     """1 − 2α less the slack of the worst group of rows, rounded down. A group too small for alpha is always covered."""
     slack = max((cv_plus_slack(sizes) for sizes in fold_sizes if sizes.sum() >= least_rows(alpha)), default=0.0)
     bound = max(0.0, math.floor(round((1 - 2 * alpha - slack) * 1e4, 6)) / 1e4)
-    claim = coverage_claim(worth, n, alpha, bound, scope, ALIKE_BY_FOLD)
-    words = f" That is 1 − 2α less {slack:.4f} for the folds; coverage is usually near {percent(1 - alpha)}."
+    claim = coverage_claim(worth, n, bound, scope, ALIKE_BY_FOLD)
+    words = f" The real share is usually near {percent(1 - alpha)}, but when the rows take turns no more can be proved."
     return replace(claim, statement=claim.statement + words)
 
 
@@ -130,10 +125,14 @@ def noisy_claim(noise: KnownNoise, n: int, alpha: float, error: float) -> Guaran
         "average": f"On average, at least {level}",
         "high_probability": f"For {percent(1 - FAILURE)} of calibration samples, at least {level}",
     }[noise.margin]
-    statement = f"{promise} of new rows' sets hold the true label ({n:,} noisy rows calibrated)."
+    rate = f"{100 * (1 - noise.transition.diagonal().mean()):.3g}%"
+    statement = (
+        f"{promise} of new rows' sets hold the true label, if {rate} of the average class's labels are wrong, as you "
+        f"stated. {_worked_out(n, 'unchecked rows')}"
+    )
     assumption = (
         "The noise is as stated and depends on the true class alone, which human mistakes seldom do. "
-        "An overstated rate loses coverage: give an estimate's lower bound."
+        "If the stated rate is too high, sets miss more often: give the low end of an estimate."
     )
     advice = "Verified rows earn an exact guarantee."
     used = (aim - (1 - alpha)) / alpha

@@ -27,7 +27,7 @@ class Changes:
     def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
         checked, suspects, data = {}, {}, inputs.data
         if run is not None:
-            ranked = read_ranking(run, data)
+            ranked = read_ranking(run, data, whole=True)
             checked, suspects = (ranked.where(marked(ranked, name)).by_row() for name in ("checked", "flagged"))
         checked |= inputs.corrections.by_row() | inputs.verified.by_row()
         corrected = {row: label for row, label in checked.items() if label != data.labels[row]}

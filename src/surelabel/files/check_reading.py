@@ -21,7 +21,8 @@ from surelabel.files.spellings import cell_text
 from surelabel.files.spreadsheet import from_text
 from surelabel.files.tables import Table, read_table
 
-RANKING_COLUMNS = ("suggested_label", "p_wrong", "flagged", "checked")
+SHEET_LINE, FROM_RUN = "spreadsheet_line", "from_run"
+RANKING_COLUMNS = ("suggested_label", "p_wrong", "flagged", "checked", SHEET_LINE, FROM_RUN)
 
 
 class _Lookup:

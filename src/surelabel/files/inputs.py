@@ -13,6 +13,7 @@ import pandas as pd
 from surelabel.checks.answers import Checks
 from surelabel.checks.drawing import split_name
 from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.labels import UNCLEAR
 from surelabel.core.probs import Probs
 from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.files.check_file import DRAW, RANKED_WITH, CheckFile
@@ -85,7 +86,7 @@ class Inputs:
 
     @property
     def skipped(self) -> int:
-        return self._sample().skipped
+        return self._sample().skipping(UNCLEAR).skipped
 
     def checks(self, *, regrown: bool = False) -> dict[str, Any]:
         """The library's arguments for the sample, and for which row is which."""

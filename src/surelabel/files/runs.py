@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, warn
 from surelabel.core.store import MODEL
 from surelabel.files.check_file import CheckFile
-from surelabel.files.check_reading import read_checks
+from surelabel.files.check_reading import FROM_RUN, read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.inputs import Inputs
 from surelabel.files.tables import format_of
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
+SUMMARY_VERSION = 1
 VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
 WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
 MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
@@ -31,17 +32,46 @@ def read_summary(folder: Path) -> dict[str, Any]:
     """A run's summary, or nothing for a bare model folder."""
     path = folder / SUMMARY
     try:
-        return dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
+        summary = dict(json.loads(path.read_text(encoding="utf-8"))) if path.is_file() else {}
+        newer = summary.get("format_version", SUMMARY_VERSION) > SUMMARY_VERSION
     except (TypeError, ValueError):
         raise InputError(f"{path} is damaged. The model beside it can still be used as {folder / MODEL}.") from None
+    if newer:
+        raise InputError(f"{path} has format {summary['format_version']}, from a newer surelabel. Upgrade to read it.")
+    return summary
 
 
-def read_ranking(run: Path, data: Dataset) -> CheckFile:
-    """A run's rows, likeliest wrong first, with their suggested labels as answers."""
+def read_ranking(run: Path, data: Dataset, *, whole: bool) -> CheckFile:
+    """A run's rows, likeliest wrong first, with their suggested labels as answers. The file may have been through a
+    spreadsheet. It is refused if it is another run's, or if it lacks lines and must be ``whole``."""
     if not (run / LABELS).is_file():
         raise InputError(f"{run} has no {LABELS}. Name a folder that audit or fit wrote.")
-    length = read_summary(run).get("data", {}).get("rows")
-    return read_checks(run / LABELS, data, answer_in="suggested_label", length=length)
+    summary = read_summary(run)
+    length = summary.get("data", {}).get("rows")
+    ranked = read_checks(run / LABELS, data, answer_in="suggested_label", length=length)
+    again = "Run audit or fit again."
+    if not summary.get("audit"):
+        warn(f"No {SUMMARY} of an audit is beside {run / LABELS}, so nothing shows that it is whole.")
+    elif _is_of_another_run(ranked, summary):
+        raise InputError(f"{run / LABELS} and the {SUMMARY} beside it are from different runs. {again}")
+    elif (lines := len(ranked.rows) + len(ranked.lost)) < length:
+        fault = f"{run / LABELS} has {lines:,} of its {length:,} rows: it was cut short, or lines were deleted."
+        if whole:
+            raise InputError(f"{fault} {again} To spare a row, set its flagged cell to FALSE and keep its line.")
+        warn(fault)
+    return ranked
+
+
+def _is_of_another_run(ranked: CheckFile, summary: dict[str, Any]) -> bool:
+    """Without the run's name on both, as in format 1, the number of flags in a whole file must do."""
+    name = summary.get("run")
+    if FROM_RUN in ranked.others:
+        return any(not (name or "").startswith(cell) for cell in set(ranked.column(FROM_RUN)))  # the last may be cut
+    whole = len(ranked.rows) == summary["data"]["rows"]
+    differ = whole and marked(ranked, "flagged").sum() != summary["audit"]["flagged"]
+    if differ and not name:
+        warn(f"The flags in {LABELS} aren't those that {SUMMARY} counts: they were edited, or are another run's.")
+    return bool(differ and name)
 
 
 def ranked_with(run: Path) -> str:

@@ -3,7 +3,6 @@
 import datetime
 import hashlib
 import json
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
@@ -12,22 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.checks.drawing import CALIBRATION_SHARE
-from surelabel.conformal.planning import rows_needed
-from surelabel.core.guarantee import percent
+from surelabel.checks.drawing import advised_size
 from surelabel.core.schema import encode
 from surelabel.core.writing import staged
 from surelabel.files.export import export
 from surelabel.files.inputs import Inputs
-from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
+from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, SUMMARY_VERSION, VERIFIED, table_names
 from surelabel.model.cleaning.forecast import Forecast
 from surelabel.model.cleaning.result import Cleaned
-from surelabel.report.findings import data_arguments
-from surelabel.report.run import SUMMARY_VERSION
+from surelabel.report.commands import CHECKS, Commands, unused
+from surelabel.report.steps import Step
 from surelabel.report.templates import template
 
 CLASSES_SHOWN = 10
-ADVISED_SAMPLE = 600
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,7 @@ class CleaningRun:
     seed: int
     out: Path
     notes: list[str]
+    typed: dict[str, Any]
 
     @property
     def table(self) -> Path:
@@ -64,31 +61,24 @@ class CleaningRun:
         return [*filter(None, facts)]
 
     @cached_property
-    def steps(self) -> list[tuple[str, str]]:
-        """What to do with a finished job, each with its command."""
+    def steps(self) -> list[Step]:
+        """How a finished job's checks can serve a model, if the table has what one needs."""
         source, data, drawn = self.inputs.source, self.inputs.data, len(self.result.verified.rows)
-        table = data_arguments(data) + "".join(f" --encoding {name}" for name in filter(None, [source.encoding]))
-        sample, fixes = (shlex.quote(str(self.out / name)) for name in (VERIFIED, CORRECTIONS))
-        fixes = f" --corrections {fixes}" * bool(len(self.result.corrections.rows))
-        named: dict[str, Any] = {
-            "group": [source.group],
-            "ignore": source.ignore,
-            "evidence": source.evidence,
-            "embeddings": [source.embeddings],
-        }
-        named["seed"], steps = [self.seed], []
-        columns = "".join(
-            f" --{flag} {shlex.quote(str(name))}" for flag, names in named.items() for name in names or () if name
-        )
-        if drawn < min(ADVISED_SAMPLE, len(data)) // 2:
-            worth = "too few" if drawn * CALIBRATION_SHARE < rows_needed(0.05) else "few"
-            steps += [
-                (f"To train a model with prediction sets, first extend the random sample: {drawn:,} rows are {worth}.",
-                 f"surelabel sample {table}{fixes} -n {min(ADVISED_SAMPLE, len(data) // 2)} --out {sample}"),
-                ("Check the new rows.", f"surelabel review {table} --verified {sample}"),
-            ]  # fmt: skip
-        fit = f"surelabel fit {table}{columns} --verified {sample}{fixes} --out run"
-        return [*steps, ("Train on the original table, with these checks. They aren't valid for the cleaned one.", fit)]
+        if not source.probs and data.features(source.embeddings, needed=False)[0].empty:
+            return []
+        fixes = self.out / CORRECTIONS if len(self.result.corrections.rows) else None
+        commands = Commands.of(source, self.typed).changed(verified=self.out / VERIFIED, corrections=fixes)
+        if source.verified and not Path(source.verified).is_file():  # a column of answers must not turn into a feature
+            commands = commands.changed(ignore=[*(source.ignore or []), source.verified])
+        steps, size, more = [], advised_size(len(data)), {"seed": self.seed or None, "out": unused("run")}
+        if drawn < size // 2:
+            words = f"To predict sets of labels, first extend the random sample from {drawn:,} rows to {size:,}."
+            steps.append(Step(words, commands.sampling(size, self.out / VERIFIED)))
+        if source.probs:
+            verb, line = "Calibrate", commands.line("calibrate", "verified", "probs", "classes", **more)
+        else:
+            verb, line = "Train", commands.line("fit", *CHECKS, "embeddings", "evidence", "encoder", "learner", **more)
+        return [*steps, Step(f"{verb} on the original table: these checks aren't valid for the cleaned one.", [line])]
 
     def write(self) -> None:
         """The files of the other state go, so that no certified table outlives its certificate."""
@@ -103,7 +93,7 @@ class CleaningRun:
             (scratch / SUMMARY).write_text(summary + "\n", encoding="utf-8", errors="replace")
             classes = result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
             page = template("certificate.html").render(
-                run=self, digest=digest, classes=classes, percent=percent, today=datetime.date.today()
+                run=self, digest=digest, classes=classes, today=datetime.date.today()
             )
             (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
             (self.out / table_names(data.table.path)[not result.certificate]).unlink(missing_ok=True)

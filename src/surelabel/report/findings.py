@@ -1,116 +1,166 @@
 """A run's results in plain words, for the terminal and the top of the report."""
 
-import shlex
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.guarantee import Guarantee, percent
-from surelabel.files.dataset import Dataset
-from surelabel.files.runs import LABELS
 from surelabel.report.run import Run
+
+METHOD_WORDS = {
+    "ce": "plain training, which takes every label as right",
+    "prune": "training without the rows that look wrong",
+    "correct": "training on labels that were corrected with the help of the verified rows",
+    "conf_mwn": "training that gives doubtful rows less weight, so as to keep the sets small",
+    "ce_mwn": "training that gives doubtful rows less weight",
+    "blend": "a mix of two models, one trained on corrected labels and one that gives doubtful rows less weight",
+    "gce": "training that limits the harm that any one row can do",
+    "co_teaching": "two networks that pick trustworthy rows for each other",
+    "conftr": "training that aims at small sets",
+    "ce_conftr": "plain training that also aims at small sets",
+}
+ALL_CHECKED = Guarantee("exact", "Every label was checked.", assumptions=("The answers are right.",))
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A question, its answer as one figure and in a sentence or two, and what that rests on."""
+    """A question, its answer as one figure and in words, and what that rests on.
+
+    Attributes:
+        gist: the answer in one sentence.
+        surety: how sure that is, in one more.
+        more: whatever else a reader needs beside them.
+    """
 
     question: str
     figure: str
-    answer: str
+    gist: str
+    surety: str
+    more: list[str]
     guarantee: Guarantee
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*filter(None, [self.gist, self.surety, *self.more])]
 
 
 def findings(run: Run) -> list[Finding]:
-    found = [_how_many(run, run.audit), _which(run.audit)] if run.audit else []
+    found = []
+    if run.audit:
+        found = [_how_many(run, run.audit), _which(run, run.audit)] if run.unchecked else [_all_checked(run, run.audit)]
     return found + ([_how_good(run, run.predictor)] if run.predictor else [])
 
 
+def method_words(name: str) -> str:
+    return f"{METHOD_WORDS.get(name, 'your own method')} (--method {name})"
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+
+
+def _found(audit: Audit) -> int:
+    return int(np.sum(audit.flagged & audit.checked))
+
+
+def _left(run: Run, audit: Audit, rate: float) -> float:
+    """The wrong labels that no check has found, if this share of all labels is wrong."""
+    return float(np.clip(rate * run.labelled - _found(audit), 0, run.unchecked))
+
+
+def _all_checked(run: Run, audit: Audit) -> Finding:
+    found, share = _found(audit), f"{_found(audit) / run.labelled:.1%}"
+    gist = f"Checks found {found:,} of the {run.labelled:,} labels wrong ({share})."
+    surety = "Every label was checked, so the number is a count and no estimate."
+    return Finding("How many labels are wrong?", share, gist, surety, [], ALL_CHECKED)
+
+
 def _how_many(run: Run, audit: Audit) -> Finding:
-    labelled, found = int(audit.noise_by_class()["rows"].sum()), int(np.sum(audit.flagged & audit.checked))
-    left, low, high = (
-        max(0, rate - found / labelled) for rate in (audit.noise_rate, *(audit.noise_interval or (0, 1)))
-    )
-    answer = f"About {left * labelled:,.0f} of the {labelled:,} labels are wrong{' and unchecked' * bool(found)}"
+    found, left = _found(audit), _left(run, audit, audit.noise_rate)
+    share = f"{left / run.labelled:.1%}"
+    gist = f"About {left:,.0f} of the {run.labelled:,} labels ({share}) are wrong"
+    gist += f", besides the {found:,} that checks have found." if found else "."
     if audit.noise_interval and audit.noise_guarantee.level != "none":
-        answer += f" (95% interval: {low:.1%} to {high:.1%}), judging by {run.verified:,} verified rows."
+        low, high = (_left(run, audit, rate) for rate in audit.noise_interval)
+        surety = (
+            f"Judging by {counted(run.verified, 'random row')} that were checked, the wrong ones very likely number "
+            f"between {low:,.0f} and {high:,.0f}"
+        )
+        surety += f", unless the {counted(run.inputs.skipped, 'skipped row')} differ." if run.inputs.skipped else "."
     else:
-        answer += ", as a rough guess from the model alone."
-    if found:
-        answer += f" With the {found:,} that checks have found, {left + found / labelled:.1%} were wrong to begin with."
-    answer += " `surelabel clean` finds the rest with few checks, and says when to stop."
-    return Finding(
-        f"How many wrong labels are {'left' if found else 'there'}?", f"{left:.1%}", answer, audit.noise_guarantee
-    )
+        surety = "The number of wrong labels is a model's rough guess with no guarantee, and may be far off."
+    more = [f"In all, about {(left + found) / run.labelled:.1%} of the table's labels are wrong."] * bool(found)
+    return Finding("How many wrong labels are left to find?", share, gist, surety, more, audit.noise_guarantee)
 
 
-def _which(audit: Audit) -> Finding:
-    unchecked, checked = (int(np.sum(audit.flagged & rows)) for rows in (~audit.checked, audit.checked))
-    answer = f"{unchecked:,} unchecked rows are flagged"
-    answer += f", and {checked:,} were found wrong by checking." if audit.checked.any() else "."
+def _which(run: Run, audit: Audit) -> Finding:
+    listed = audit.flagged & ~audit.checked
+    flagged, left = int(listed.sum()), _left(run, audit, audit.noise_rate)
+    caught = round(min(float(audit.p_wrong[listed].sum()), left))
+    missed = round(left) - caught
+    gist = f"The flags mark {counted(flagged, 'unchecked row')} as probably wrong." if flagged else "No row is flagged."
+    surety = f"Perhaps {caught:,} of those really are, and the others are false alarms." * (caught < flagged)
+    more = []
+    if missed:
+        which = "Most of the wrong labels" if missed > caught else "Some wrong labels"
+        more.append(f"{which}, perhaps {missed:,}, have no flag, because they are too hard to tell from right ones.")
     for pair in audit.confused_pairs(most=1).itertuples():
         if pair.rows >= 2:
-            answer += f" The commonest mistake seems to be “{pair.true}” labelled as “{pair.given}”."
-    return Finding("Which ones?", f"{unchecked + checked:,} flagged", answer, audit.guarantee)
+            more.append(f"The commonest mistake seems to be “{pair.true}” labelled as “{pair.given}”.")
+    return Finding("Which ones?", f"{flagged:,} flagged", gist, surety, more, audit.guarantee)
 
 
 def _how_good(run: Run, predictor: SetPredictor) -> Finding:
-    answer = "Each prediction is a set of labels, meant to hold the right one"
-    answer += f" {percent(1 - predictor.alpha)} of the time."
-    figure = f"{percent(1 - predictor.alpha)} sets"
+    claim, level = predictor.guarantee, percent(1 - predictor.alpha)
+    figure, more = f"{level} sets", []
     if run.preview:
-        figure = f"{metrics.mean_size(run.preview.sets):.2f} labels a set"
-        answer += f" {metrics.single_share(run.preview.sets):.0%} of the sets have just one of the"
-        answer += f" {len(predictor.classes):,} classes."
+        sets = run.preview.sets
+        figure = f"{metrics.mean_size(sets):.2f} labels a set"
+        more.append(f"{metrics.single_share(sets):.0%} of the sets have just one of the {len(sets.classes):,} classes.")
+    held = "the label that your labellers would give" if claim.about == "given labels" else "the true label"
+    gist = f"Each prediction is a set of possible labels, which aims to hold {held} {level} of the time."
+    if claim.level == "none":
+        return Finding(
+            "How far can I trust a prediction?",
+            figure,
+            gist,
+            "Nothing shows that the sets reach their aim.",
+            more,
+            claim,
+        )
+    surety = _surety(run, predictor)
+    return Finding("How far can I trust a prediction?", figure, gist, surety, _by_class(run, predictor) + more, claim)
+
+
+def _surety(run: Run, predictor: SetPredictor) -> str:
+    if predictor.guarantee.about == "given labels":
+        return "No row was verified, so how often a set holds the true label is unknown."
+    if run.noisy_sets:
+        return "The sets reach their aim only if the labels are wrong as often and as randomly as --noise says."
+    basis = "the rows that were checked" if run.verified else "your labels, all taken as true (--noise 0)"
     if (stray := predictor.coverage_range()) and stray[0] < 1:
-        answer += f" This calibration's own coverage is likely between {stray[0]:.1%} and {stray[1]:.1%}."
-    return Finding("How far can I trust a prediction?", figure, answer, predictor.guarantee)
+        return f"Judging by {basis}, this model's sets likely reach {stray[0]:.1%} to {stray[1]:.1%}."
+    return f"The promise rests on {basis}."
 
 
-def data_arguments(data: Dataset) -> str:
-    """How a command names this data set."""
-    columns = ["--label", data.label, *(["--id", data.id_column] if data.id_column else [])]
-    return shlex.join([str(data.table.path), *([] if data.table.path.is_dir() else columns)])
+def least_covered(run: Run) -> pd.DataFrame | None:
+    """The classes' coverage in the preview, first those for which the rows most clearly show it to be low."""
+    if not run.preview or run.noisy_sets:  # such sets aren't meant to hold the given labels
+        return None
+    table = metrics.coverage_by_class(run.preview.sets, run.preview.labels).dropna()
+    return table.sort_values(["high", "coverage"]).reset_index()
 
 
-def next_steps(run: Run, out: Path) -> list[tuple[str, str]]:
-    """What to do next, each with its command."""
-    source, folder, steps = data_arguments(run.data), shlex.quote(str(out)), []
-    claims = [finding.guarantee for finding in findings(run)]
-    if {"not_random", "spent"} & {reason for claim in claims for reason in claim.reasons}:
-        reuse = run.command != "calibrate" and Path(old := run.inputs.source.verified or "").is_file()
-        fixes = f" --corrections {shlex.quote(old)}" if reuse else ""
-        steps += [
-            ("These checks earn no guarantee. Draw a new random sample.",
-             f"surelabel sample {source}{fixes} -n 1000 --out new-sample.csv"),
-            (f"Check it, then run {run.command} again with --verified new-sample.csv{fixes}.",
-             f"surelabel review {source} --verified new-sample.csv"),
-        ]  # fmt: skip
-    if not run.verified and (run.audit or (run.predictor and run.predictor.guarantee.about == "given labels")):
-        steps += [
-            ("Draw random rows to check, which earns guarantees about the true labels.",
-             f"surelabel sample {source} -n 1000 --out verified.csv"),
-            (f"Check them, then run {run.command} again with --verified verified.csv.",
-             f"surelabel review {source} --verified verified.csv"),
-        ]  # fmt: skip
-    if run.audit:
-        steps += [
-            (f"Review the suspects, likeliest first. They are also listed in {LABELS}.",
-             f"surelabel review {source} --run {folder} --corrections corrections.csv"),
-            ("Write your table with the checked labels applied.",
-             f"surelabel export {source} --run {folder} --corrections corrections.csv --out cleaned.csv"),
-        ]  # fmt: skip
-        checks = {"verified": run.inputs.source.verified, "corrections": run.inputs.source.corrections}
-        earlier = "".join(f" --{flag} {shlex.quote(str(name))}" for flag, name in checks.items() if name)
-        steps.append(
-            ("Or check just enough rows to certify that at most 2% of the labels are wrong.",
-             f"surelabel clean {source}{earlier} --target 0.02 --out job")
-        )  # fmt: skip
-    if run.predictor:
-        new = "new.csv" if run.model else "new_probs.npy"
-        steps.append(("Predict sets for new rows.", f"surelabel predict {folder} {new} --out sets.csv"))
-    return steps
+def _by_class(run: Run, predictor: SetPredictor) -> list[str]:
+    if getattr(predictor, "calibration", "") == "by_class" or getattr(predictor, "by_class", False):
+        return []
+    words = ["That rate is an average over all classes, and some may fare far worse."]
+    if (table := least_covered(run)) is not None and (worst := table.iloc[0])["coverage"] < 1:
+        words.append(
+            f"The worst seems to be “{worst['class']}”, at {worst['coverage']:.0%} of {counted(worst['rows'], 'row')}."
+        )
+    return [*words, f"--by-class promises the rate for each class{', from verified rows' * run.noisy_sets}."]

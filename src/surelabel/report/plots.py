@@ -1,5 +1,6 @@
 """The report's plots. Each draws on ``ax``, or on pyplot's current axis, and returns the axis."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE, GREY = "#2563a8", "#c8601a", "#667085"
 MOST_CLASSES = 20
-LONGEST_NAME = 24
+LONGEST_NAME = 18  # in Latin letters, of which a Chinese or Japanese one takes two
 CURVE_POINTS = 300
 
 
@@ -31,8 +32,39 @@ def _axis(ax: Axes | None) -> Axes:
     return ax
 
 
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+
+
+def fit_whole(names: Iterable[object]) -> bool:
+    """Whether an axis shows these names uncut."""
+    return all(_width(str(name)) <= LONGEST_NAME for name in names)
+
+
+def _cut(text: str) -> str:
+    if fit_whole([text]):
+        return text
+    half = (LONGEST_NAME - 1) * len(text) // (2 * _width(text))
+    return f"{text[:half]}…{text[-half:]}"
+
+
+def _shared_start(names: list[str]) -> int:
+    """How many letters all the names start with, if that is more than a few."""
+    shared = next((at for at, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1), 0)
+    return shared * (shared > 3)
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Long names lose the start and the end that all share, then their middle. Any twins that remain are numbered."""
+    if not fit_whole(names) and len(names) > 1:
+        start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
+        names = ["…" * bool(start) + name[start : len(name) - end] + "…" * bool(end) for name in names]
+    short = [*map(_cut, names)]
+    return [f"{name} ({at})" if short.count(name) > 1 else name for at, name in enumerate(short, 1)]
+
+
 def _name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
-    short = [text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…" for text in map(str, names)]
+    short = _short_names([*map(str, names)])
     axis.set_ticks(range(len(short)), short, parse_math=False, fontsize=9 if len(short) <= 12 else 8, **style)
 
 
@@ -46,12 +78,14 @@ def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES)
     shares = np.ma.masked_array(audit.transition_among(shown), np.eye(len(shown), dtype=bool))
     top = max(shares.max(), 0.01)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="none")
-    ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), label="Share of the true class")
-    if len(shown) <= 12:
+    if len(shown) > 12:
+        ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), label="Share of the true class")
+    else:
         for true, given in np.argwhere(shares.filled(0) >= 0.005):
             colour = "white" if shares[true, given] > 0.6 * top else "black"
             ax.text(given, true, f"{shares[true, given]:.0%}", ha="center", va="center", fontsize=8, color=colour)
-    _name_ticks(ax.xaxis, audit.classes[shown], rotation=45, ha="right", rotation_mode="anchor")
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(shown) <= 12 else {"rotation": 90}
+    _name_ticks(ax.xaxis, audit.classes[shown], **slant)
     _name_ticks(ax.yaxis, audit.classes[shown])
     ax.set(xlabel="Given label", ylabel="True class")
     if len(shown) < n_classes:
@@ -64,11 +98,11 @@ def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
     ax, curve = _axis(ax), audit.review_curve()
     curve = curve[: max(20, int(3 * audit.noise_rate * len(curve)))]
     curve = curve[:: max(1, len(curve) // CURVE_POINTS)]
-    ax.plot(curve["depth"], curve["precision"], color=BLUE, label="Rows reviewed that are wrong")
-    ax.plot(curve["depth"], curve["recall"], color=ORANGE, label="Wrong labels found so far")
+    ax.plot(curve["depth"], curve["precision"], color=BLUE, label="Share of those rows that are wrong")
+    ax.plot(curve["depth"], curve["recall"], color=ORANGE, label="Share of all wrong labels found")
     if flagged := int(np.sum(audit.flagged & ~audit.checked)):
         ax.axvline(flagged, color=GREY, linestyle=":", label="Number flagged")
-    ax.set(xlabel="Unchecked rows reviewed, from the top of the list", ylim=(0, 1.03))
+    ax.set(xlabel="Rows checked, from the top of the list", ylim=(0, 1.03))
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -109,7 +143,7 @@ def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         raise InputError("Only conf_mwn and ce_mwn learn a weight curve.")
     ax = _axis(ax)
     for at, strength in {0: 0.25, len(curves) // 2: 0.55, len(curves) - 1: 1.0}.items():
-        ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=strength, label=f"Epoch {curves.index[at]}")
-    ax.set(xlabel="Loss on the given label", ylabel="Weight", ylim=(0, 1.03))
+        ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=strength, label=f"After pass {curves.index[at]}")
+    ax.set(xlabel="How much the model disputes the label (its loss)", ylabel="Weight", ylim=(0, 1.03))
     ax.legend(frameon=False, fontsize=9)
     return ax

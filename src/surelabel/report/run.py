@@ -1,7 +1,9 @@
 """What one command found, and the folder that holds it."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from typing import Any
 
@@ -13,14 +15,19 @@ from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import UNCLEAR
 from surelabel.core.schema import encode
+from surelabel.files.check_reading import FROM_RUN, SHEET_LINE
 from surelabel.files.dataset import Dataset
+from surelabel.files.display import sheet_lines
 from surelabel.files.fingerprints import KEY_COLUMN
 from surelabel.files.inputs import Inputs
+from surelabel.files.runs import SUMMARY_VERSION
 from surelabel.files.spreadsheet import with_context
+from surelabel.report.commands import Commands
 
 PREVIEW_ROWS = 5000
-SUMMARY_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Run:
         used, left_out: the kind of each column that a model learned from, and the reason for each other.
         model: the fitted SureClassifier, if any.
         notes: the warnings that came up.
+        typed: the options as the user gave them, by their flags.
     """
 
     command: str
@@ -61,6 +69,7 @@ class Run:
     model: Any = None
     preview: Preview | None = None
     notes: list[str] = field(default_factory=list)
+    typed: dict[str, Any] = field(default_factory=dict)
 
     @property
     def data(self) -> Dataset:
@@ -68,7 +77,41 @@ class Run:
 
     @property
     def verified(self) -> int:
-        return int(self.inputs.verified.answered.sum())
+        return int(np.sum(self.inputs.verified.answered & (self.inputs.verified.answers != UNCLEAR)))
+
+    @cached_property
+    def labelled(self) -> int:
+        return int(pd.notna(self.data.labels).sum())
+
+    @cached_property
+    def unchecked(self) -> int:
+        """The labels that the audit could only estimate."""
+        return len(self.audit.suspects) if self.audit else 0
+
+    @property
+    def claims(self) -> list[Guarantee]:
+        of_audit = [self.audit.guarantee, self.audit.noise_guarantee] if self.audit else []
+        return of_audit + ([self.predictor.guarantee] if self.predictor else [])
+
+    @property
+    def noisy_sets(self) -> bool:
+        return getattr(self.predictor, "calibration", "") == "noisy"
+
+    @property
+    def commands(self) -> Commands:
+        return Commands.of(self.inputs.source, self.typed)
+
+    @cached_property
+    def sheet_lines(self) -> np.ndarray | None:
+        return sheet_lines(self.data.table)
+
+    @cached_property
+    def name(self) -> str | None:
+        """What labels.csv and the summary share, to show that they belong together. Runs with equal results do too."""
+        if not self.audit:
+            return None
+        results = (self.audit.flagged, self.audit.checked, self.audit.p_wrong)
+        return "run-" + hashlib.sha256(b"".join(part.tobytes() for part in results)).hexdigest()[:8]
 
     @property
     def corrected(self) -> int:
@@ -85,6 +128,8 @@ class Run:
                 row=names[piece.index],
                 p_wrong=piece["p_wrong"].astype(float).round(6),
                 checked=self.audit.checked[piece.index],
+                **({} if self.sheet_lines is None else {SHEET_LINE: self.sheet_lines[piece.index]}),
+                **{FROM_RUN: self.name},
             )
             shown = with_context(piece, self.data.context, taken=[KEY_COLUMN])
             yield shown.assign(**{KEY_COLUMN: prints.keys(piece.index.to_numpy())}) if prints.needed else shown
@@ -95,6 +140,7 @@ class Run:
             "format_version": SUMMARY_VERSION,
             "surelabel": metadata.version("surelabel"),
             "command": self.command,
+            "run": self.name,
             "data": {
                 "path": str(data.table.path),
                 "rows": len(data),

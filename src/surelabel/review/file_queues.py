@@ -177,7 +177,8 @@ def open_queue(source: Source, verified: Path | None, run: Path | None, correcti
     data = Inputs.read(source).data
     if run is None:
         return SampleQueue(data, path, source.encoding)
-    ranked, sampled = read_ranking(run, data), read_summary(run).get("data", {}).get("verified_file")
+    ranked = read_ranking(run, data, whole=False)
+    sampled = read_summary(run).get("data", {}).get("verified_file")
     if sampled and path.exists() and Path(sampled).exists() and path.samefile(sampled):
         raise InputError(f"{path} is the random sample, and suspects would spoil it. Give them a file of their own.")
     suspects = ranked.where(~marked(ranked, "checked") & pd.notna(data.labels[ranked.rows]))

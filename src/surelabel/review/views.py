@@ -119,7 +119,7 @@ class Views:
         }
 
     def _fields(self, row: int, longest: int) -> list[tuple[str, str]]:
-        return fields_of(self.data, row, most=MOST_FIELDS, longest=longest)
+        return next(fields_of(self.data, [row], most=MOST_FIELDS, longest=longest))
 
     def _shows_label(self, row: int) -> bool:
         return self.show_label or bool(self.desk.queue.opinion(row))
