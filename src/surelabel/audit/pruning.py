@@ -13,7 +13,7 @@ from surelabel.core.probs import Chunk, Probs, joined
 
 LEADER_CELLS = 2**20
 RARE = 0.25  # of the size of the class that a typical row is in
-GUTTED, RARE_GUTTED, LEAST_GUTTED = 0.6, 0.25, 5  # the flagged share of any class, that of a rare one, and its rows
+GUTTED, RARE_GUTTED, LEAST_GUTTED = 0.6, 0.2, 5  # the flagged share of any class, that of a rare one, and its rows
 Leaders = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, the cells that they lead as flat positions, their margins
 
 

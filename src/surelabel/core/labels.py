@@ -63,7 +63,8 @@ class Column:
             raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
         index, distinct = pd.factorize(pd.Series(labels))
         values = [value.item() if isinstance(value, np.generic) else value for value in distinct.tolist()]
-        blank = np.array([isinstance(value, str) and not value.strip() for value in values], dtype=bool)
+        # Arrow's and pandas's nullable floats hold NaN as a value, beside their own mark for a gap.
+        blank = np.array([not v.strip() if isinstance(v, str) else v != v for v in values], dtype=bool)
         if blank.any():
             index = np.append(np.where(blank, MISSING, np.cumsum(~blank) - 1), MISSING)[index]
         return cls([value for value, drop in zip(values, blank, strict=True) if not drop], index)

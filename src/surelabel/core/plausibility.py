@@ -13,9 +13,10 @@ ROWS_A_CLASS, LEAST_A_CLASS = 200, 5  # that show whose column is whose
 MOST_COMPARED = 100  # classes: those that the probabilities support least
 FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
 CERTAIN = 5  # standard errors
-LEAST_ROWS, MOST_ROWS = 300, 5000  # that show whether a model has seen the labels
+LEAST_ROWS, MOST_ROWS = 100, 5000  # that show whether a model has seen the labels
+PLENTY = 300  # rows: among fewer, a good model may well dispute none
 NEVER, SELDOM = 0.001, 0.01  # shares of rows whose likeliest class isn't their label
-CLOSE, LOPSIDED = 3, 50  # a close call's greatest odds, and the close calls for each one that is lost
+CLOSE, LOPSIDED = 3, 15  # a close call's greatest odds, and the close calls for each one that is lost
 
 
 def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, p_given: np.ndarray, n_classes: int) -> None:
@@ -103,9 +104,9 @@ def warn_if_in_sample(probs: Probs, given: np.ndarray, rows: np.ndarray, harm: s
     p_given, p_other = probs.rowwise(_own_and_rival, given[rows], rows=rows)
     lost, close = np.count_nonzero(p_other >= p_given), np.count_nonzero(CLOSE * p_other >= p_given)
     others = len(rows) - np.bincount(given[rows]).max()  # naming the commonest class is no feat
-    if others >= LEAST_ROWS / 10 and (
-        lost <= 2 * NEVER * others or (lost <= SELDOM * len(rows) and close >= LOPSIDED * lost)
-    ):
+    flawless = len(rows) >= PLENTY and lost <= 2 * NEVER * others
+    lopsided = lost <= SELDOM * len(rows) and close >= LOPSIDED * (lost or 1)
+    if others >= PLENTY / 10 and (flawless or lopsided):
         warn(
             f"The likeliest class is the given label in {len(rows) - lost:,} of {len(rows):,} rows looked at, as it is "
             f"when a model was trained on those rows. {harm} If the model never saw them, all is well."

@@ -79,7 +79,7 @@ RECORDS = {
     "recipe": Record("training.recipe.Recipe", "set_size weight_net learning_rate every layers gradient size_weight"),
     "set size": Record("training.losses.SetSize", "score temperature quantile width"),
     # In pickles only
-    "estimator": Record("learners.fitted.External", "estimator n_classes"),
+    "estimator": Record("learners.fitted.External", "estimator n_classes columns"),
     "custom score": Record("conformal.scores.Custom", "function"),
     "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),

@@ -18,8 +18,9 @@ from surelabel.features.kinds import holds_vectors, is_flat
 Rows = Any  # a DataFrame, a two-dimensional array of numbers, or a CSR matrix
 
 
-def as_rows(X: Any) -> Rows:
-    """A list of texts becomes a one-column frame, and so does an array with text among its cells."""
+def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
+    """A list of texts becomes a one-column frame, and so does an array with text among its cells. With ``any_shape``,
+    an array of more than two dimensions stays as it is."""
     if isinstance(X, pd.Series) and X.dtype.kind == "O":
         X = X.to_frame(0)
     elif not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
@@ -28,6 +29,13 @@ def as_rows(X: Any) -> Rows:
             np.array(X, dtype=object) if mixed and len(X) and isinstance(X[0], str | bytes | Path) else np.asarray(X)
         )
         array = np.array(X, dtype=object) if mixed and array.dtype.kind == "U" else array
+        if array.ndim > 2:
+            if any_shape:
+                return check_array(array, dtype="numeric", allow_nd=True, ensure_all_finite="allow-nan")
+            raise InputError(
+                f"X has shape {array.shape}, and the built-in models take one row of numbers an example. Pass "
+                "X.reshape(len(X), -1), or an estimator that takes this shape."
+            )
         if (
             array.ndim in (1, 2)
             and array.dtype.kind in "OUT"
@@ -56,7 +64,7 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
         codes = pd.DataFrame({position: cell_codes(X.iloc[:, position]) for position in range(X.shape[1])})
         keys = pd.util.hash_pandas_object(codes, index=False).to_numpy()
     else:
-        keys = row_keys(X)
+        keys = row_keys(X.reshape(len(X), -1))
     return pd.factorize(keys)[0]
 
 

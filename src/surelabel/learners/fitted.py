@@ -67,10 +67,12 @@ class Constant(Stored):
 
 @dataclass(frozen=True)
 class External(Stored):
-    """A user's fitted scikit-learn classifier, whose ``classes_`` are column numbers."""
+    """A user's fitted scikit-learn classifier, whose ``classes_`` are positions in ``columns``. In format 1 there are
+    none, and they are the columns themselves."""
 
     estimator: Any
     n_classes: int
+    columns: np.ndarray | None = None
 
     def __call__(self, inputs: Any) -> np.ndarray:
         inputs = inputs.dense if isinstance(inputs, Matrix) else inputs
@@ -84,7 +86,8 @@ class External(Stored):
         else:
             seen = np.where(self.estimator.predict(inputs)[:, None] == self.estimator.classes_, 0, LEAST_LOG)
         logs = np.full((len(seen), self.n_classes), LEAST_LOG)
-        logs[:, self.estimator.classes_] = seen
+        codes = np.asarray(self.estimator.classes_, dtype=np.intp)
+        logs[:, codes if self.columns is None else self.columns[codes]] = seen
         return logs
 
 

@@ -14,6 +14,7 @@ from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
+from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError, check_choice, check_count
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
@@ -159,9 +160,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             )
         auditor = Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
         Calibrator.of(options, data.record, cv_plus=self.cv_plus is not None)  # a bad option stops before the work
-        settings = FitSettings.of(
-            rows, self.estimator, self.encoder, self.learner, alpha=self.alpha, seed=seed, progress=self.progress
-        )
+        shared = {"classes": data.record.classes, "alpha": self.alpha, "seed": seed, "progress": self.progress}
+        settings = FitSettings.of(rows, self.estimator, self.encoder, self.learner, **shared)
         audit, reasons = data.audit(auditor, settings) if self.audit else (None, None)
         result = Fitting(method, settings, options, self.cv_plus).run(data, reasons)
         self.classes_, self.method_, self.training_ = (
@@ -249,4 +249,5 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
 
 
 def _one_column(y: Any) -> Any:
+    y = familiar(y)
     return column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y

@@ -100,7 +100,10 @@ def find_label_errors(
 
     data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **checks)
     auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
-    return data.audit(auditor, FitSettings.of(data.X, estimator, encoder, learner, seed=seed, progress=True))[0]
+    settings = FitSettings.of(
+        data.X, estimator, encoder, learner, classes=data.record.classes, seed=seed, progress=True
+    )
+    return data.audit(auditor, settings)[0]
 
 
 def class_shares(given: np.ndarray, n_classes: int) -> np.ndarray:

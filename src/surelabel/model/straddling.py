@@ -18,6 +18,7 @@ from surelabel.model.table import LabelledTable
 
 PROBES = 200  # calibration rows that are looked at
 LARGEST_CLUMP = 300
+MOST_PIXELS = 4096
 NOTABLE, LEAST_FOUND = 0.1, 5  # with fewer near-copies, 95% sets lose half a point at most
 
 
@@ -33,6 +34,8 @@ def near_copy_reasons(
     if (record.copies and record.copies.kept) or share <= NOTABLE or min(len(rows), len(usable)) < LEAST_FOUND:
         return []
     rows, X = rows[:: 1 + len(rows) // PROBES], data.X
+    if X.ndim > 2:  # images, of which some pixels are enough
+        X = X.reshape(len(X), -1)[:, :: 1 + X[0].size // MOST_PIXELS].astype(np.float32)
     found = share_rare_values(X, rows, usable)
     if features is None:  # the user's estimator took the rows as they are
         X = X.to_frame() if isinstance(X, pd.Series) else X

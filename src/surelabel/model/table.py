@@ -13,6 +13,7 @@ from surelabel.checks.answers import Checked
 from surelabel.checks.reasons import Reason
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
+from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
@@ -20,16 +21,21 @@ from surelabel.features.evidence import evidence_matrix
 from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.matrix import Features
-from surelabel.learners.estimator import takes_raw_rows
+from surelabel.learners.estimator import check_whole, takes_raw_rows
 from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.training_set import FitSettings, TrainingSet
 
 
 def rows_for(X: Any, estimator: Any) -> Any:
-    """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects."""
-    rows = as_rows(X)
+    """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects. An array of
+    images keeps its shape."""
+    X = familiar(X)
+    if estimator is None:
+        return as_rows(X)
+    check_whole(estimator)
+    rows = as_rows(X, any_shape=True)
     flat = isinstance(rows, pd.DataFrame) and not isinstance(X, pd.DataFrame) and np.ndim(X[:1]) == 1
-    return rows.iloc[:, 0] if flat and estimator is not None and takes_raw_rows(estimator, rows) else rows
+    return rows.iloc[:, 0] if flat and takes_raw_rows(estimator, rows) else rows
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class LabelledTable:
         record = CheckRecord.of(classes, given, **checks).with_copies(copy_numbers(X), keep=keep_copies)
         if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
             warn_of_unnamed_groups(X)
-        return cls(X, record, evidence_matrix(evidence, len(given)))
+        return cls(X, record, evidence_matrix(familiar(evidence), len(given)))
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
         """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
@@ -85,6 +91,7 @@ class LabelledTable:
 
         features, inputs, given = settings.prepare(take(self.X, rows), column[record.given[rows]])
         evidence = None if self.evidence is None else self.evidence[rows]
+        settings = replace(settings, classes=record.classes[known])
         meta, together = inside(roles.meta), record.together[rows]
         return (
             features,

@@ -16,6 +16,7 @@ from surelabel.features.encoders import Encoder
 from surelabel.features.inputs import take
 from surelabel.features.matrix import Features, Matrix, encoders_for, plain_matrix
 from surelabel.learners.builtin import learner_names, learners_for
+from surelabel.learners.class_settings import in_own_spelling
 from surelabel.learners.contract import Learner
 from surelabel.learners.crossfit import CrossFit, cross_fit, fold_count, run_fits
 from surelabel.learners.estimator import EstimatorLearner, takes_raw_rows
@@ -25,9 +26,10 @@ from surelabel.model.correction import soft_labels, support_of
 
 @dataclass(frozen=True, kw_only=True)
 class FitSettings:
-    """What stays the same for every model of one fit."""
+    """What stays the same for every model of one fit. ``classes`` are the names by which an estimator knows them."""
 
     estimator: Any = None
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0))
     learner: str = "auto"
     raw_rows: bool = False
     encoders: dict[str, Encoder] = field(default_factory=dict)
@@ -44,7 +46,7 @@ class FitSettings:
         if raw_rows and encoder is not None:
             raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
         return cls(
-            estimator=estimator,
+            estimator=None if estimator is None else in_own_spelling(estimator, others["classes"]),
             learner=learner,
             raw_rows=raw_rows,
             encoders={} if raw_rows else encoders_for(X, encoder),
@@ -105,7 +107,7 @@ class TrainingSet:
     def learners(self) -> list[Learner]:
         """Those that cross-fitting blends."""
         if self.settings.estimator is not None:
-            return [EstimatorLearner(self.settings.seed, self.settings.estimator)]
+            return [EstimatorLearner(self.settings.seed, self.settings.estimator, self.settings.classes)]
         return learners_for(
             self.settings.learner, self.inputs, self.targets(self.given), self.folds == 0, self.settings.seed
         )

@@ -109,7 +109,7 @@ def risk_model(
     if rows.shape[0] != len(given):
         raise InputError(f"X has {rows.shape[0]:,} rows for {len(given):,} labels.")
     record = CheckRecord.of(classes, given, verified=None, groups=groups, seed=seed)
-    settings = FitSettings.of(rows, estimator, encoder, learner, seed=seed)
+    settings = FitSettings.of(rows, estimator, encoder, learner, classes=classes, seed=seed)
     _, inputs, usable = settings.prepare(rows, given)
     together = record.with_copies(copy_numbers(rows), keep=False).together
     training = TrainingSet(inputs, usable, nobody, nobody, together, len(classes), settings, evidence)
