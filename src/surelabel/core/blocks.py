@@ -8,6 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from surelabel.core.writing import naming
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -32,7 +34,7 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 
 def spooled(parts: Iterable[np.ndarray]) -> np.ndarray:
     """The parts, one below the other, in a nameless temporary file that is mapped into memory."""
-    with tempfile.TemporaryFile() as file:
+    with naming(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
         n_rows, like = 0, np.empty((0, 0))
         for part in parts:
             like = like if n_rows else part

@@ -1,30 +1,42 @@
 """Files that appear whole or not at all."""
 
+import errno
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 INDEX, ARRAYS = "model.json", "arrays-{:.16}.safetensors"  # the two files of a saved model
+# On Windows a private folder, such as mkdtemp's, hands its access list to the files in it, and they keep it when moved.
+SCRATCH_MODE = 0o777 if os.name == "nt" else 0o700
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, *, name: str = "") -> Iterator[Path]:
     """A scratch folder whose entries replace their namesakes in ``folder``, once all are written.
 
-    An error before then leaves ``folder`` as it was. Its other entries are never touched.
+    An error before then leaves ``folder`` as it was. Its other entries are never touched. An ``OSError`` names the
+    file by its final path; ``name`` is that of the file, if there is only one.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".surelabel-", dir=folder))
+    scratch = folder / f".surelabel-{secrets.token_hex(6)}"
+    new = scratch / "new"
     try:
-        (scratch / "new").mkdir()
-        yield scratch / "new"
-        for written in filter(Path.is_file, scratch.rglob("*")):
-            with written.open("r+b") as file:
+        scratch.mkdir(SCRATCH_MODE)
+        new.mkdir()
+        yield new
+        for written in filter(Path.is_file, new.rglob("*")):
+            with naming(written), written.open("r+b") as file:
                 os.fsync(file.fileno())
-        _move_into(scratch / "new", folder)
+        _move_into(new, folder)
+    except OSError as error:
+        failed = error.filename or (new / name if name else _written_last(new))
+        if isinstance(failed, str | Path) and Path(failed).is_relative_to(scratch):
+            inside = Path(failed).relative_to(new) if Path(failed).is_relative_to(new) else name
+            raise _about(error, folder / inside) from error
+        raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -33,8 +45,32 @@ def staged(folder: Path) -> Iterator[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch name for one file, which replaces ``path`` once it is written."""
     path = path.resolve()
-    with staged(path.parent) as scratch:
+    with staged(path.parent, name=path.name) as scratch:
         yield scratch / path.name
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """The system's error for a failed write, as on a full disk, names no file. Within this, it names ``path``."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename:
+            raise
+        raise _about(error, path) from error
+
+
+def _about(error: OSError, path: Path | str) -> OSError:
+    """The error number picks the subclass, such as PermissionError."""
+    return OSError(error.errno or errno.EIO, error.strerror or str(error), str(path))
+
+
+def _written_last(folder: Path) -> Path:
+    """Files written within one tick of the clock can't be told apart, and then their folder stands for them."""
+    times = {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+    latest = max(times.values(), default=0)
+    last = [path for path, time in times.items() if time == latest]
+    return last[0] if len(last) == 1 else folder
 
 
 def _move_into(source: Path, folder: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from surelabel.core.errors import InputError
-from surelabel.core.writing import replacing
+from surelabel.core.writing import naming, replacing
 
 Entry = dict[str, Any]
 
@@ -40,7 +40,7 @@ class Journal:
 
     def append(self, entry: Entry) -> None:
         self.check()
-        with self.path.open("r+b", buffering=0) as file:
+        with naming(self.path), self.path.open("r+b", buffering=0) as file:
             try:
                 file.truncate(file.seek(self._end))
                 rest = line = _line(entry)

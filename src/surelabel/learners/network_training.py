@@ -15,7 +15,8 @@ from surelabel.learners.perceptron import WEIGHT_DECAY, Plan, dropout_mask
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
-from surelabel.training.seeding import seeded
+from surelabel.training.seeding import TURN, seeded
+from surelabel.training.weight_net import PLAIN
 
 META_BATCH = 400
 META_STEPS = 80  # at least, so a short run takes them more often
@@ -38,22 +39,24 @@ class _Dropout(nn.Module):
 def _module(plan: Plan) -> nn.Sequential:
     sizes = zip(plan.dropouts, pairwise(plan.widths), strict=True)
     return nn.Sequential(
-        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size))][1:]
+        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size, **PLAIN))][1:]
     )
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Steps this small gain little from more threads, and take ten times as long if one of those waits for a core."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    with TURN:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 @_one_thread()
+@torch.inference_mode(False)
 def fit_network(
     features: np.ndarray,
     targets: np.ndarray,

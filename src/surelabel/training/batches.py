@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset, default_collate
 
 from surelabel.core.errors import InputError
 from surelabel.training import processes
+
+IGNORED = -100  # the label that torch's cross-entropy skips
 
 
 def unpack(batch: Any) -> tuple[Any, Tensor]:
@@ -28,19 +30,43 @@ def unpack(batch: Any) -> tuple[Any, Tensor]:
     return inputs, labels if labels.is_floating_point() else labels.long()
 
 
-def logits_of(module: nn.Module, inputs: Any, tensors: dict[str, Tensor] | None = None) -> Tensor:
-    """The module's logits, with ``tensors`` in place of its own if given. A dict input becomes keyword arguments."""
-    args, kwargs = ((), dict(inputs)) if isinstance(inputs, Mapping) else ((inputs,), {})
-    output = module(*args, **kwargs) if tensors is None else functional_call(module, tensors, args, kwargs)
+def logits_of(module: nn.Module, inputs: Any) -> Tensor:
+    """The module's logits. A dict input becomes keyword arguments."""
+    output = module(**inputs) if isinstance(inputs, Mapping) else module(inputs)
     logits = output.get("logits") if isinstance(output, Mapping) else output[0] if isinstance(output, tuple) else output
     if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
         raise InputError("The module must return logits of shape (rows, classes), with two classes or more.")
     return logits if logits.dtype == torch.float64 else logits.float()
 
 
+def check_labels(logits: Tensor, labels: Tensor, *, on_device: bool) -> None:
+    """Refuse a label that has no output. Looking at an accelerator's labels waits for it, so that is ``on_device``."""
+    n_outputs = logits.shape[1]
+    if len(logits) != len(labels) or labels.shape[1:] not in ((), (n_outputs,)):
+        raise InputError(
+            f"The module's logits have shape {tuple(logits.shape)}, and the batch's labels {tuple(labels.shape)}. It "
+            "must return a row for each label, and a column for each class."
+        )
+    if labels.is_floating_point() or not len(labels) or not (labels.is_cpu or on_device):
+        return
+    least, most = map(int, labels.aminmax())
+    if (least < 0 or most >= n_outputs) and len(
+        bad := labels[(labels != IGNORED) & ((labels < 0) | (labels >= n_outputs))]
+    ):
+        raise InputError(
+            f"A batch has the label {int(bad[0])}, but the module has {n_outputs} outputs, for the labels 0 to "
+            f"{n_outputs - 1}. Number the classes from 0, give the module an output for each, and leave out rows "
+            "without a label."
+        )
+
+
 def map_tensors(change: Callable[[Tensor], Tensor], value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: map_tensors(change, part) for name, part in value.items()}
+    if isinstance(value, PackedSequence):  # its batch sizes stay on the CPU
+        return PackedSequence(change(value.data), value.batch_sizes, *map_tensors(change, value[2:]))
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return type(value)(*(map_tensors(change, part) for part in value))
     if type(value) in (list, tuple):
         return type(value)(map_tensors(change, part) for part in value)
     return change(value) if isinstance(value, Tensor) else value
@@ -66,7 +92,7 @@ class Source:
             if hasattr(self.data.sampler, "set_epoch"):
                 self.data.sampler.set_epoch(number)
             return iter(self.data)
-        order = torch.randperm(len(self.data), generator=generator)
+        order = torch.randperm(len(self.data), generator=generator, device="cpu")
         batches = order.tensor_split(max(1, round(len(order) / self.batch_size)))  # nearly equal: no tiny last batch
         return (self._rows(processes.own_share(rows)) for rows in batches if len(rows))
 
@@ -83,7 +109,7 @@ class Source:
         """Every row once, in the data set's own order, in every process."""
         loader = self.data
         if not isinstance(loader, DataLoader):
-            return (self._rows(rows) for rows in torch.arange(len(loader)).split(self.batch_size))
+            return (self._rows(rows) for rows in torch.arange(len(loader), device="cpu").split(self.batch_size))
         if isinstance(loader.dataset, IterableDataset) or loader.batch_sampler is None:
             return iter(loader)
         size = loader.batch_size or self.batch_size

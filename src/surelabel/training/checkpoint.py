@@ -1,6 +1,9 @@
 """A training run's state after an epoch, in one file that is replaced atomically and loads without running code."""
 
+import errno
 import pickle
+import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,11 @@ from surelabel.core.writing import replacing
 from surelabel.training import processes
 
 FORMAT_VERSION = 1
+FOLDER_BIT = 0x10  # of an entry in a zip archive: torch then leaves its tensor unfilled
+UNREADABLE = (
+    *(EOFError, IndexError, KeyError, OSError, RuntimeError, TypeError, ValueError),
+    *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
+)
 
 
 @dataclass(frozen=True)
@@ -38,18 +46,24 @@ class Checkpoint:
             "generators": [generator.get_state() for generator in self.generators],
             "history": history,
         }
-        with replacing(self.path) as target, target.open("wb") as file:
-            torch.save(state, file)
+        with replacing(self.path) as target:
+            _write(state, target)
 
     def restore(self) -> list[dict[str, Any]]:
         """Load the parts and return the history so far, which is empty if there is no file yet."""
         if not self.path.exists():
             return []
         try:
+            _check_sums(self.path)
             state = torch.load(self.path, map_location="cpu", weights_only=True)
             version, settings = state["format_version"], state["settings"]
-        except (EOFError, IndexError, KeyError, OSError, RuntimeError, TypeError, pickle.UnpicklingError) as error:
-            raise InputError(f"{self.path} is damaged, or isn't a surelabel checkpoint.") from error
+        except PermissionError:
+            raise
+        except UNREADABLE as error:
+            raise InputError(
+                f"{self.path} is damaged, or isn't a surelabel checkpoint. Restore it from a copy, or use a new path "
+                "to train from the start."
+            ) from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has checkpoint format {version}, newer than this surelabel's. Upgrade surelabel."
@@ -64,3 +78,28 @@ class Checkpoint:
         for generator, saved in zip(self.generators, state["generators"], strict=True):
             generator.set_state(saved)
         return state["history"]
+
+
+def _write(state: dict[str, Any], path: Path) -> None:
+    summed = torch.serialization.get_crc32_options()
+    torch.serialization.set_crc32_options(True)
+    try:
+        with path.open("wb") as file:
+            torch.save(state, file)
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__  # torch's own error hides the system's
+        number, reason = (cause.errno, cause.strerror) if isinstance(cause, OSError) else (errno.EIO, None)
+        words = f"Couldn't write the checkpoint ({reason or error}). An earlier one is kept, and the same call resumes"
+        raise OSError(number, words, str(path)) from error
+    finally:
+        torch.serialization.set_crc32_options(summed)
+
+
+def _check_sums(path: Path) -> None:
+    """The file is a zip archive with a checksum for each entry, which ``torch.load`` doesn't look at."""
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+        if any(entry.CRC for entry in entries) and (bad := archive.testzip()):  # torch can be told to write none
+            raise zipfile.BadZipFile(f"{bad} doesn't match its checksum")
+        if any(entry.external_attr & FOLDER_BIT for entry in entries):
+            raise zipfile.BadZipFile("an entry is marked as a folder")

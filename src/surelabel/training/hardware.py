@@ -1,12 +1,12 @@
 """Where and in what precision a module runs."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from surelabel.training import processes
 from surelabel.training.batches import map_tensors, unpack
 
 
@@ -18,12 +18,17 @@ class Hardware:
 
     @classmethod
     def of(cls, device: Any, module: nn.Module, *, mixed_precision: bool, channels_last: bool) -> "Hardware":
-        """By default, a module stays on the accelerator that it is on, and moves to CUDA if there is one."""
+        """By default, a module stays on the accelerator that it is on, and moves to CUDA if there is one. Under
+        torchrun, each process takes its own CUDA device unless one is named."""
         if device is None:
             device = next((value.device for value in module.parameters()), torch.device("cpu"))
-            if device.type == "cpu" and torch.cuda.is_available():
-                device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device())))
-        return cls(torch.device(device), mixed_precision, channels_last)
+            unchosen = device == torch.device("cuda", 0) and processes.waiting()  # .cuda() gives this in every process
+            if unchosen or (device.type == "cpu" and torch.cuda.is_available()):
+                device = "cuda"
+        device = torch.device(device)
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", processes.own_cuda_index())
+        return cls(device, mixed_precision, channels_last)
 
     def place_module(self, module: nn.Module) -> None:
         module.to(self.device)

@@ -26,6 +26,8 @@ from surelabel.training.trainer import METHODS, Trainer
 from surelabel.training.weighter import META_METHODS
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def train(
     module: nn.Module,
     noisy_data: Any,
@@ -157,6 +159,7 @@ class _Run:
         order = torch.Generator().manual_seed(seeding.derived(self.seed, epoch, 0))  # the same in every process
         meta_batches = self.meta.forever(epoch, order) if self.meta else iter(())
         learning_rate = float(trainer.optimizers[0].param_groups[0]["lr"])
+        trainer.check_labels_on_device(epoch == 0)
         for module in trainer.modules:
             module.train()
         with seeding.seeded(seeding.derived(self.seed, epoch, 1 + processes.rank()), hardware.device):

@@ -9,10 +9,12 @@ and every d_i comes from one directional derivative of the row losses along g.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.func import functional_call
 
 from surelabel.training import processes
 
@@ -33,6 +35,21 @@ def gradients(loss: Tensor, parameters: Tensors, *, keep_graph: bool = False) ->
     used = {name: value.to_dense() for name, value in zip(parameters, found, strict=True) if value is not None}
     processes.average(list(used.values()))
     return used
+
+
+class _Holder(nn.Module):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, work: Callable[[], Any]) -> Any:
+        return work()
+
+
+def with_tensors(module: nn.Module, tensors: Tensors, work: Callable[[], Any]) -> Any:
+    """``work()`` while the module has these tensors in place of its own. A backward pass belongs inside, because a
+    checkpointed module reads them again there."""
+    return functional_call(_Holder(module), {f"module.{name}": value for name, value in tensors.items()}, (work,))
 
 
 @contextmanager

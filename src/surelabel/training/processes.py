@@ -13,9 +13,23 @@ from torch import Tensor, distributed
 from surelabel.core.errors import InputError
 
 
+def waiting() -> bool:
+    """Whether torchrun started this process, and it has yet to join the others."""
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
+
+
+def own_cuda_index() -> int:
+    """A scheduler may show each process one device only, which is then its number 0."""
+    if "LOCAL_RANK" not in os.environ:
+        return torch.cuda.current_device()
+    return 0 if torch.cuda.device_count() == 1 else int(os.environ["LOCAL_RANK"])
+
+
 def join(device: torch.device) -> None:
-    """Join the other processes if torchrun started this one."""
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized():
+    """Join the other processes if torchrun started this one. NCCL works on the current device, so that is set first."""
+    if device.type == "cuda" and (waiting() or count() > 1):
+        torch.cuda.set_device(device)
+    if waiting():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
 
 

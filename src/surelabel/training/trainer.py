@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from surelabel.training import losses, processes
-from surelabel.training.batches import logits_of
+from surelabel.training.batches import check_labels, logits_of
 from surelabel.training.recipe import Recipe
 from surelabel.training.weighter import META_METHODS, MetaWeighter
 
@@ -36,7 +36,7 @@ class Trainer:
     ) -> None:
         self.method, self.alpha, self.recipe, self.noise_rate = method, alpha, recipe, noise_rate
         self.modules, self.optimizers = [module], [optimizer]
-        self.weighter = None
+        self.weighter, self._checks_on_device = None, False
         if method in META_METHODS:
             self.weighter = MetaWeighter(module, optimizer, alpha=alpha, method=method, recipe=recipe, seed=seed)
         if method == "co_teaching":
@@ -48,10 +48,16 @@ class Trainer:
             self.optimizers.append(peer_optimizer)
         processes.copy_from_first(tensor for part in self.modules for tensor in (*part.parameters(), *part.buffers()))
 
+    def check_labels_on_device(self, wanted: bool) -> None:
+        self._checks_on_device = wanted
+        if self.weighter:
+            self.weighter.checks_on_device = wanted
+
     def plain_loss(self, batch: tuple[Any, Tensor], epochs_done: int | None) -> Tensor:
         """The loss of a method without meta rows. During the warm-up, ``epochs_done`` is None: cross-entropy."""
         inputs, labels = batch[0], processes.gather(batch[1])
         logits, *peers = (processes.gather(logits_of(module, inputs)) for module in self.modules)
+        check_labels(logits, labels, on_device=self._checks_on_device)
         with torch.autocast(labels.device.type, enabled=False):
             own = losses.row_losses(logits, labels)
             if peers:

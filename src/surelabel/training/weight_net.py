@@ -1,9 +1,12 @@
 """The network that turns a row's loss into its weight."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+PLAIN: dict[str, Any] = {"dtype": torch.float32, "device": "cpu"}  # whatever defaults the caller has set
 HIDDEN = 100
 LOSS_REACH = 6.0  # the falling net's bends start out spread over losses up to this
 
@@ -13,7 +16,7 @@ class WeightNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.hidden, self.output = nn.Linear(1, HIDDEN), nn.Linear(HIDDEN, 1)
+        self.hidden, self.output = nn.Linear(1, HIDDEN, **PLAIN), nn.Linear(HIDDEN, 1, **PLAIN)
 
     def curve(self, losses: Tensor) -> Tensor:
         """V(L), between 0 and 1."""
@@ -39,7 +42,7 @@ class FallingWeightNet(WeightNet):
         super().__init__()
         with torch.no_grad():
             self.hidden.weight.fill_(1)
-            self.hidden.bias.copy_(-LOSS_REACH * torch.linspace(0, 1, HIDDEN) ** 2)
+            self.hidden.bias.copy_(-LOSS_REACH * torch.linspace(0, 1, HIDDEN, **PLAIN) ** 2)
             self.output.weight.fill_(-slope / HIDDEN)
             self.output.bias.zero_()
 

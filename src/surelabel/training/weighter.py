@@ -1,6 +1,8 @@
 """One step of Meta-Weight-Net, with the set size (Conf-MWN, Algorithm 1) or cross-entropy as its meta loss."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,10 +11,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 
 from surelabel.core.errors import InputError, check_choice, check_share, warn
-from surelabel.training import meta_gradient, processes, seeding
-from surelabel.training.batches import logits_of, unpack
+from surelabel.training import meta_gradient, processes, recomputing, seeding
+from surelabel.training.batches import check_labels, logits_of, map_tensors, unpack
 from surelabel.training.losses import row_losses
-from surelabel.training.meta_gradient import Tensors
+from surelabel.training.meta_gradient import Tensors, with_tensors
 from surelabel.training.recipe import Recipe
 from surelabel.training.weight_net import FallingWeightNet, WeightNet
 
@@ -36,6 +38,7 @@ class MetaWeighter:
         weight_net: ``weight_net.curve(losses)`` is the learned weight of each loss.
         losses, weights: those of the latest batch's rows.
         meta_loss: that of the latest meta step.
+        checks_on_device: also refuse labels without an output on an accelerator, where each step then waits for it.
     """
 
     def __init__(
@@ -52,7 +55,7 @@ class MetaWeighter:
         check_choice("method", method, META_METHODS)
         self.module, self.optimizer, self.alpha, self.method, self.seed = module, optimizer, alpha, method, seed
         self.recipe = recipe or Recipe()
-        self._bare = module.module if isinstance(module, DistributedDataParallel) else module
+        self._bare = module.module if isinstance(module, DistributedDataParallel | nn.DataParallel) else module
         first = next((value for value in module.parameters() if value.requires_grad), None)
         if first is None:
             raise InputError("The module has no trainable parameter.")
@@ -67,7 +70,10 @@ class MetaWeighter:
             weight_decay=0 if falling else WEIGHT_DECAY,
             fused=True,
         )
-        self.steps = 0
+        self.steps, self.checks_on_device = 0, False
+        # The meta step's first pass can serve the real update too, unless that runs otherwise: spread over several
+        # devices, or in part again while going backward. None until a batch has shown which.
+        self._shares_pass: bool | None = False if isinstance(module, nn.DataParallel) else None
         self.losses = self.weights = torch.empty(0)
         self.meta_loss = torch.full((), torch.nan, device=first.device)
 
@@ -78,43 +84,77 @@ class MetaWeighter:
 
     def loss(self, batch: Any, meta_batch: Any) -> Tensor:
         """The batch's weighted loss (Eq. 10), after a step of the weight net if one is due (Eqs. 8 and 9)."""
-        losses = self._meta_step(batch, meta_batch) if self.wants_meta_batch else _losses(self.module, batch)
+        losses = None
+        if self.wants_meta_batch:
+            with seeding.TURN, torch.enable_grad():
+                losses = self._meta_step(self._placed(batch), self._placed(meta_batch))
+        if losses is None:
+            losses = self._losses(self.module, batch)
         self.steps += 1
         self.losses = losses.detach()
         with torch.no_grad():
             self.weights = self._weigh(losses)
         return (self.weights * losses).mean()
 
-    def _meta_step(self, batch: Any, meta_batch: Any) -> Tensor:
-        """Update the weight net. Returns the row losses, whose graph also serves the real update."""
-        parameters = meta_gradient.last_layers(self._bare, self.recipe.layers)
-        at = {name: value.detach() for name, value in self._bare.named_parameters()}
-        buffers = _copies(dict(self._bare.named_buffers()))  # only the first pass may move the running statistics
+    def _meta_step(self, batch: Any, meta_batch: Any) -> Tensor | None:
+        """Update the weight net. Returns the row losses if their graph can also serve the real update."""
+        bare, (inputs, labels) = self._bare, batch
+        parameters = meta_gradient.last_layers(bare, self.recipe.layers)
+        at = {name: value.detach() for name, value in bare.named_parameters()}
+        buffers = _copies(dict(bare.named_buffers()))  # only the real update's pass may move the running statistics
         rewind = seeding.snapshot(self._device)
-        with sdpa_kernel(SDPBackend.MATH):  # the fused attention kernels have no forward mode, and other dropout masks
-            losses = _losses(self.module, batch)
+
+        def replayed(moved: Tensors) -> Tensor:
+            rewind()  # the same dropout masks in every pass
+            return row_losses(with_tensors(bare, _copies(buffers) | moved, lambda: logits_of(bare, inputs)), labels)
+
+        def first_pass(module: nn.Module) -> tuple[Tensor, Tensor, Tensors]:
+            losses = self._losses(module, batch)
             weights = self._weigh(losses)
+            loss = (weights.detach() * losses).mean()
+            return losses, weights, meta_gradient.gradients(loss, parameters, keep_graph=bool(self._shares_pass))
 
+        if self._shares_pass is None:
+            forward = partial(with_tensors, bare, _copies(buffers), lambda: logits_of(bare, inputs))
+            self._shares_pass = not recomputing.recomputes(forward)
+            rewind()
+        # The fused attention kernels have no forward mode, and other dropout masks.
+        with sdpa_kernel(SDPBackend.MATH), nullcontext() if self._shares_pass else recomputing.without_reentry():
+            losses, weights, descent = (
+                first_pass(self.module)
+                if self._shares_pass
+                else with_tensors(bare, _copies(buffers), partial(first_pass, bare))
+            )
             rates = self._learning_rates(parameters)
-            descent = meta_gradient.gradients((weights.detach() * losses).mean(), parameters, keep_graph=True)
             virtual = {name: (at[name] - rates[name] * step).requires_grad_() for name, step in descent.items()}
-            meta_loss = self._meta_loss(meta_batch, at | _copies(buffers) | virtual)
-            direction = {name: rates[name] * g for name, g in meta_gradient.gradients(meta_loss, virtual).items()}
+            with meta_gradient.without_dropout(bare):
+                ahead = partial(self._meta_gradient, meta_batch, virtual)
+                self.meta_loss, ascent = with_tensors(bare, at | _copies(buffers) | virtual, ahead)
+            direction = {name: rates[name] * step for name, step in ascent.items()}
 
-            def replayed(moved: Tensors) -> Tensor:
-                rewind()  # the same dropout masks as the first pass
-                inputs, labels = unpack(batch)
-                return row_losses(logits_of(self._bare, inputs, at | _copies(buffers) | moved), labels)
-
-            resume = seeding.snapshot(self._device)
+            resume = seeding.snapshot(self._device) if self._shares_pass else rewind
             benefit = processes.gather(self._derivative(replayed, at, direction))  # β · d_i
             resume()
         self._adam.zero_grad()
         (-(self._scaled(benefit) * weights).mean()).backward()
         self._adam.step()
         self.weight_net.constrain()
-        self.meta_loss = meta_loss.detach()
-        return losses
+        return losses if self._shares_pass else None
+
+    def _placed(self, batch: Any) -> tuple[Any, Tensor]:
+        """DataParallel takes its input from any device. The bare module doesn't."""
+        if isinstance(self.module, nn.DataParallel):
+            return map_tensors(lambda tensor: tensor.to(self._device), unpack(batch))
+        return unpack(batch)
+
+    def _logits(self, module: nn.Module, batch: Any) -> tuple[Tensor, Tensor]:
+        inputs, labels = unpack(batch)
+        logits = logits_of(module, inputs)
+        check_labels(logits, labels, on_device=self.checks_on_device)
+        return logits, labels
+
+    def _losses(self, module: nn.Module, batch: Any) -> Tensor:
+        return processes.gather(row_losses(*self._logits(module, batch)))
 
     def _weigh(self, losses: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
@@ -128,10 +168,11 @@ class MetaWeighter:
             )
         return {name: rates.get(id(value), 0.0) for name, value in parameters.items()}
 
-    def _meta_loss(self, meta_batch: Any, tensors: Tensors) -> Tensor:
-        inputs, labels = unpack(meta_batch)
-        with meta_gradient.without_dropout(self._bare):
-            logits, labels = processes.gather(logits_of(self._bare, inputs, tensors)), processes.gather(labels)
+    def _meta_gradient(self, meta_batch: Any, virtual: Tensors) -> tuple[Tensor, Tensors]:
+        loss = self._meta_loss(*map(processes.gather, self._logits(self._bare, meta_batch)))
+        return loss.detach(), meta_gradient.gradients(loss, virtual)
+
+    def _meta_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
             if self.method == "ce_mwn":
                 return row_losses(logits, labels).mean()
@@ -169,11 +210,6 @@ class MetaWeighter:
         self.weight_net.load_state_dict(state["weight_net"])
         self._adam.load_state_dict(state["adam"])
         self.steps, self.meta_loss = state["steps"], state["meta_loss"].to(self._device)
-
-
-def _losses(module: nn.Module, batch: Any) -> Tensor:
-    inputs, labels = unpack(batch)
-    return processes.gather(row_losses(logits_of(module, inputs), labels))
 
 
 def _copies(tensors: Tensors) -> Tensors:
