@@ -1,16 +1,25 @@
 # `make demo` and `make test` each set up what they need in .venv. They need Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+WORKERS ?= 2
+LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
 
-.PHONY: demo test lint release-check
+.PHONY: demo test test-lowest lint release-check
 
 demo: $(VENV)/.installed
 	$(BIN)/surelabel demo --out demo-run
 
 test: $(VENV)/.installed-dev browser
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n $(WORKERS)
+
+# The same tests with every dependency at the lowest version that pyproject.toml admits.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python .ci/lowest-versions > $(LOWEST)/constraints.txt
+	$(MAKE) test VENV=$(LOWEST) CONSTRAINTS=$(LOWEST)/constraints.txt
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -22,7 +31,7 @@ lint: $(VENV)/.installed-dev
 release-check: $(VENV)/.installed-dev
 	PYTHON=$(PYTHON) BIN=$(abspath $(BIN)) bash .ci/release-check
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .
 	touch $@
