@@ -69,7 +69,7 @@ RECORDS = {
     "constant": Record("learners.fitted.Constant", "logs"),
     # Fitted features
     "features": Record("features.matrix.Features", "blocks"),
-    "block": Record("features.matrix.Block", "kind positions encoder transform"),
+    "block": Record("features.matrix.Block", "kind positions encoder transform styles"),
     "encoder": Record("features.encoders.Encoder", "name revision takes pooling"),
     "numbers": Record("features.columns.Numbers", "mean scale flagged"),
     "categories": Record("features.columns.Categories", "levels"),

@@ -73,7 +73,10 @@ class Categories(Stored):
         return cls(sorted(counts.nlargest(most).index))
 
     def __call__(self, values: np.ndarray) -> Parts:
-        codes = pd.Index(self.levels).get_indexer(self._keys(values))
+        known = {level: code for code, level in enumerate(self.levels)}
+        unpadded = {level.lstrip("0") or "0": known[level] for level in reversed(self.levels) if level.isdecimal()}
+        index, keys = pd.factorize(self._keys(values))  # pandas and spreadsheets turn the code 007 into 7
+        codes = np.array([known.get(key, unpadded.get(key, -1)) for key in keys], dtype=np.intp)[index]
         return np.float32(2) * (codes[:, None] == np.arange(len(self.levels))), None
 
 

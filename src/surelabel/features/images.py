@@ -1,6 +1,7 @@
 """Images as files, bytes or Parquet cells, opened as a person would see them."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")  # EPS is left out: Pillow runs Ghostscript on it
 MOST_PIXELS = 150_000_000
 GLANCE = 200  # cells that decide what a column holds
+_ADDRESS = re.compile(rf"[a-z][a-z\d+]+://[^?#]*(?:{'|'.join(map(re.escape, SUFFIXES))})(?:[?#]\S*)?")
 
 
 class UnreadableImage(ValueError):
@@ -28,6 +30,14 @@ def is_image(cell: Any) -> bool:
 def holds_images(column: pd.Series) -> bool:
     some = column.dropna().iloc[:GLANCE]
     return bool(len(some)) and column.dtype.kind == "O" and sum(map(is_image, some)) > len(some) / 2
+
+
+def holds_image_urls(column: pd.Series) -> bool:
+    """Whether the cells name images on the web or in a bucket, which are never fetched."""
+    some = column.dropna().iloc[:GLANCE] if column.dtype.kind == "O" else []
+    return (
+        sum(isinstance(cell, str) and bool(_ADDRESS.fullmatch(cell.strip().lower())) for cell in some) > len(some) / 2
+    )
 
 
 def image_bytes(cell: Any) -> bytes:

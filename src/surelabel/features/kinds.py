@@ -5,10 +5,19 @@ import datetime
 import numpy as np
 import pandas as pd
 
+from surelabel.core.errors import InputError
 from surelabel.features import text
-from surelabel.features.images import holds_images
+from surelabel.features.images import holds_image_urls, holds_images
 
 MOST_CATEGORIES = 100  # a column of phrases with more distinct values is text
+MOST_COLUMNS = 100_000  # of a table, a dense array or a vector
+
+
+def check_width(n_columns: int, holder: object = "X") -> None:
+    if n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"{holder} has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. Are rows and columns swapped?"
+        )
 
 
 def is_flat(column: pd.Series) -> bool:
@@ -31,6 +40,8 @@ def column_kind(column: pd.Series) -> str:
         return "number"
     if isinstance(first, datetime.date):
         return "date"
+    if holds_image_urls(values):
+        return "url"
     if holds_images(values):
         return "image"
     if not is_flat(values):

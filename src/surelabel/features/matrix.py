@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from surelabel.core.errors import InputError, warn
+from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.schema import Stored
 from surelabel.features.columns import LENGTH, Categories, Numbers, Text, Wide
 from surelabel.features.embedding import embed
 from surelabel.features.encoders import DEFAULTS, Encoder
 from surelabel.features.inputs import Rows
-from surelabel.features.kinds import column_kind
+from surelabel.features.kinds import check_width, column_kind, is_flat
+from surelabel.features.readings import Notation, Reading, new_dates, new_numbers, readings_of
+from surelabel.features.times import calendar
 
 MOST_DENSE_COLUMNS = 1024  # a sparse matrix with more is reduced
 MOST_PLAIN = 127  # more columns of numbers are taken for a vector, such as an embedding or pixels
 VECTOR_START = 32
-MOST_COLUMNS = 100_000  # of a table or a dense array
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,17 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Block(Stored):
-    """Some columns of one kind, by position, and their fitted transformation."""
+    """Some columns of one kind, by position, and their fitted transformation.
+
+    Attributes:
+        styles: for each column that was read from text, the style of its ``Reading``.
+    """
 
     kind: str
     positions: list[int]
     encoder: Encoder | None
     transform: Any = None
+    styles: list[str | None] | None = None
 
     def values(self, X: Rows) -> Any:
         """The block's cells in the form that its transformation takes."""
@@ -103,26 +109,34 @@ class Block(Stored):
             if self.kind == "number" and len(self.positions) == X.shape[1]:
                 return X
             X = pd.DataFrame(X)
-        column = X.iloc[:, self.positions[0]]
+        column, styles = X.iloc[:, self.positions[0]], self.styles or [None] * len(self.positions)
         if self.kind == "number":
             numbers = X.iloc[:, self.positions]
             if any(dtype.kind not in "biuf" for dtype in numbers.dtypes):
-                numbers = numbers.apply(lambda part: _numeric(part.astype(object)))
+                return new_numbers(numbers, styles)
             return numbers.to_numpy(np.float64, na_value=np.nan)
         if self.encoder or self.kind == "image":
             return self._stacked(column.name, embed(column, self.encoder))
+        width = len(self.transform.mean) if isinstance(self.transform, Numbers) else None
         if self.kind == "vector":
+            column = Reading("vector")(column, length=width) if is_flat(column) else column
             return self._stacked(column.name, [cell if np.ndim(cell) else None for cell in column])
-        return _calendar(column) if self.kind == "date" else column.to_numpy(dtype=object)
+        if self.kind == "date":
+            parts, placeholder = calendar(new_dates(column, styles[0], Notation.of(X)))
+            return np.column_stack([parts, placeholder])[:, : width or parts.shape[1] + placeholder.any()]
+        return np.zeros((len(column), 1)) if self.kind == "url" else column.to_numpy(dtype=object)
 
     def span(self, width: int) -> Span:
-        plain = self.kind in ("category", "date") or (self.kind == "number" and len(self.positions) <= MOST_PLAIN)
+        plain = self.kind in ("category", "date", "url") or (
+            self.kind == "number" and len(self.positions) <= MOST_PLAIN
+        )
         return Span(width, plain, self.kind == "category", getattr(self.transform, "flagged", np.empty(0, np.intp)))
 
     def _stacked(self, name: object, vectors: list[Any]) -> np.ndarray:
         first = self.transform.mean if self.transform else next((cell for cell in vectors if cell is not None), None)
         if first is None:
             raise InputError(f"Column {name!r} has no readable {self.kind}.")
+        check_width(len(first), f"The {self.kind} in column {name!r}")
         try:
             rows = [np.full(len(first), np.nan) if cell is None else cell for cell in vectors]
             return np.array(rows, dtype=np.float32).reshape(len(rows), len(first))
@@ -141,7 +155,8 @@ class Features(Stored):
     @classmethod
     def fit(cls, X: Rows, encoders: Mapping[str, Encoder]) -> tuple["Features", Matrix]:
         """The fitted features, and those of ``X``. ``encoders`` has at most one for ``text`` and one for ``image``."""
-        blank = [Block(kind, positions, encoders.get(kind)) for kind, positions in _layout(X)]
+        blank = [replace(block, encoder=encoders.get(block.kind)) for block in _layout(X)]
+        _warn_of_urls(X, blank)
         values = [block.values(X) for block in blank]
         fitted = cls(
             [
@@ -174,13 +189,13 @@ class Features(Stored):
 def plain_matrix(X: Any) -> Matrix | None:
     """The features of a table's numbers, categories and dates alone, if it has any."""
     if isinstance(X, pd.DataFrame):
-        X = X.iloc[:, [at for kind, own in _layout(X) if kind in ("number", "category", "date") for at in own]]
+        X = X.iloc[:, [at for own in _layout(X) if own.kind in ("number", "category", "date") for at in own.positions]]
     return Features.fit(X, {})[1] if X.ndim == 2 and 0 < X.shape[1] <= MOST_PLAIN else None
 
 
 def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
     """The encoders that a user named, by what they take. ``auto`` stands for the defaults that X has a use for."""
-    kinds = {kind for kind, _ in _layout(X)} & set(DEFAULTS)
+    kinds = {block.kind for block in _layout(X)} & set(DEFAULTS)
     names = [] if names is None else [names] if isinstance(names, str | os.PathLike) else list(names)
     if names and not kinds:
         raise InputError("An encoder was named, but no column holds text or images.")
@@ -195,34 +210,24 @@ def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
     return found
 
 
-def _layout(X: Rows) -> list[tuple[str, list[int]]]:
-    """Numbers form one block, and every other column its own."""
-    if X.shape[1] > MOST_COLUMNS and not sparse.issparse(X):
-        raise InputError(
-            f"There are {X.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. Are rows and columns swapped?"
-        )
+def _layout(X: Rows) -> list[Block]:
+    """Blocks that aren't fitted yet. Numbers form one, and every other column its own."""
+    if not sparse.issparse(X):
+        check_width(X.shape[1])
     if not isinstance(X, pd.DataFrame):
-        return [
-            ("wide" if sparse.issparse(X) and X.shape[1] > MOST_DENSE_COLUMNS else "number", list(range(X.shape[1])))
-        ]
-    kinds = [column_kind(X.iloc[:, at]) for at in range(X.shape[1])]
+        wide = sparse.issparse(X) and X.shape[1] > MOST_DENSE_COLUMNS
+        return [Block("wide" if wide else "number", list(range(X.shape[1])), None)]
+    readings = readings_of(X)
+    kinds = [reading.kind if reading else column_kind(X.iloc[:, at]) for at, reading in enumerate(readings)]
+    styles = [reading.style if reading else None for reading in readings]
     numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
-    return [("number", numbers)] * bool(numbers) + [(kind, [at]) for at, kind in enumerate(kinds) if kind != "number"]
+    groups = [numbers] * bool(numbers) + [[at] for at, kind in enumerate(kinds) if kind != "number"]
+    return [Block(kinds[own[0]], own, None, styles=[styles[at] for at in own]) for own in groups]
 
 
-def _numeric(column: pd.Series) -> pd.Series:
-    try:
-        return pd.to_numeric(column)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Column {column.name!r} held numbers in training, and now doesn't: {error}") from None
-
-
-def _calendar(column: pd.Series) -> np.ndarray:
-    """Days since 1970, and the place in the year, the week and the day as points on circles."""
-    try:
-        times = pd.to_datetime(column, utc=True)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Column {column.name!r} held dates in training, and now doesn't: {error}") from None
-    days = ((times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(np.float64, na_value=np.nan)
-    angles = 2 * np.pi * (days[:, None] / [365.2425, 7, 1] % 1)
-    return np.column_stack([days, np.sin(angles), np.cos(angles)])
+def _warn_of_urls(X: Rows, blocks: list[Block]) -> None:
+    if names := [X.columns[block.positions[0]] for block in blocks if block.kind == "url"]:
+        fault = f"Images on the web, as in {quoted(names)}, are never fetched. Download them, and give their paths."
+        if len(names) == len(blocks):
+            raise InputError(fault)
+        warn(f"{fault} Until then the model learns from the other columns.")

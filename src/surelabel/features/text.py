@@ -35,7 +35,7 @@ def terms(text: object) -> list[str]:
 def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.csr_matrix]:
     """The commonest terms that occur in two texts or more, and their weights: inverse document frequency, with half
     as much for pairs, which are many and mostly repeat their words. Also the weighted texts."""
-    texts = list(texts)
+    texts = _filled(texts)
     try:
         counter = CountVectorizer(analyzer=terms, min_df=min(2, len(texts)), max_features=MOST_TERMS, dtype=np.float32)
         counts = counter.fit_transform(texts)
@@ -48,7 +48,13 @@ def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.cs
 
 
 def weigh_terms(texts: Iterable[object], vocabulary: list[str], weights: np.ndarray) -> sparse.csr_matrix:
-    return _weighted(CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32).transform(texts), weights)
+    counter = CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32)
+    return _weighted(counter.transform(_filled(texts)), weights)
+
+
+def _filled(texts: Iterable[object]) -> list[object]:
+    """scikit-learn refuses NaN before ``terms`` sees it."""
+    return ["" if pd.isna(text) else text for text in texts]
 
 
 def _weighted(counts: sparse.csr_matrix, weights: np.ndarray) -> sparse.csr_matrix:

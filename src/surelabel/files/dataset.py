@@ -1,6 +1,5 @@
 """A user's labelled table: its labels, its row names, and the columns worth learning from."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,16 +13,15 @@ from surelabel.checks.groups import REPEATED_IDS, linked
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import check_class_count
 from surelabel.core.probs import open_array
-from surelabel.features.images import holds_images
-from surelabel.features.kinds import holds_vectors, is_flat
-from surelabel.files import cells, image_paths
+from surelabel.features.images import holds_image_urls, holds_images
+from surelabel.features.kinds import check_width, is_flat
+from surelabel.features.readings import Notation
+from surelabel.files import image_paths
 from surelabel.files.fingerprints import Fingerprints
 from surelabel.files.spellings import cell_text, merged_labels
 from surelabel.files.tables import Table, name_key, read_table
+from surelabel.files.useless import INDEX_NAME, copies_label, is_id, why_useless
 
-_INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
-_ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{_INDEX_NAME.pattern}")
-COPY_AGREEMENT = 0.99
 EVIDENCE = "evidence"
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
@@ -122,8 +120,8 @@ class Dataset:
         shared = (name for name in self.table.frame if name not in self.reserved and table.find(name))
         for name in shared if self.ids is None else ():
             column = self.table.frame[name]
-            whole = is_flat(column) and column.notna().all() and not _INDEX_NAME.fullmatch(name_key(name))
-            if whole and _is_id(_parsed(column, self.table.decimal)):
+            whole = is_flat(column) and column.notna().all() and not INDEX_NAME.fullmatch(name_key(name))
+            if whole and _names_rows(column, self.table.decimal):
                 return self.named_by(name)
         return self
 
@@ -154,25 +152,27 @@ class Dataset:
     def context(self) -> pd.DataFrame:
         """The cells by which a person can judge a row."""
         frame = self.table.frame.drop(columns=list(self.reserved))
-        return frame[[name for name in frame if is_flat(frame[name]) and not _copies(frame[name], self.labels)]]
+        return frame[[name for name in frame if is_flat(frame[name]) and not copies_label(frame[name], self.labels)]]
 
     def evidence(self) -> pd.DataFrame | None:
-        columns = {name: _parsed(self.table.frame[name], self.table.decimal) for name in self.evidence_columns}
+        columns = {name: Notation(self.table.decimal).read(self.table.frame[name]) for name in self.evidence_columns}
         return pd.DataFrame(columns) if columns else None
 
     def features(self, embeddings: Path | None = None, *, needed: bool = True) -> tuple[pd.DataFrame, dict[str, str]]:
         """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
-        used, left_out = {}, {}
+        used, left_out, notation = {}, {}, Notation(self.table.decimal)
         for name, column in self.table.frame.items():
             if name in self.pictures and embeddings is None:
                 used[name] = self.pictures[name]
             elif name in self.reserved:
                 left_out[name] = self.reserved[name]
-            elif holds_images(column):
+            elif holds_image_urls(column) and embeddings is None:
+                left_out[name] = "images on the web are never fetched; download them, and give their paths"
+            elif holds_images(column) or holds_image_urls(column):
                 left_out[name] = "the embeddings stand for it" if embeddings else "names images that aren't there"
             else:
-                column = _parsed(column, self.table.decimal)
-                if reason := _useless(column, self.labels):
+                column = notation.read(column)
+                if reason := why_useless(column, self.labels):
                     left_out[name] = reason
                 else:
                     used[name] = column
@@ -182,7 +182,7 @@ class Dataset:
         if needed and not used:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
             raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
-        return pd.DataFrame(used), left_out
+        return notation.on(pd.DataFrame(used)), left_out
 
 
 def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:
@@ -195,6 +195,7 @@ def embeddings_of(table: Table, path: Path) -> pd.Series:
     array, rows = open_array(path), table.frame.index
     if array.ndim != 2 or array.dtype.kind not in "fiu" or len(array) <= rows[-1]:
         raise InputError(f"{path} must hold a row of numbers for each row of {table.path}; its shape is {array.shape}.")
+    check_width(array.shape[1], path)
     return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
 
 
@@ -203,6 +204,11 @@ def _texts(table: Table, name: str) -> pd.Series:
     if not is_flat(column):
         raise InputError(f"{table.path}: column {name!r} holds lists or images, not names.")
     return column.astype(object).map(cell_text)
+
+
+def _names_rows(column: pd.Series, decimal: str) -> bool:
+    values = Notation(decimal).read(column)
+    return is_flat(values) and is_id(values)
 
 
 def _repeats(table: Table, name: str) -> bool:
@@ -219,65 +225,3 @@ def read_ids(table: Table, name: str) -> np.ndarray:
             f"{quoted(ids[ids.duplicated()].unique(), most=3)}."
         )
     return ids.to_numpy(dtype=object)
-
-
-def columns_like(table: Table, kinds: dict[str, str], embeddings: Path | None = None) -> pd.DataFrame:
-    """A model's columns out of a new table, in the model's order, each parsed as the kind that it was fitted as."""
-
-    def parsed(name: str, kind: str) -> pd.Series:
-        if name == EMBEDDINGS:
-            if embeddings is None:
-                raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
-            return embeddings_of(table, embeddings)
-        column = table.frame["path" if kind == "image" and table.path.is_dir() else table.require(name)]
-        if kind == "number":
-            return cells.as_numbers(column, table.decimal)
-        if kind == "image":
-            return image_paths.located(column, table.path)
-        return cells.as_dates(column) if kind == "date" else column
-
-    return pd.DataFrame({name: parsed(name, kind) for name, kind in kinds.items()})
-
-
-def _parsed(column: pd.Series, decimal: str) -> pd.Series:
-    if not is_flat(column):
-        return column
-    if cells.holds_dates(column):
-        return cells.as_dates(column)
-    return cells.as_numbers(column, decimal) if cells.holds_numbers(column, decimal) else column
-
-
-def _useless(column: pd.Series, labels: np.ndarray) -> str:
-    if not column.count():
-        return "empty"
-    if not is_flat(column):
-        return "" if holds_vectors(column) else "holds lists or objects that aren't numbers"
-    if _copies(column, labels):
-        return "copies the label"
-    return "looks like an id" if _is_id(column.dropna()) else ""
-
-
-def _copies(column: pd.Series, labels: np.ndarray) -> bool:
-    """Whether nearly every label has a value of its own in this column, and that value no other label."""
-    pairs = pd.DataFrame({"value": column.to_numpy(), "label": labels}).dropna()
-    most_values = min(2 * pairs["label"].nunique(), len(pairs) / 2)  # values that don't repeat show nothing
-    if len(pairs) < len(labels) / 2 or pairs["value"].nunique() > most_values:
-        return False
-    counts = pairs.groupby(["value", "label"], sort=False).size()
-    both_ways = min(counts.groupby(level=side, sort=False).max().sum() for side in (0, 1))
-    strays = len(pairs) - both_ways
-    return bool(strays <= (1 - COPY_AGREEMENT) * (len(pairs) - pairs["label"].value_counts().max()))
-
-
-def _is_id(values: pd.Series) -> bool:
-    if len(values) < 2 or values.nunique() < len(values):
-        return False
-    named = bool(_ID_NAME.fullmatch(name_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", str(values.name)))))
-    if values.dtype.kind == "f":
-        return bool(
-            (values % 1 == 0).all() and (named or (len(values) >= 20 and np.ptp(values.to_numpy()) == len(values) - 1))
-        )
-    codes = values.astype(str).str.fullmatch(r"[!-~]*\d[!-~]*")  # one ASCII word with a digit in it
-    return values.dtype.kind != "M" and bool(
-        codes.mean() > 0.9 or (named and not values.astype(str).str.contains(" ").any())
-    )

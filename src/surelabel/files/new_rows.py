@@ -16,7 +16,9 @@ from surelabel.core.errors import InputError
 from surelabel.core.labels import decode
 from surelabel.core.probs import Probs, open_array
 from surelabel.core.store import load
-from surelabel.files.dataset import Dataset, check_length, columns_like, read_ids
+from surelabel.features.readings import Notation
+from surelabel.files.dataset import EMBEDDINGS, Dataset, check_length, embeddings_of, read_ids
+from surelabel.files.image_paths import located
 from surelabel.files.probabilities import ARRAYS, probabilities_in, probability_tables, read_probabilities
 from surelabel.files.source import Source
 from surelabel.files.spellings import cell_text
@@ -43,7 +45,7 @@ def sets_and_labels(model: Any, source: Source, trained: dict[str, Any]) -> tupl
     label = source.label or trained.get("label")
     data = Dataset.read(source.path, label, id_column=source.id_column, encoding=source.encoding)
     if not isinstance(model, SetPredictor):
-        sets = model.predict_set(_rows(model, data.table, source))
+        sets = model.predict_set(_rows(model, data.table, source, Notation(data.table.decimal)))
         _check_embeddings(source, len(data))
         return sets, data.labels
     key = _id_column(data.table, source, trained.get("id"))
@@ -58,9 +60,10 @@ def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Pi
         yield from ((None, model.predict_set(array[span])) for span in row_blocks(len(array), 32))
         return
     n_rows, expect = 0, [*getattr(model, "feature_names_in_", []), *filter(None, [source.id_column])]
+    notation = None
     for table in read_chunks(source.path, expect=expect, encoding=source.encoding):
-        n_rows += len(table)
-        yield _ids(table, source, usual_id), model.predict_set(_rows(model, table, source))
+        n_rows, notation = n_rows + len(table), notation or Notation(table.decimal)
+        yield _ids(table, source, usual_id), model.predict_set(_rows(model, table, source, notation))
     _check_embeddings(source, n_rows)
 
 
@@ -100,11 +103,11 @@ def _ids(table: Table, source: Source, usual_id: str | None) -> Any:
     return table.frame[key].astype(object).map(cell_text).to_numpy() if key else None
 
 
-def _rows(model: Any, table: Table, source: Source) -> Any:
+def _rows(model: Any, table: Table, source: Source, notation: Notation) -> pd.DataFrame:
+    """Cells stay as they are written, because the model reads them by the rules of its training rows."""
     if hasattr(model, "feature_names_in_"):
-        return columns_like(
-            table, dict(zip(model.feature_names_in_, model.feature_kinds_, strict=True)), source.embeddings
-        )
+        kinds = dict(zip(model.feature_names_in_, model.feature_kinds_, strict=True))
+        return notation.on(_columns(table, kinds, source.embeddings))
     names = [
         name for name in table.frame if name not in map(table.find, filter(None, [source.label, source.id_column]))
     ]
@@ -112,8 +115,22 @@ def _rows(model: Any, table: Table, source: Source) -> Any:
         raise InputError(
             f"The model takes {model.n_features_in_:,} unnamed columns, and {table.path} has {len(names):,}."
         )
-    rows = columns_like(table, dict(zip(names, model.feature_kinds_, strict=True)))
-    return rows.set_axis(range(len(names)), axis=1)
+    rows = _columns(table, dict(zip(names, model.feature_kinds_, strict=True)))
+    return notation.on(rows.set_axis(range(len(names)), axis=1))
+
+
+def _columns(table: Table, kinds: dict[str, str], embeddings: Path | None = None) -> pd.DataFrame:
+    """A model's columns out of a new table, in the model's order."""
+
+    def column(name: str, kind: str) -> pd.Series:
+        if name == EMBEDDINGS:
+            if embeddings is None:
+                raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
+            return embeddings_of(table, embeddings)
+        cells = table.frame["path" if kind == "image" and table.path.is_dir() else table.require(name)]
+        return located(cells, table.path) if kind == "image" else cells
+
+    return pd.DataFrame({name: column(name, kind) for name, kind in kinds.items()})
 
 
 def _check_embeddings(source: Source, n_rows: int) -> None:
