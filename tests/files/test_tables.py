@@ -74,7 +74,7 @@ def test_another_encoding_is_asked_for_and_then_read(tmp_path):
     [
         ("a,kind\n1,x\n2,y,z\n", "line 3: 3 cells"),
         ('a,kind\n"1,x\n2,y\n', "line 2: a quotation mark"),
-        ("a,a,kind\n1,2,x\n", "more than one column named 'a'"),
+        ("a,kind,kind\n1,x,y\n", "more than one column named 'kind'"),
         ("day,kind\n01/02/2024,x\n03/04/2024,y\n03/04/2024,x\n", "day/month or month/day"),
     ],
 )

@@ -13,7 +13,7 @@ from surelabel.files.source import Source
 
 READING, SETS, AUDIT = "Reading the data", "Prediction sets", "Wrong labels"
 
-Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, Excel, or a folder of images.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, or a folder of images.")]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit or calibrate wrote.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of labels. A folder of images needs none.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]

@@ -17,7 +17,7 @@ from surelabel.files.check_file import COLUMNS, DRAWN_AS, HISTORY, SET_ASIDE, Ch
 from surelabel.files.dataset import Dataset
 from surelabel.files.fingerprints import KEY_COLUMN, length_in
 from surelabel.files.locating import LOST, Lines, locate
-from surelabel.files.spellings import cell_text
+from surelabel.files.spellings import cell_text, label_cells
 from surelabel.files.spreadsheet import from_text
 from surelabel.files.tables import Table, read_table
 
@@ -65,7 +65,7 @@ def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
             return label
         return no_label_meant(text) or text
 
-    index, distinct = pd.factorize(cells)
+    index, distinct = pd.factorize(label_cells(cells))
     return np.array([*map(answer, distinct), None], dtype=object)[index]
 
 

@@ -18,6 +18,7 @@ from surelabel.features.kinds import check_width, is_flat
 from surelabel.features.readings import Notation
 from surelabel.files import image_paths
 from surelabel.files.fingerprints import Fingerprints
+from surelabel.files.image_folders import LABEL, PATH
 from surelabel.files.spellings import cell_text, merged_labels
 from surelabel.files.tables import Table, name_key, read_table
 from surelabel.files.useless import INDEX_NAME, copies_label, is_id, why_useless
@@ -58,11 +59,10 @@ class Dataset:
         evidence: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
-        if path.is_dir():
-            label, id_column = "label", "path"
-        table = read_table(
-            path, expect=[*filter(None, [label, id_column, group]), *ignore, *evidence], encoding=encoding
-        )
+        expect = [*filter(None, [label, id_column, group]), *ignore, *evidence]
+        table = read_table(path, expect=expect, encoding=encoding, label=label)
+        if table.of_images:
+            label, id_column = _label_of_images(table, label), PATH
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
@@ -183,6 +183,21 @@ class Dataset:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
             raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
         return notation.on(pd.DataFrame(used)), left_out
+
+
+def _label_of_images(table: Table, label: str | None) -> str:
+    """A folder without metadata has just one column of labels, whatever the command calls it."""
+    others = [name for name in table.frame if name != PATH and name_key(name) != LABEL]
+    found = table.require(label if label and others else LABEL)
+    if table.frame[found].count():
+        return found
+    if others:
+        advice = f"Name their column with --label: the metadata has {quoted(others)}"
+    else:
+        beside = sorted(table.path.glob("*.csv"))
+        advice = "Put each class in a subfolder, or name a table of paths and labels instead of the folder"
+        advice += f", such as {beside[0]}" if beside else ""
+    raise InputError(f"The images in {table.path} have no labels. {advice}.")
 
 
 def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:

@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import json
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -21,8 +20,14 @@ from surelabel.core.labels import NoLabel
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
 from surelabel.files.dataset import Dataset
-from surelabel.files.spellings import cell_text
-from surelabel.files.tables import Table, data_sheet, format_of, name_key
+from surelabel.files.delimited import QUOTED, one_row_a_line
+from surelabel.files.formats import format_of, inner_suffix, open_text
+from surelabel.files.json_rows import is_array, object_spans, with_value
+from surelabel.files.label_lists import is_list
+from surelabel.files.parquet import parquet_batches
+from surelabel.files.spellings import cell_text, label_cells
+from surelabel.files.tables import Table
+from surelabel.files.workbook_export import edit_workbook
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class _Edit:
     column: str
     cells: dict[int, Any]
     dropped: frozenset[int]
-    encoding: str
+    encoding: str | None
 
     @property
     def place(self) -> int:
@@ -54,8 +59,8 @@ def export(
 ) -> None:
     """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to."""
     source, kind = data.table.path, format_of(out)
-    edit = _Edit(data.table, data.label, _own_cells(data, labels), frozenset(dropped), encoding or "utf-8")
-    same = kind == format_of(source) and (source.suffix.lower() == ".tsv") == (out.suffix.lower() == ".tsv")
+    edit = _Edit(data.table, data.label, _own_cells(data, labels), frozenset(dropped), encoding)
+    same = kind == format_of(source) and (inner_suffix(source) == ".tsv") == (inner_suffix(out) == ".tsv")
     if not (same and kind in _IN_PLACE) and kind not in ("text", "parquet"):
         raise InputError(f"Can't write {out}. Export to the table's own format, to CSV or to Parquet.")
     with replacing(out) as target:
@@ -68,18 +73,33 @@ def export(
 def _own_cells(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
     """Each label as the table's own commonest cell for it, which keeps its type and its way of writing. An
     answer that names no class leaves the cell empty."""
-    column = data.table.frame[data.label].dropna()
-    own = {cell_text(cell): cell for cell in column.value_counts(ascending=True).index.tolist()}
-    return {row: None if label in (None, *NoLabel) else own.get(str(label), label) for row, label in labels.items()}
+    cells = data.table.frame[data.label].dropna()
+    if (held := label_cells(cells)) is cells:
+        own = {cell_text(cell): cell for cell in cells.value_counts(ascending=True).index.tolist()}
+    else:
+        spelled = dict(zip(held, cells, strict=True))
+        own = {cell_text(label): spelled[label] for label in held.value_counts(ascending=True).index}
+    in_lists = len(cells) and is_list(cells.iloc[0])
+
+    def cell(label: Any) -> Any:
+        if label in (None, *NoLabel):
+            return [] if in_lists else None
+        return own.get(str(label), [label] if in_lists else label)
+
+    return {row: cell(label) for row, label in labels.items()}
+
+
+def _source_lines(edit: _Edit) -> list[str]:
+    with open_text(edit.table.path, "r", edit.encoding) as file:
+        return file.readlines()
 
 
 def _edit_lines(edit: _Edit, target: Path, rewrite: Callable[[str, int, Any], tuple[str, int]]) -> None:
     """``rewrite(text, start, cell)`` gives the record at ``start`` with its new cell, and where the record ends."""
-    with edit.table.path.open(encoding=edit.encoding, newline="") as file:
-        lines = file.readlines()
+    lines = _source_lines(edit)
     text, starts = "".join(lines), [0, *itertools.accumulate(map(len, lines))]
     starts[0] += text.startswith("\ufeff")
-    with target.open("w", encoding=edit.encoding, newline="") as file:
+    with open_text(target, "w", edit.encoding) as file:
         done = 0
         for row in sorted({*edit.cells, *edit.dropped}):
             start = starts[edit.line(row) - 1]
@@ -94,7 +114,8 @@ _LINE_END = re.compile(r"\r\n|\r|\n|$")
 
 def _edit_text(edit: _Edit, target: Path) -> None:
     delimiter = edit.table.delimiter
-    one_cell = re.compile(rf' *"(?:[^"]|"")*+"|[^{re.escape(delimiter)}\r\n]*')
+    literal, bare = one_row_a_line(edit.table.path, delimiter, edit.encoding), rf"[^{re.escape(delimiter)}\r\n]*"
+    one_cell = re.compile(bare if literal else f"{QUOTED}|{bare}")
 
     def rewrite(text: str, at: int, cell: Any) -> tuple[str, int]:
         cells: list[str] = []
@@ -107,6 +128,8 @@ def _edit_text(edit: _Edit, target: Path) -> None:
         written = io.StringIO()
         csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([cell])
         cells[edit.place] = "" if cell is None and len(cells) > 1 else written.getvalue()
+        if literal and cell and quoting == csv.QUOTE_MINIMAL:
+            cells[edit.place] = str(cell)
         return delimiter.join(cells) + ending, at - 1 + len(ending)
 
     _edit_lines(edit, target, rewrite)
@@ -119,38 +142,40 @@ def _match(pattern: re.Pattern[str], text: str, at: int) -> str:
 def _edit_json(edit: _Edit, target: Path) -> None:
     def rewrite(text: str, start: int, cell: Any) -> tuple[str, int]:
         ending = next(_LINE_END.finditer(text, start))
-        line = text[start : ending.start()]
-        row = json.loads(line)
-        row[next((key for key in row if key.strip() == edit.column), edit.column)] = cell
-        separators = (", ", ": ") if '": ' in line else (",", ":")
-        return json.dumps(row, ensure_ascii=line.isascii(), separators=separators) + ending.group(), ending.end()
+        return with_value(text[start : ending.start()], edit.column, cell) + ending.group(), ending.end()
 
-    _edit_lines(edit, target, rewrite)
+    if is_array(edit.table.path, edit.encoding):
+        _edit_array(edit, target)
+    else:
+        _edit_lines(edit, target, rewrite)
+
+
+def _edit_array(edit: _Edit, target: Path) -> None:
+    text = "".join(_source_lines(edit))
+    spans = object_spans(text)
+    objects = [
+        with_value(text[start:end], edit.column, edit.cells[row]) if row in edit.cells else text[start:end]
+        for row, (start, end) in enumerate(spans)
+        if row not in edit.dropped
+    ]
+    with open_text(target, "w", edit.encoding) as file:
+        if inner_suffix(target) == ".json" or inner_suffix(target) == inner_suffix(edit.table.path):
+            comma = text[spans[0][1] : spans[1][0]] if len(spans) > 1 else ""
+            file.write(text[: spans[0][0]] + comma.join(objects) + text[spans[-1][1] :])
+        else:
+            file.writelines(re.sub(r"[\r\n]\s*", "", row) + "\n" for row in objects)
 
 
 def _edit_excel(edit: _Edit, target: Path) -> None:
-    import openpyxl
-
-    book = openpyxl.load_workbook(edit.table.path, keep_vba=edit.table.path.suffix.lower() == ".xlsm")
-    sheet = data_sheet(book, {name_key(edit.column)})
-    if edit.dropped and any(cell.data_type == "f" for page in book.worksheets for row in page.rows for cell in row):
-        raise InputError(f"{edit.table.path} has formulas, which dropping rows would break. Export to CSV instead.")
-    for row, value in edit.cells.items():
-        cell = sheet.cell(edit.line(row), edit.place + 1)
-        cell.value = value
-        if isinstance(value, str):
-            cell.data_type = "s"  # text, even if it begins with =
-    gone, last = sorted(map(edit.line, edit.dropped)), sheet.max_row
-    for count, (line, following) in enumerate(itertools.pairwise([*gone, last + 1]), 1):
-        if following > line + 1:  # one move for each stretch: deleting row by row takes quadratic time
-            sheet.move_range(f"A{line + 1}:{sheet.cell(following - 1, sheet.max_column).coordinate}", rows=-count)
-    if gone:
-        sheet.delete_rows(last + 1 - len(gone), len(gone))
-    book.save(target)
+    cells = {edit.line(row): cell for row, cell in edit.cells.items()}
+    edit_workbook(
+        edit.table.path, edit.table.sheet, edit.place + 1, cells, sorted(map(edit.line, edit.dropped)), target
+    )
 
 
 def _edit_parquet(edit: _Edit, target: Path) -> None:
-    table = pyarrow.parquet.read_table(edit.table.path)
+    schema, batches = parquet_batches(edit.table.path)
+    table = pyarrow.Table.from_batches(batches, schema)
     field, values = table.field(edit.place), table.column(edit.place).to_pylist()
     try:
         column = pyarrow.array([edit.cells.get(row, value) for row, value in enumerate(values)], field.type)
@@ -165,15 +190,18 @@ def _convert(edit: _Edit, target: Path, out: Path) -> None:
     cells = [edit.cells.get(row, cell) for row, cell in enumerate(frame[edit.column])]
     frame[edit.column] = pd.Series(cells, dtype=object)
     frame = frame.drop(index=list(edit.dropped))
-    if source.is_dir():  # a table's paths start from the table's own folder
+    if edit.table.of_images:  # a table's paths start from the table's own folder
         frame["path"] = [Path(os.path.relpath(source / path, out.parent)).as_posix() for path in frame["path"]]
     if format_of(out) == "parquet":
         mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
         frame.astype({name: "string" for name in mixed if is_flat(frame[name])}).to_parquet(target, index=False)
-    elif nested := [name for name in frame if not is_flat(frame[name])]:
+        return
+    if not is_flat(frame[edit.column]):
+        frame[edit.column] = label_cells(frame[edit.column])
+    if nested := [name for name in frame if not is_flat(frame[name])]:
         raise InputError(f"Column {nested[0]!r} holds lists or images, which CSV can't. Export to Parquet instead.")
-    else:
-        frame.to_csv(target, sep="\t" if out.suffix.lower() == ".tsv" else ",", index=False)
+    with open_text(target, "w", None) as file:
+        frame.to_csv(file, sep="\t" if inner_suffix(out) == ".tsv" else ",", index=False)
 
 
 _IN_PLACE = {"text": _edit_text, "json": _edit_json, "excel": _edit_excel, "parquet": _edit_parquet}

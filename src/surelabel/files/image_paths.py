@@ -1,27 +1,11 @@
-"""Where the images of a folder or a table lie."""
+"""Where the images that a table names lie."""
 
 import os
 from pathlib import Path
 
 import pandas as pd
 
-from surelabel.core.errors import InputError
-from surelabel.features.images import GLANCE, is_image
-
-
-def list_images(folder: Path) -> pd.DataFrame:
-    """Each image's ``path`` within the folder, and as its ``label`` the subfolder that it is under, if any."""
-    found = (
-        (Path(parent) / name).relative_to(folder)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-        if is_image(name)
-    )
-    paths = sorted(path.parts for path in found if not any(part.startswith(".") for part in path.parts))
-    if not paths:
-        raise InputError(f"{folder} is a folder with no images in it.")
-    rows = [("/".join(parts), parts[0] if len(parts) > 1 else None) for parts in paths]
-    return pd.DataFrame(rows, columns=["path", "label"], dtype=object)
+from surelabel.features.images import GLANCE
 
 
 def located(column: pd.Series, source: Path) -> pd.Series:

@@ -95,7 +95,7 @@ def _id_column(table: Table, source: Source, usual_id: str | None) -> str | None
     """The one asked for; a folder's paths; or the one that named the training rows, if the table has it."""
     if source.id_column is not None:
         return table.require(source.id_column)
-    return "path" if table.path.is_dir() else usual_id and table.find(usual_id)
+    return "path" if table.of_images else usual_id and table.find(usual_id)
 
 
 def _ids(table: Table, source: Source, usual_id: str | None) -> Any:
@@ -127,7 +127,7 @@ def _columns(table: Table, kinds: dict[str, str], embeddings: Path | None = None
             if embeddings is None:
                 raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
             return embeddings_of(table, embeddings)
-        cells = table.frame["path" if kind == "image" and table.path.is_dir() else table.require(name)]
+        cells = table.frame["path" if kind == "image" and table.of_images else table.require(name)]
         return located(cells, table.path) if kind == "image" else cells
 
     return pd.DataFrame({name: column(name, kind) for name, kind in kinds.items()})

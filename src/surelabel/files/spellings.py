@@ -9,8 +9,8 @@ import pandas as pd
 
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
-from surelabel.features.kinds import is_flat
 from surelabel.files.cells import NO_VALUE
+from surelabel.files.label_lists import JOINT, is_list, unlisted, warn_of_several
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
@@ -23,12 +23,25 @@ def cell_text(cell: Any) -> str | None:
     return (key if _WHOLE_NUMBER.fullmatch(key := spelling_key(text)) else text) or None
 
 
+def label_cells(column: pd.Series) -> pd.Series:
+    """The column with each list, as annotation tools export labels, replaced by what it holds."""
+    cells = column.dropna().tolist() if column.dtype.kind == "O" else []
+    if all(isinstance(cell, str) for cell in cells) and not any(cell.lstrip().startswith("[") for cell in set(cells)):
+        return column
+    labels = pd.Series([unlisted(cell) for cell in column.tolist()], column.index, object, column.name)
+    if any(is_list(cell) or isinstance(cell, dict | bytes) for cell in labels):
+        raise InputError(
+            f"Column {column.name!r} holds nested objects or images, not one label a row. Save the label in a column "
+            "of its own."
+        )
+    return labels
+
+
 def merged_labels(column: pd.Series) -> np.ndarray:
     """The labels as an object array, with None where missing. Spellings of one label become its commonest, and a
     warning says so. If all are whole numbers, they become integers, and NA among them means missing."""
-    if not is_flat(column):
-        raise InputError(f"Column {column.name!r} holds lists or images, not one label a row.")
-    index, distinct = pd.factorize(column)
+    cells = label_cells(column)
+    index, distinct = pd.factorize(cells)
     texts = [cell_text(cell) for cell in distinct]
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(texts, np.bincount(index[index >= 0], minlength=len(texts)), strict=True):
@@ -42,6 +55,9 @@ def merged_labels(column: pd.Series) -> np.ndarray:
     ]
     if merged:
         warn(f"Label spellings were merged: {'; '.join(merged[:10])}{'; and more' * (len(merged) > 10)}.")
+    pairs = () if cells is column else zip(cells, column, strict=True)
+    listed = {cell for cell, own in pairs if JOINT in str(cell) and JOINT not in str(own)}
+    warn_of_several(column.name, list(chosen.values()), listed)
     numbers = {key: int(key) for key in chosen if _WHOLE_NUMBER.fullmatch(key)}
     if len(numbers) > 1 and set(chosen) - set(numbers) <= NO_VALUE - {"none"}:
         if len(chosen) > len(numbers):
