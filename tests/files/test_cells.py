@@ -9,7 +9,7 @@ import pytest
 
 import surelabel as sl
 from surelabel.core.schema import decode, encode
-from surelabel.features.matrix import Features
+from surelabel.features.matrix import Features, encoders_for
 from surelabel.features.readings import Notation
 from surelabel.files.dataset import Dataset
 
@@ -87,12 +87,20 @@ def test_a_frame_is_read_like_a_file():
         "ratio": [f"{i}.5" if i % 5 else "#REF!" for i in n],
         "vector": [f"[{i}, 1.5]" for i in n],
         "text": [f"please look at order {i} again today" if i else NAN for i in n],
-        "photo": [f"https://example.invalid/{i}.png" for i in n],
     }
-    with pytest.warns(sl.SurelabelWarning, match="never fetched|#REF!"):
+    with pytest.warns(sl.SurelabelWarning, match="#REF!"):
         features, matrix = Features.fit(pd.DataFrame(columns), {})
-    assert features.kinds() == ["number", "number", "vector", "text", "url"]
+    assert features.kinds() == ["number", "number", "vector", "text"]
     assert np.isfinite(matrix.dense).all()
+
+
+def test_image_urls_in_a_frame_add_nothing():
+    X = pd.DataFrame({"photo": [f"https://example.invalid/{i}.png" for i in range(3)], "x": [1, 2, 4]})
+    with pytest.warns(sl.SurelabelWarning, match="'photo', are never fetched"):
+        encoders_for(X, None)
+    with pytest.raises(sl.InputError, match="Download them"):
+        encoders_for(X[["photo"]], None)
+    assert np.array_equal(Features.fit(X, {})[1].dense, Features.fit(X[["x"]], {})[1].dense)
 
 
 @pytest.mark.parametrize("never", ["9999-12-31", "31/12/9999", "9999-12-31 23:59:59", "0001-01-01"])

@@ -91,6 +91,13 @@ def test_a_label_in_the_names_of_partitions(tmp_path):
     assert rows["y"].tolist() == ["b", *FRAME["y"][1:]]
 
 
+def test_a_far_date_as_spark_writes_it(tmp_path):
+    table = pyarrow.table({"ends": np.array(["9999-12-31"], "M8[us]"), "y": ["a"]})
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    for path in (tmp_path, tmp_path / "t.parquet"):
+        assert Dataset.read(path, "y").table.frame["ends"][0].year == 9999
+
+
 def test_parts_that_may_not_belong_together_are_pointed_out(tmp_path):
     for split in ("train", "test"):
         FRAME.to_parquet(tmp_path / f"{split}-00000-of-00001.parquet")
@@ -107,6 +114,11 @@ def test_quotation_marks_in_a_plain_tsv_are_text(tmp_path, texts):
     source = written(tmp_path / "t.tsv", "Title\r\ntext\ty\r\n" + "".join(lines))
     assert Dataset.read(source, "y").table.frame["text"].tolist() == texts
     assert exported(source).read_bytes().decode() == f"Title\r\ntext\ty\r\n{texts[0]}\tb\r\n{lines[1]}{lines[3]}"
+
+
+def test_a_plain_tsv_may_leave_off_its_last_blank_cells(tmp_path):
+    source = written(tmp_path / "t.tsv", 'y\ttext\na\t"Never\nb\nb\tagain"\n')
+    assert Dataset.read(source, "y").table.frame["text"].tolist() == ['"Never', None, 'again"']
 
 
 @pytest.mark.parametrize("third", ["plain", "a\ttab", "two\nlines"])

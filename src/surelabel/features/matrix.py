@@ -127,9 +127,7 @@ class Block(Stored):
         return np.zeros((len(column), 1)) if self.kind == "url" else column.to_numpy(dtype=object)
 
     def span(self, width: int) -> Span:
-        plain = self.kind in ("category", "date", "url") or (
-            self.kind == "number" and len(self.positions) <= MOST_PLAIN
-        )
+        plain = self.kind in ("category", "date") or (self.kind == "number" and len(self.positions) <= MOST_PLAIN)
         return Span(width, plain, self.kind == "category", getattr(self.transform, "flagged", np.empty(0, np.intp)))
 
     def _stacked(self, name: object, vectors: list[Any]) -> np.ndarray:
@@ -156,7 +154,6 @@ class Features(Stored):
     def fit(cls, X: Rows, encoders: Mapping[str, Encoder]) -> tuple["Features", Matrix]:
         """The fitted features, and those of ``X``. ``encoders`` has at most one for ``text`` and one for ``image``."""
         blank = [replace(block, encoder=encoders.get(block.kind)) for block in _layout(X)]
-        _warn_of_urls(X, blank)
         values = [block.values(X) for block in blank]
         fitted = cls(
             [
@@ -170,12 +167,14 @@ class Features(Stored):
         return self._matrix([block.values(X) for block in self.blocks])
 
     def _matrix(self, values: list[Any]) -> Matrix:
-        parts = [block.transform(cells) for block, cells in zip(self.blocks, values, strict=True)]
+        pairs = list(zip(self.blocks, values, strict=True))
+        pairs = [(block, cells) for block, cells in pairs if block.kind != "url"] or pairs
+        parts = [block.transform(cells) for block, cells in pairs]
         dense = np.hstack([part for part, _ in parts], dtype=np.float32)
         skipped = np.ones(len(dense), dtype=bool)
-        for block, cells in zip(self.blocks, values, strict=True):
+        for block, cells in pairs:
             skipped &= block.kind == "image" and np.isnan(cells[:, 0])
-        spans = [block.span(part.shape[1]) for block, (part, _) in zip(self.blocks, parts, strict=True)]
+        spans = [block.span(part.shape[1]) for (block, _), (part, _) in zip(pairs, parts, strict=True)]
         if all(wide is None for _, wide in parts):
             return Matrix(dense, None, skipped, spans)
         wide = [sparse.csr_matrix(part) if wide is None else LENGTH * wide for part, wide in parts]
@@ -195,7 +194,9 @@ def plain_matrix(X: Any) -> Matrix | None:
 
 def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
     """The encoders that a user named, by what they take. ``auto`` stands for the defaults that X has a use for."""
-    kinds = {block.kind for block in _layout(X)} & set(DEFAULTS)
+    blocks = _layout(X)
+    _warn_of_urls(X, blocks)
+    kinds = {block.kind for block in blocks} & set(DEFAULTS)
     names = [] if names is None else [names] if isinstance(names, str | os.PathLike) else list(names)
     if names and not kinds:
         raise InputError("An encoder was named, but no column holds text or images.")

@@ -43,18 +43,16 @@ def text_records(path: Path, delimiter: str, encoding: str | None) -> Records:
 def one_row_a_line(path: Path, delimiter: str, encoding: str | None) -> bool:
     """Whether every tab separates and every line is a row, whatever quotation marks the texts hold.
 
-    Many programs write TSV so, and others quote as in CSV. A quoted tab or line break would give some line another
-    number of tabs than the rest have, so where all agree, from the header on, there is none.
+    Many programs write TSV so, and others quote as in CSV. A quoted tab or line break would give some line with a
+    quotation mark another number of tabs than the header has. A lone column has no tabs to tell by.
     """
     if delimiter != "\t":
         return False
-    tabs = (line.count("\t") for line in text_lines(path, encoding) if line.strip())
-    top = list(itertools.islice(tabs, HEADER_WITHIN))
-    if not any(top):
+    top = itertools.islice(text_lines(path, encoding), HEADER_WITHIN)
+    tabs = max(line.count("\t") for at, line in enumerate(top) if not at or '"' not in line)
+    if not tabs:
         return not _parses(path, encoding)
-    header = top.index(max(top))
-    title_only = not any(top[:header])
-    return title_only and all(count == top[header] for count in itertools.chain(top[header:], tabs))
+    return all(line.count("\t") == tabs for line in text_lines(path, encoding) if '"' in line)
 
 
 def _parses(path: Path, encoding: str | None) -> bool:

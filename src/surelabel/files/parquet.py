@@ -13,6 +13,8 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.files.formats import parquet_parts, split_in
 from surelabel.files.headers import chunk_rows, column_names
 
+TIME_UNIT = "us"  # of Spark's times. In nanoseconds, the default, the year 9999 wraps round to 1816
+
 
 def parquet_frames(path: Path, label: str | None) -> Iterator[pd.DataFrame]:
     schema, batches = parquet_batches(path)
@@ -24,11 +26,13 @@ def parquet_frames(path: Path, label: str | None) -> Iterator[pd.DataFrame]:
 
 def parquet_batches(path: Path) -> tuple[pyarrow.Schema, Iterator[pyarrow.RecordBatch]]:
     if not path.is_dir():
-        return pyarrow.parquet.read_schema(path), _file_batches(path)
+        with _opened(path) as file:
+            return file.schema_arrow, _file_batches(path)
     from pyarrow import dataset
 
     files = [str(path / part) for part in _parts_in_order(path)]
-    parts = dataset.dataset(files, format="parquet", partitioning="hive", partition_base_dir=str(path))
+    kind = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=TIME_UNIT)
+    parts = dataset.dataset(files, format=kind, partitioning="hive", partition_base_dir=str(path))
     try:
         schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
         schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
@@ -38,8 +42,12 @@ def parquet_batches(path: Path) -> tuple[pyarrow.Schema, Iterator[pyarrow.Record
     return schema, (batch for part in parts.get_fragments() for batch in part.to_batches(schema, batch_size=size))
 
 
+def _opened(path: Path) -> pyarrow.parquet.ParquetFile:
+    return pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit=TIME_UNIT)
+
+
 def _file_batches(path: Path) -> Iterator[pyarrow.RecordBatch]:
-    with pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+    with _opened(path) as file:
         yield from file.iter_batches(chunk_rows(len(file.schema_arrow)))
 
 
