@@ -226,7 +226,7 @@ def _opened(path: Path) -> tuple[np.ndarray, list[Any] | None]:
     from pyarrow import parquet
 
     with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        index = index_columns(path)
+        index = index_columns(file.schema_arrow)
         names = [name for name in file.schema_arrow.names if name not in index]
         batches = file.iter_batches(min(4096, 1 + CHUNK_CELLS // max(1, len(names))), columns=names)
         frames = (batch.to_pandas(ignore_metadata=True) for batch in batches)
@@ -235,11 +235,8 @@ def _opened(path: Path) -> tuple[np.ndarray, list[Any] | None]:
         return spooled(Probs.of(frame).values for frame in frames), _names(pd.DataFrame(columns=names))
 
 
-def index_columns(path: Path) -> list[str]:
-    """The columns in which pandas stored the index of a Parquet file."""
-    from pyarrow import parquet
-
-    schema = parquet.read_schema(path)
+def index_columns(schema: Any) -> list[str]:
+    """The columns of an Arrow schema in which pandas stored its index."""
     listed = (schema.pandas_metadata or {}).get("index_columns", [])
     return [name for name in schema.names if name in listed or name.startswith("__index_level_")]
 
