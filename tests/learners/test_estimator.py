@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from worlds import blobs, revealed
@@ -76,10 +77,12 @@ class Consecutive(LogisticRegression):
 
 @pytest.mark.filterwarnings("ignore:Too few rows", "ignore:The likeliest class matches")
 @pytest.mark.parametrize("calibrates", [False, True])
-def test_a_class_that_a_fold_or_all_training_lacks_moves_no_other(calibrates):
+@pytest.mark.parametrize(
+    "estimator", [Consecutive(class_weight={"asp": 2, "bee": 1000}), GaussianNB(priors=[1e-9, 1e-9, 1 - 3e-9, 1e-9])]
+)
+def test_a_class_that_a_fold_or_all_training_lacks_moves_no_other(calibrates, estimator):
     verified, labels = revealed(NAMES[TRUE], 60), NAMES[GIVEN]
     labels[sl.split_verified(verified)[calibrates][0]] = "asp"
-    estimator = Consecutive(class_weight={"asp": 2, "bee": 1000})
     model = fitted(estimator, X, labels, audit=True, verified=verified)
     assert np.mean(model.predict(X) == "bee") > 0.9
 

@@ -103,6 +103,13 @@ def test_gradients_switched_off_and_another_default_type(monkeypatch):
             assert np.array_equal(model.fit(X, given, verified=revealed(true, 60)).predict_proba(X), expected)
 
 
+def test_data_that_carries_another_models_graph():
+    inputs, labels = NOISY.tensors
+    scale = torch.ones(8, requires_grad=True)
+    torch.testing.assert_close(trained(network(), TensorDataset(inputs * scale, labels)), trained(network()))
+    assert scale.grad is None
+
+
 def test_two_threads():
     modules, expected = [network(), network()], trained(network())
     before = torch.get_rng_state()

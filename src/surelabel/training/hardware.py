@@ -36,8 +36,9 @@ class Hardware:
             module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def place_batch(self, batch: Any, augment: Any = None) -> tuple[Any, Tensor]:
+        """Data that another model computed may still carry that model's graph, which is cut off here."""
         inputs, labels = map_tensors(
-            lambda tensor: tensor.to(self.device, non_blocking=self.device.type == "cuda"), unpack(batch)
+            lambda tensor: tensor.detach().to(self.device, non_blocking=self.device.type == "cuda"), unpack(batch)
         )
         if augment is not None:
             inputs = augment(inputs)
