@@ -16,6 +16,7 @@ from .core.guarantee import Guarantee as Guarantee
 from .core.labels import NO_CLASS as NO_CLASS
 from .core.labels import UNCLEAR as UNCLEAR
 from .core.store import load as load
+from .core.votes import Votes as Votes
 from .model.classifier import SureClassifier as SureClassifier
 from .model.cleaning.asking import clean as clean
 from .model.cleaning.forecast import Forecast as Forecast

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.audit import annotators, joint, pruning, rate
 from surelabel.audit import fdr as selection
-from surelabel.audit import joint, pruning, rate
 from surelabel.audit.conformalized import Conformalized, check_old
 from surelabel.audit.hints import Context
 from surelabel.audit.label_estimate import LabelEstimate, learned_estimate
@@ -19,12 +19,12 @@ from surelabel.checks.reasons import Reason, weakened, withdrawing
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import rare_classes, rows_by_class
+from surelabel.core.labels import MISSING, rare_classes, rows_by_class
 from surelabel.core.plausibility import warn_if_at_chance
 from surelabel.core.probs import Probs
 
 RULES = ("auto", "fdr", "conformalized", *pruning.RULES)
-UNVERIFIED_RULE = "prune_by_noise_rate"
+CONSENSUS = "consensus"  # what auto is for votes without verified rows: flag a plurality that the consensus overrules
 
 HEURISTIC = Guarantee(
     "none",
@@ -32,10 +32,13 @@ HEURISTIC = Guarantee(
     advice="For a bound, pass a checked random sample (`surelabel sample`) as verified, and leave the rule at auto.",
 )
 UNSEEN = "Without verified rows, mistakes that follow from the features, as a rule's or an LLM's do, can't be seen."
+SHARED = "Without verified rows, the mistakes that annotators share can't be seen."
 BLIND = "Evidence alone shows which labels are doubtful, not what they should be: don't rely on the suggested labels."
 CORRECTED = (
     "The bound is for the whole list, corrected rows included: among the rows still unchecked, more may be false."
 )
+
+Halves = list[tuple[Checked, LabelEstimate]]  # of the verified rows, each with an estimate that never saw it
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Auditor:
         if rule == "fdr" and not record.sample:
             raise InputError("The fdr rule needs verified rows. `surelabel sample` draws the rows to check.")
         if rule == "auto":
-            rule = "fdr" if record.sample else UNVERIFIED_RULE
+            rule = "fdr" if record.sample else _unverified_rule(record)
         return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
 
     def run(
@@ -83,7 +86,7 @@ class Auditor:
             heuristic = weakened(HEURISTIC, faults)
             warn(str(heuristic))
             heuristic = replace(heuristic, statement=f"{heuristic.statement} {HEURISTIC.statement}")
-            record, rule, sharper = record.without_sample(), UNVERIFIED_RULE if rule == "fdr" else rule, None
+            record, rule, sharper = record.without_sample(), _unverified_rule(record) if rule == "fdr" else rule, None
         teaching = sharper() if sharper else probs
         seen = LabelSupport.of(teaching, given, rare) if sharper else support
         estimate = learned_estimate(teaching, seen, counts, record.meta, context)
@@ -96,31 +99,36 @@ class Auditor:
             flagged, p_values, claim = _select(support, estimate.p_wrong, record, self.fdr)
             claim = weakened(claim, reasons + record.flag_reasons())
         else:
-            flagged, claim = pruning.RULES[rule](probs, support, counts), heuristic
+            flagged = estimate.overruled if rule == CONSENSUS else pruning.RULES[rule](probs, support, counts)
+            claim = heuristic
             pruning.warn_if_gutted(flagged, given, classes)
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
-        noise = (
-            _measured_noise(probs, support, counts, estimate, record, context)
-            if record.sample
-            else _guessed_noise(counts, support.used)
-        )
+        halves = []
+        if record.sample:  # each half corrects an estimate that was fitted on the other. The second feeds nothing else
+            swapped = learned_estimate(probs, support, counts, record.calibration, context)
+            halves = [(record.calibration, estimate), (record.sample.without(record.calibration), swapped)]
+        guess = counts if context.votes is None else estimate.joint
+        noise = _measured_noise(halves, support) if halves else _guessed_noise(guess, support.used)
         if any(fault.name == "spent" for fault in faults):
             noise["noise_interval"] = (0.0, 1.0)
         noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons)
         if not record.sample:
-            claim = replace(claim, advice=f"{UNSEEN} {claim.advice}")
-        if context.blind:
+            claim = replace(claim, advice=f"{UNSEEN if context.votes is None else SHARED} {claim.advice}")
+        if context.blind and context.votes is None:
             claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
         if record.corrections and claim.bound:
             claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip())
-        if record.meta and record.corrections and context.features is not None:
+        if record.meta and record.corrections and (context.features is not None or context.votes is not None):
             # No calibration row can be a suspect, so what learns from suspects serves the ranking and not the flags.
             estimate = learned_estimate(teaching, seen, counts, record.meta.merged(record.corrections), context)
         checked = record.sample.merged(record.corrections)
         p_wrong = estimate.p_wrong
         flagged[checked.rows] = p_wrong[checked.rows] = checked.wrong(given)
-        suggested = np.where(flagged | (p_wrong > 0.5) | (given < 0), estimate.alternative, given)
+        replaced = flagged | (p_wrong > 0.5) if context.votes is None else estimate.overruled
+        suggested = np.where(replaced | (given < 0), estimate.alternative, given)
+        if context.blind and context.votes is not None:  # nothing at all is known of an item with no vote
+            suggested[given < 0] = MISSING
         suggested[checked.rows] = checked.codes
         suggested[list(record.strays)] = len(classes) + np.arange(len(record.strays))
         is_checked = np.zeros(len(given), dtype=bool)
@@ -141,6 +149,7 @@ class Auditor:
             _suggested=suggested,
             _strays=list(record.strays.values()),
             _suspicion=self._suspicion(probs, support, p_wrong, checked),
+            _panel=_panel(context, probs, estimate, suggested, checked, halves),
             **noise,
         ), reasons
 
@@ -150,6 +159,29 @@ class Auditor:
         suspicion = np.where(support.judged, RANKINGS[self.rank_by](probs, support), -np.inf)
         suspicion[checked.rows] = np.where(p_wrong[checked.rows], np.inf, -np.inf)
         return suspicion
+
+
+def _unverified_rule(record: CheckRecord) -> str:
+    return "prune_by_noise_rate" if record.votes is None else CONSENSUS
+
+
+def _panel(
+    context: Context, probs: Probs, estimate: LabelEstimate, suggested: np.ndarray, checked: Checked, halves: Halves
+) -> annotators.Panel | None:
+    votes, chances = context.votes, estimate.chances
+    if votes is None or chances is None:
+        return None
+    p_suggested = chances[np.arange(len(chances)), suggested.clip(0, probs.n_classes - 1)] * (suggested >= 0)
+    p_suggested[checked.rows] = 1
+    opinions = [(half, opinion.chances) for half, opinion in halves if opinion.chances is not None]
+    return annotators.Panel(
+        names=[name if isinstance(name, int | str) else str(name) for name in votes.annotators.tolist()],
+        figures=annotators.figures_of(votes, chances, checked, opinions),
+        agreement=annotators.agreement(votes),
+        counts=votes.counts,
+        gains=context.consensus(probs).gain_of_a_vote(),
+        p_suggested=p_suggested,
+    )
 
 
 def _select(
@@ -176,20 +208,11 @@ def _guessed_noise(counts: np.ndarray, used: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _measured_noise(
-    probs: Probs,
-    support: LabelSupport,
-    counts: np.ndarray,
-    estimate: LabelEstimate,
-    record: CheckRecord,
-    context: Context,
-) -> dict[str, Any]:
-    """Each half of the verified rows corrects a p_wrong fitted on the other half. The second fit feeds nothing else."""
-    given, swapped = support.given, learned_estimate(probs, support, counts, record.calibration, context)
-    halves = ((record.calibration, estimate), (record.sample.without(record.calibration), swapped))
+def _measured_noise(halves: Halves, support: LabelSupport) -> dict[str, Any]:
+    given = support.given
     folds = [rate.Fold(half.rows, half.wrong(given), opinion.p_wrong) for half, opinion in halves]
     overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))
-    by_class = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, probs.n_classes)]
+    by_class = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, support.n_classes)]
     return {
         "noise_rate": overall.estimate,
         "noise_interval": (overall.low, overall.high),

@@ -27,12 +27,19 @@ class LabelEstimate:
         p_wrong: each row's chance of a wrong label; 0 without a label.
         alternative, p_alternative: each row's likeliest true class other than its label, and its chance.
         joint: the estimated share of labelled rows in each cell (true, given), as a narrow matrix.
+        chances: with votes, every row's chance of each class.
     """
 
     p_wrong: np.ndarray
     alternative: np.ndarray
     p_alternative: np.ndarray
     joint: np.ndarray
+    chances: np.ndarray | None = None
+
+    @property
+    def overruled(self) -> np.ndarray:
+        """The rows whose alternative is likelier than their label."""
+        return self.p_alternative > 1 - self.p_wrong
 
 
 def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
@@ -45,16 +52,16 @@ def learned_estimate(
 ) -> LabelEstimate:
     """From the true labels of ``checked``, and of no other row."""
     checked = checked.where(support.judged[checked.rows] & (checked.codes >= 0))
-    wrong = np.count_nonzero(checked.codes != support.given[checked.rows])
-    if not len(checked):
-        return rough_estimate(support, counts)
-    given = support.given.clip(0)
-    if wrong in (0, len(checked)):  # nothing tells wrong rows from right ones, so only their share is learned
-        return _from_p_wrong(support, _shifted_odds(support, (wrong + 0.5) / (len(checked) + 1)))
-    if context.blind and probs.n_classes > MOST_CLASSES_FOR_PAIRS:
-        return _from_p_wrong(support, _by_evidence(support, checked, context.evidence))
+    given, wrong = support.given.clip(0), np.count_nonzero(checked.codes != support.given[checked.rows])
+    if context.votes is None:
+        if not len(checked):
+            return rough_estimate(support, counts)
+        if wrong in (0, len(checked)):  # nothing tells wrong rows from right ones, so only their share is learned
+            return _from_p_wrong(support, _shifted_odds(support, (wrong + 0.5) / (len(checked) + 1)))
+        if context.blind and probs.n_classes > MOST_CLASSES_FOR_PAIRS:
+            return _from_p_wrong(support, _by_evidence(support, checked, context.evidence))
 
-    hints = context.hints(support, checked)
+    hints = context.hints(probs, support, checked)
     posterior, aligned = Posterior.fit(probs, support, counts, checked, hints), (hints.on_label, hints.on_class)
     p_wrong, alternative, p_alternative, mass = probs.by_chunk(
         partial(_of_chunk, posterior), given, support.judged, *aligned, merge=_merge
@@ -62,9 +69,11 @@ def learned_estimate(
     alternative = np.where(support.judged, alternative, support.other)
     right = joint.diagonal(support.used)
     mass[right] += np.where(np.isinf(support.thresholds[support.used]), GRAIN * counts[right], 0)
-    return LabelEstimate(
-        _outside_judgement(p_wrong, support), alternative, p_alternative * support.judged, mass / mass.sum()
-    )
+    p_wrong, chances = _outside_judgement(p_wrong, support), None
+    if context.votes is not None:
+        chances = probs.rowwise(posterior, given, *aligned).astype(np.float32)
+        chances[~support.judged] = context.consensus(probs).chances[~support.judged]
+    return LabelEstimate(p_wrong, alternative, p_alternative * support.judged, mass / mass.sum(), chances)
 
 
 def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray | None = None) -> LabelEstimate:

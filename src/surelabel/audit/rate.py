@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -9,6 +10,7 @@ from scipy import stats
 from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 
 CONFIDENCE = 0.95
+MODEL_WORTH = 50  # checks of one class or annotator that say as much about its share of wrong labels as a model does
 
 UNCHECKED = Guarantee(
     "none",
@@ -79,6 +81,11 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
     high = predicted / n + _quantile_of_sum(np.append(residuals, 1 - bottom), len(unchecked), (1 + CONFIDENCE) / 2)
     share, low, high = (found + np.clip([left, min(low, left), max(high, left)], 0, len(unchecked))) / total
     return Rate(float(share), float(low), float(high), total, n, found)
+
+
+def best_guess(measured: Any, expected: Any, checked: Any) -> Any:
+    """A few checks make a rate erratic. This starts from a model's, and moves to the measured one as checks grow."""
+    return expected + (measured - expected) * checked / (checked + MODEL_WORTH)
 
 
 def _quantile_of_sum(seen: np.ndarray, draws: int, level: float) -> float:

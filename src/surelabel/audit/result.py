@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit import joint as matrices
+from surelabel.audit.annotators import Panel
+from surelabel.audit.rate import best_guess
+from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_array, class_counts, decode
 from surelabel.core.schema import Stored
-
-MODEL_WORTH = 50  # checks of one class that say as much about its share of wrong labels as the model does
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,12 +53,43 @@ class Audit(Stored):
     _strays: list[Any]  # verified labels outside the class list
     _suspicion: np.ndarray
     _class_rates: np.ndarray  # for each class: the rate, its interval's ends, and the rows checked
+    _panel: Panel | None = None
 
     @cached_property
     def suggested(self) -> np.ndarray:
         """Each row's best label: the verified one; the likeliest other if it is flagged, probably wrong or
-        unlabelled; and otherwise its own."""
+        unlabelled; and otherwise its own. With votes it is the consensus, the likeliest label of all."""
         return decode(self._suggested, class_array([*self.classes.tolist(), *self._strays]))
+
+    @property
+    def p_suggested(self) -> np.ndarray | None:
+        """With votes, the chance that each row's consensus is right."""
+        return self._panel.p_suggested if self._panel else None
+
+    @property
+    def annotators(self) -> pd.DataFrame | None:
+        """With votes, a row for each annotator, in the votes' order.
+
+        It has their ``votes``, how many of those were on ``checked`` rows, their ``accuracy`` with a 95% interval from
+        ``low`` to ``high``, their ``rank`` (missing under 20 votes), their commonest ``confusions`` as (true, given,
+        votes), and a ``remark``. ``rests_on`` is ``checks`` from 30 votes on verified rows. Otherwise it is
+        ``agreement``, which is blind to the mistakes that annotators share.
+        """
+        return self._panel.frame(self.classes) if self._panel else None
+
+    @property
+    def agreement(self) -> float | None:
+        """Krippendorff's α of the votes: 1 if they always agree, and 0 if by chance alone. None without any to pair."""
+        return self._panel.agreement if self._panel else None
+
+    def more_votes(self, n: int = 100) -> pd.DataFrame:
+        """The rows where one more vote is worth most, with their ``votes`` so far and the ``gain`` in the chance of a
+        right consensus. No check has a say, and verified rows are listed like any other: left out, they would stop
+        standing for the table."""
+        if not self._panel:
+            raise InputError("This audit is of single labels. Pass surelabel.Votes as the labels.")
+        rows = np.argsort(-self._panel.gains, kind="stable")[:n]
+        return pd.DataFrame({"row": rows, "votes": self._panel.counts[rows], "gain": self._panel.gains[rows]}, rows)
 
     @cached_property
     def ranking(self) -> np.ndarray:
@@ -132,12 +164,11 @@ class Audit(Stored):
         return pd.DataFrame(columns, index=pd.Index(self.classes, name="given_label"))
 
     def least_reliable(self) -> pd.DataFrame:
-        """``noise_by_class`` for the labels in use, worst first by ``best_guess``. A few checks make ``noise_rate``
-        erratic, so that guess starts from the class's mean ``p_wrong``, and moves towards the rate as checks grow."""
+        """``noise_by_class`` for the labels in use, worst first by ``best_guess``, which is steadier than
+        ``noise_rate``: it leans on the class's mean ``p_wrong`` where checks are few."""
         table = self.noise_by_class()
         expected = np.bincount(self._given.clip(0), self.p_wrong * (self._given >= 0), len(table))
-        trust = table["checked"] / (table["checked"] + MODEL_WORTH)
-        guess = trust * table["noise_rate"] + (1 - trust) * expected / table["rows"].clip(1)
+        guess = best_guess(table["noise_rate"], expected / table["rows"].clip(1), table["checked"])
         table = table.assign(best_guess=guess.clip(table["low"], table["high"]))
         return table[table["rows"] > 0].sort_values("best_guess", ascending=False, kind="stable")
 
@@ -159,7 +190,7 @@ class Audit(Stored):
             "suggested_label": self.suggested,
             "p_wrong": self.p_wrong,
             "flagged": self.flagged,
-        }
+        } | ({"p_suggested": self.p_suggested} if self._panel else {})
         return pd.DataFrame(columns).iloc[self.ranking]
 
     def __repr__(self) -> str:

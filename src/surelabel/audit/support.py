@@ -8,6 +8,7 @@ import numpy as np
 from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
 
+FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
 TIE = 1e-6  # a probability this close to its class's threshold reaches it
 
 

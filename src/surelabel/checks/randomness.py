@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import stats
 
+from surelabel.core.errors import quoted
 from surelabel.core.labels import MISSING
+from surelabel.core.votes import Votes
 
 FALSE_ALARM = 1e-4  # the most often that each comparison accuses a truly random sample
 SPENT_ALARM = 2e-3  # the same for each share below, in a table with no wrong label
@@ -77,3 +79,12 @@ def surer_of_the_rest(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, 
     inside, outside = _sides(rows, given)
     lower = 1 / n_classes < p_given[inside].mean() < p_given[outside].mean()
     return bool(lower) and not sampling_fault(rows, given, None)
+
+
+def voting_on_the_sample(votes: Votes, rows: np.ndarray) -> str:
+    """The annotators who voted on most of the verified rows, and far more of them than chance would give."""
+    made, there = (
+        np.bincount(who, minlength=len(votes.annotators)) for who in (votes.who, votes.who[np.isin(votes.rows, rows)])
+    )
+    unlikely = stats.hypergeom.sf(there - 1, len(votes), len(rows), made * (most := there > len(rows) / 2)) < 1e-9
+    return quoted(votes.annotators[most & unlikely])

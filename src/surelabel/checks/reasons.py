@@ -68,6 +68,15 @@ def spent(how: str) -> Reason:
     )
 
 
+def voted_apart(names: str) -> Reason:
+    return Reason(
+        "voted_apart",
+        "none",
+        f"The verified rows don't stand for the others: {names} voted on them far more often than on the rest.",
+        "If those votes are the checks themselves, leave them out of the votes.",
+    )
+
+
 def relabelled(count: int) -> Reason:
     words = f"Changing the label of {count:,} of the verified rows after their check made no difference."
     return Reason("relabelled", "approximate", words, "Put those labels back, or draw a new sample.")

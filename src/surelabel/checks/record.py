@@ -11,12 +11,19 @@ from surelabel.checks.answers import Checked, Checks, warn_of_new_classes
 from surelabel.checks.copies import Copies
 from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE, assign_folds, names_of, role_draws, split_name
 from surelabel.checks.groups import Groups, ids_and_groups, linked
-from surelabel.checks.randomness import nearly_all_wrong, plainly_better, sampling_fault, surer_of_the_rest
+from surelabel.checks.randomness import (
+    nearly_all_wrong,
+    plainly_better,
+    sampling_fault,
+    surer_of_the_rest,
+    voting_on_the_sample,
+)
 from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, with_lookalikes
+from surelabel.core.votes import Votes, votes_in
 
 FEW_RELABELLED = 0.05  # of the wrong labels that the sample found may since have been changed, or else one
 LARGEST_LINKED = 0.2  # of the table: copies join groups into one fold only while no such cluster is larger
@@ -36,6 +43,7 @@ class CheckRecord:
         strays: for each verified row whose answer is outside the class list, that answer.
         split: the name of this division into roles.
         together: equal for rows that must share a fold.
+        votes: those behind the given labels, if any.
         copy_numbers: equal for copies that are held out with a calibration row.
     """
 
@@ -52,6 +60,7 @@ class CheckRecord:
     split: str
     groups: Groups | None
     together: np.ndarray
+    votes: Votes | None = None
     copy_numbers: np.ndarray | None = None
     copies: Copies | None = None
 
@@ -66,7 +75,9 @@ class CheckRecord:
         ids: Any = None,
         groups: Any = None,
         seed: int,
+        labels: Any = None,
     ) -> "CheckRecord":
+        """``labels`` are what ``given`` was coded from."""
         picked = Checks.of(corrections, "corrections", len(given))
         drawn = Checks.of(verified, "verified", len(given)).reusing(picked).skipping(UNCLEAR)
         picked = picked.skipping(UNCLEAR).skipping(NO_CLASS)
@@ -97,6 +108,7 @@ class CheckRecord:
             split=split_name(seed, by_id=ids is not None, grouped=grouping is not None),
             groups=grouping,
             together=grouping.numbers if grouping else np.arange(len(given)),
+            votes=votes_in(labels, classes),
         )
 
     def with_copies(self, numbers: np.ndarray, *, keep: bool) -> "CheckRecord":
@@ -185,6 +197,8 @@ class CheckRecord:
         changed, wrong = len(self._relabelled(self.drawn)), self.sample.wrong(self.given).sum()
         if changed > max(1, FEW_RELABELLED * (wrong + changed)):
             return [*found, reasons.spent(f"{changed:,} of their labels have changed since they were checked")]
+        if self.votes is not None and (names := voting_on_the_sample(self.votes, self.sample.rows)):
+            return [*found, reasons.voted_apart(names)]
         if len(self.sample) < np.sum(self.given != MISSING):
             if self.drawn.ranked_with:
                 return [*found, reasons.not_random("they come from a list of suspects")]
@@ -196,8 +210,9 @@ class CheckRecord:
         return found + [reasons.relabelled(changed)] * bool(changed)
 
     def _relabelled(self, checks: Checks) -> np.ndarray:
-        """The answered rows whose label isn't the one that they had then."""
-        if checks.labels is None:
+        """The answered rows whose label isn't the one that they had then. A plurality may change as votes arrive:
+        that befalls verified rows as it does the others."""
+        if checks.labels is None or self.votes is not None:
             return checks.rows[:0]
         then = Column.of(checks.labels, "labels").codes(self.classes)
         return checks.rows[pd.notna(checks.answers) & (then != self.given[checks.rows])]

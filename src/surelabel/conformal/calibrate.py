@@ -77,7 +77,7 @@ def calibrate(
     warn_if_misaligned(labels=labels, verified=verified, ids=ids, groups=groups)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
-    record = CheckRecord.of(names, given, verified=verified, ids=ids, groups=groups, seed=seed)
+    record = CheckRecord.of(names, given, verified=verified, ids=ids, groups=groups, seed=seed, labels=labels)
     calibrator = Calibrator.of(options, record, cv_plus=folds is not None)
     predictor: SetPredictor
     if folds is None:

@@ -57,7 +57,8 @@ class Column:
         if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
             labels = np.asarray(labels)
         if np.ndim(labels) != 1:
-            raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.")
+            hint = " For a column an annotator, pass surelabel.Votes(table)." * (name in ("labels", "y"))
+            raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.{hint}")
         if length is not None and len(labels) != length:
             hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
             raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
@@ -101,12 +102,14 @@ class Column:
 
 def warn_if_misaligned(**named: Any) -> None:
     """Rows are paired by position. Warn if two pandas objects' indexes would pair them otherwise."""
-    indexes = [(name, part.index) for name, part in named.items() if isinstance(part, pd.Series | pd.DataFrame)]
+    found = {name: getattr(part, "index", getattr(part, "items", None)) for name, part in named.items()}  # or votes'
+    indexes = [(name, index) for name, index in found.items() if isinstance(index, pd.Index)]
     for (name, index), (other, its) in pairwise(indexes):
         if len(index) == len(its) and not index.equals(its) and index.isin(its).all():
             warn(
                 f"{name} and {other} have the same index in different orders, and rows are paired by position. Pass "
-                f"{other}.loc[{name}.index] to pair them by index, or an array if position is right."
+                f"{other}.loc[{name}.index] to pair them by index, or an array if position is right. The index of "
+                "votes is their items, which from_long takes in any order."
             )
 
 
@@ -168,6 +171,12 @@ def decode(codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def class_counts(codes: np.ndarray, n_classes: int) -> np.ndarray:
     return np.bincount(codes[codes >= 0], minlength=n_classes)
+
+
+def class_shares(given: np.ndarray, n_classes: int) -> np.ndarray:
+    """The probabilities of a model that knows nothing of the rows."""
+    counts = class_counts(given, n_classes)
+    return np.broadcast_to((counts / counts.sum()).astype(np.float32), (len(given), n_classes))
 
 
 def rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:

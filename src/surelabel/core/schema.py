@@ -46,8 +46,10 @@ RECORDS = {
     "audit": Record(
         "audit.result.Audit",
         "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee "
-        "joint=_joint thresholds confident_joint=_confident_joint _given _suggested _strays _suspicion _class_rates",
+        "joint=_joint thresholds confident_joint=_confident_joint _given _suggested _strays _suspicion _class_rates "
+        "_panel",
     ),
+    "panel": Record("audit.annotators.Panel", "names figures agreement counts gains p_suggested"),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Cleaning. model/cleaning/progress.py has the events
     "cleaning": Record("model.cleaning.job.Cleaning", "history _opinion _decided"),

@@ -121,7 +121,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         """Train, calibrate and audit. If that fails, the model stays as it was.
 
         Args:
-            y: the given labels; None or NaN for a row without one.
+            y: the given labels; None or NaN for a row without one. Or ``Votes``, which are never features.
             verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere. Without them, the
                 sets' guarantee is about given labels.
             corrections: true labels of rows picked any other way. They improve training and never calibrate.
@@ -154,7 +154,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
         rows, seed, options = self._rows(X, reset=True), self._seed(), SetOptions.among(vars(self))
         data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, **checks)
-        if method.needs_verified and not data.record.sample:
+        if method.needs_sample(data.record) and not data.record.sample:
             raise InputError(
                 f"{self.method} needs verified rows. `surelabel sample` draws the rows to check; or use auto."
             )

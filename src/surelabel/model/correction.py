@@ -22,6 +22,6 @@ def soft_labels(
     """P(true label | out-of-sample probabilities, given label), and the rows for which that can be judged."""
     table, support = Probs.of(probs), support_of(probs, given)
     checked = checked.where(support.judged[checked.rows])
-    hints = context.hints(support, checked)
+    hints = context.hints(table, support, checked)
     posterior = Posterior.fit(table, support, counts, checked, hints)
     return table.rowwise(posterior, given.clip(0), hints.on_label, hints.on_class).astype(np.float32), support.judged

@@ -11,10 +11,11 @@ from surelabel.audit.result import Audit
 from surelabel.checks.record import CheckRecord
 from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError
-from surelabel.core.labels import Column, check_class_count, class_counts, warn_if_misaligned
+from surelabel.core.labels import Column, check_class_count, class_shares, warn_if_misaligned
 from surelabel.core.matching import match_labels
 from surelabel.core.plausibility import warn_if_in_sample
 from surelabel.core.probs import Probs
+from surelabel.core.votes import Votes
 
 IN_SAMPLE = (
     "Such a model has learned the wrong labels too, and hides them: pass out-of-sample probabilities, as from "
@@ -44,7 +45,7 @@ def find_label_errors(
     """Find the wrong labels, estimate how many there are, and say what each answer rests on.
 
     Args:
-        labels: the given labels; None or NaN for a row without one.
+        labels: the given labels; None or NaN for a row without one. Or ``Votes``, which serve alone too.
         probs: (n, K) out-of-sample probabilities, made without regard to which rows are verified: an array, a
             DataFrame, a Dask array, or the path of a .npy or Parquet file.
         X: in place of ``probs``, the rows themselves, as ``SureClassifier`` takes them. They are cross-fitted here.
@@ -55,7 +56,7 @@ def find_label_errors(
         rule: ``fdr`` bounds the share of false flags, and needs verified rows. ``prune_by_noise_rate``,
             ``prune_by_class``, ``both``, ``confident_joint`` and ``argmax`` are Confident Learning's;
             ``conformalized`` (or a ``Conformalized``) is its conformal variant. ``auto`` is ``fdr`` with verified
-            rows and ``prune_by_noise_rate`` without.
+            rows. Without, it is ``prune_by_noise_rate`` or, for votes, wherever the consensus overrules the plurality.
         fdr: the allowed share of false flags. Choose it before looking at the list.
         rank_by: the order of ``ranking`` and ``to_frame``: ``p_wrong``, ``self_confidence``, ``normalized_margin``
             or ``confidence_weighted_entropy``. It doesn't change the flags.
@@ -71,7 +72,9 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
-    if (probs is not None and X is not None) or (probs is None and X is None and evidence is None):
+    if (probs is not None and X is not None) or (
+        probs is None and X is None and evidence is None and not isinstance(labels, Votes)
+    ):
         raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
     if (X is None and (encoder or estimator is not None or learner != "auto")) or (
         probs is None and classes is not None
@@ -89,10 +92,10 @@ def find_label_errors(
     }
     if X is None:
         table = _shares_of(labels) if probs is None else Probs.of(probs)
-        record = CheckRecord.of(*match_labels(labels, table, classes), **checks)
-        if probs is None and not record.sample:
+        record = CheckRecord.of(*match_labels(labels, table, classes), labels=labels, **checks)
+        if probs is None and record.votes is None and not record.sample:
             raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
-        context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None)
+        context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None, votes=record.votes)
         audit = Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
         warn_if_in_sample(table, record.given, np.arange(table.n_rows), IN_SAMPLE)
         return audit
@@ -104,12 +107,6 @@ def find_label_errors(
         data.X, estimator, encoder, learner, classes=data.record.classes, seed=seed, progress=True
     )
     return data.audit(auditor, settings)[0]
-
-
-def class_shares(given: np.ndarray, n_classes: int) -> np.ndarray:
-    """The probabilities of a model that knows nothing of the rows."""
-    counts = class_counts(given, n_classes)
-    return np.broadcast_to((counts / counts.sum()).astype(np.float32), (len(given), n_classes))
 
 
 def _shares_of(labels: Any) -> Probs:

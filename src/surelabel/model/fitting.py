@@ -52,7 +52,8 @@ class Fitting:
     def run(self, data: LabelledTable, audited: list[Reason] | None) -> CalibratedModel:
         """``audited`` is what an audit found against the sample. Without one, the training's own folds test it."""
         reasons = data.record.sample_reasons(None) if audited is None else audited
-        if withdrawing(reasons) and not self.method.needs_verified:  # such a sample would teach and calibrate nonsense
+        needs_sample = self.method.needs_sample(data.record)
+        if withdrawing(reasons) and not needs_sample:  # such a sample would teach and calibrate nonsense
             data = replace(data, record=data.record.without_sample())
         record, cv_plus = data.record, self.n_folds is not None
         calibrator = Calibrator.of(self.options, record, cv_plus=cv_plus)
@@ -64,7 +65,7 @@ class Fitting:
             reasons = reasons if withdrawing(reasons) else _tested_in_training(data, folds[0], training) or reasons
         if audited is None and withdrawing(reasons):
             warn(" ".join(f"No guarantee. {reason.words} {reason.advice}" for reason in withdrawing(reasons)))
-            if record.sample and not self.method.needs_verified:
+            if record.sample and not needs_sample:
                 return self.run(data, reasons)
         declared_true = calibrator.worth == "true"
         reasons = reasons + record.model_reasons(self.options.alpha, declared_true=declared_true, cv_plus=cv_plus)
@@ -81,7 +82,7 @@ class Fitting:
     def _train(self, data: LabelledTable, roles: Roles) -> tuple[Scorer, TrainedModel, TrainingSet]:
         method, name = self.method, self.method.name
         features, training, known = data.training_set(roles, self.settings)
-        if method.needs_verified and (few := len(training.meta)) < LEAST_META_ROWS:
+        if method.needs_sample(data.record) and (few := len(training.meta)) < LEAST_META_ROWS:
             raise InputError(
                 f"{name} needs more verified rows: only {few} can train. Draw more with `surelabel sample`."
             )

@@ -54,7 +54,7 @@ class LabelledTable:
             check_classification_targets(classes)
         given = column.codes(classes)
         check_class_count(classes, int(np.sum(given >= 0)), "y")
-        record = CheckRecord.of(classes, given, **checks).with_copies(copy_numbers(X), keep=keep_copies)
+        record = CheckRecord.of(classes, given, labels=y, **checks).with_copies(copy_numbers(X), keep=keep_copies)
         if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
             warn_of_unnamed_groups(X)
         return cls(X, record, evidence_matrix(familiar(evidence), len(given)))
@@ -65,9 +65,9 @@ class LabelledTable:
         audit's list, which calibration labels shaped, so they don't train either."""
         record = self.record
         _, inputs, given = settings.prepare(self.X, record.given)
-        meta = record.meta.where(record.meta.codes >= 0)
+        meta, besides = record.meta.where(record.meta.codes >= 0), (self.evidence, record.votes)
         data = TrainingSet(
-            inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings, self.evidence
+            inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings, *besides
         )
         sharper = (lambda: Probs.of(data.corrected.probs)) if len(meta) >= ENOUGH_TO_CORRECT else None
         return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), data.context, sharper=sharper)
@@ -93,8 +93,8 @@ class LabelledTable:
         evidence = None if self.evidence is None else self.evidence[rows]
         settings = replace(settings, classes=record.classes[known])
         meta, together = inside(roles.meta), record.together[rows]
-        return (
-            features,
-            TrainingSet(inputs, given, meta, inside(corrections), together, int(known.sum()), settings, evidence),
-            known,
+        votes = None if record.votes is None else record.votes[rows].among(record.classes[known])
+        data = TrainingSet(
+            inputs, given, meta, inside(corrections), together, int(known.sum()), settings, evidence, votes
         )
+        return features, data, known

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from surelabel.audit import joint
+from surelabel.audit.consensus import Consensus
 from surelabel.audit.hints import Context
 from surelabel.checks.answers import Checked
 from surelabel.checks.drawing import assign_folds
 from surelabel.core.errors import InputError, check_choice
-from surelabel.core.labels import MISSING
+from surelabel.core.labels import MISSING, class_shares
+from surelabel.core.probs import Probs
+from surelabel.core.votes import Votes
 from surelabel.features.encoders import Encoder
 from surelabel.features.inputs import take
 from surelabel.features.matrix import Features, Matrix, encoders_for, plain_matrix
@@ -84,6 +87,7 @@ class TrainingSet:
     n_classes: int
     settings: FitSettings
     evidence: np.ndarray | None = None
+    votes: Votes | None = None
     models: dict[tuple[Any, bytes], Any] = field(default_factory=dict)
 
     @cached_property
@@ -126,12 +130,16 @@ class TrainingSet:
         if not isinstance(inputs, Matrix):  # the user's estimator takes the rows as they are
             inputs = plain_matrix(inputs)
         plain = inputs is not None and inputs.partly_plain
-        return Context(inputs.for_trees()[0] if plain else None, self.evidence, self.settings.seed)
+        return Context(inputs.for_trees()[0] if plain else None, self.evidence, self.settings.seed, votes=self.votes)
 
     @cached_property
     def noisy(self) -> CrossFit:
-        """Out-of-sample probabilities of the given labels."""
-        return self.cross_fit(self.targets(self.given), "Cross-fitting")
+        """Out-of-sample probabilities of the given labels, or of what their votes alone come to."""
+        targets = self.targets(self.given)
+        if self.votes is not None:
+            blind = Probs.of(class_shares(self.given, self.n_classes))
+            targets = Consensus.fit(self.votes, blind).chances * (self.given >= 0)[:, None]
+        return self.cross_fit(targets, "Cross-fitting")
 
     @property
     def cross_fitted(self) -> bool:

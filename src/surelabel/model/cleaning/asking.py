@@ -41,7 +41,7 @@ def clean(
     anything is raised on the way, the error's ``job`` is the ``Cleaning`` with every answer so far.
 
     Args:
-        labels: the given labels. A row with None or NaN gets the model's label, under the same certificate.
+        labels: the given labels, or ``Votes``. A row with none gets the model's label, under the same certificate.
         ask: gets an array of positions, and returns their true labels: a class, ``UNCLEAR`` if nobody can tell, or
             ``NO_CLASS`` if none fits. None stops the job, which then returns the table so far with no certificate.
         confidence: the chance that the certificate is true. Trying seeds and keeping the cheapest run voids it.

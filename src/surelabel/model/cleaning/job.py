@@ -84,7 +84,15 @@ class Cleaning(Stored):
         goal = Goal(target, confidence, relabel).checked(len(given))
         self.history = first_events(classes, given, goal, verified, corrections, ids, groups, seed)
         self._model = risk_model(
-            classes, given, seed, probs=table, encoder=encoder, estimator=estimator, learner=learner, **inputs
+            classes,
+            given,
+            seed,
+            labels=labels,
+            probs=table,
+            encoder=encoder,
+            estimator=estimator,
+            learner=learner,
+            **inputs,
         )
 
     @property
@@ -213,8 +221,8 @@ class Cleaning(Stored):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **inputs: Any) -> "Cleaning":
-        """A saved job. Pass its ``X``, ``probs``, ``evidence`` and the like again for it to go on learning; without
-        them it keeps its last ranking, which costs checks and not validity."""
+        """A saved job. Pass its ``X``, ``probs``, ``evidence`` and the like again, and votes as ``labels``, for it to
+        go on learning. Without them it keeps its last ranking, which costs checks and not validity."""
         job = store.load(path)
         if not isinstance(job, Cleaning):
             raise InputError(f"{path} holds a model, not a cleaning job.")

@@ -61,10 +61,9 @@ class RiskModel:
         if not context.blind:
             taught = taught.where(slice(None, None, 1 + len(taught) * probs.n_classes // MOST_CELLS))
         found = learned_estimate(probs, support, joint.calibrated_counts(support), taught, context)
-        better = found.p_alternative > 1 - found.p_wrong
-        changes = np.stack([better & unlabelled, better])
+        changes = np.stack([found.overruled & unlabelled, found.overruled])
         risks = np.where(changes, 1 - found.p_alternative, found.p_wrong).astype(np.float32)
-        if context.blind:
+        if context.blind and context.votes is None:
             risks[:, unlabelled] = 1 - support.p_given[unlabelled]
         else:
             risks += (1 - risks) * (FLOOR_WITH_PROBS if self.probs else FLOOR) * risks.mean(axis=1, keepdims=True)

@@ -12,12 +12,22 @@ from surelabel.checks.drawing import fresh_draw, names_of, sample_rows
 from surelabel.checks.groups import ids_and_groups
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError, quoted
-from surelabel.core.labels import MISSING, UNKNOWN, Column, check_class_count, class_array, decode, with_lookalikes
+from surelabel.core.labels import (
+    MISSING,
+    UNKNOWN,
+    Column,
+    check_class_count,
+    class_array,
+    class_shares,
+    decode,
+    with_lookalikes,
+)
 from surelabel.core.matching import match_labels
 from surelabel.core.probs import Probs
+from surelabel.core.votes import votes_in
 from surelabel.model.cleaning.progress import NO_LABEL_CODES, Goal, History
 from surelabel.model.cleaning.risk import RiskModel
-from surelabel.model.finding import class_shares, evidence_of
+from surelabel.model.finding import evidence_of
 
 SAMPLE, SAMPLE_SHARE = 100, 0.1  # the random rows that come first, and the most of the table that they take
 
@@ -83,6 +93,7 @@ def risk_model(
     given: np.ndarray,
     seed: int,
     *,
+    labels: Any = None,
     X: Any = None,
     probs: Any = None,
     evidence: Any = None,
@@ -95,12 +106,14 @@ def risk_model(
         raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
     if X is None and (encoder or estimator is not None or learner != "auto"):
         raise InputError("encoder, estimator and learner go with X.")
-    evidence = evidence_of(evidence, len(given))
+    evidence, votes = evidence_of(evidence, len(given)), votes_in(labels, classes)
+    if votes is not None and len(votes) != len(given):
+        raise InputError(f"The votes are on {len(votes):,} items, and the job has {len(given):,}.")
     if X is None:
         table = Probs.of(class_shares(given, len(classes)) if probs is None else probs)
         if table.values.shape != (len(given), len(classes)):
             raise InputError(f"probs must have shape {(len(given), len(classes))}; got {table.values.shape}.")
-        return RiskModel(given, Context(None, evidence, seed, blind=probs is None), table)
+        return RiskModel(given, Context(None, evidence, seed, blind=probs is None, votes=votes), table)
     from surelabel.features.inputs import copy_numbers  # scikit-learn is slow to load
     from surelabel.model.table import rows_for
     from surelabel.model.training_set import FitSettings, TrainingSet
@@ -112,5 +125,5 @@ def risk_model(
     settings = FitSettings.of(rows, estimator, encoder, learner, classes=classes, seed=seed)
     _, inputs, usable = settings.prepare(rows, given)
     together = record.with_copies(copy_numbers(rows), keep=False).together
-    training = TrainingSet(inputs, usable, nobody, nobody, together, len(classes), settings, evidence)
+    training = TrainingSet(inputs, usable, nobody, nobody, together, len(classes), settings, evidence, votes)
     return RiskModel(given, training.context, training=training)

@@ -23,6 +23,8 @@ class Auto(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
         network = data.favours_network
         if len(data.meta) < ENOUGH_TO_CORRECT:  # each is the best on average for its kind of model
+            if data.votes is not None:
+                return CORRECT.model(data, shown)
             plain = PRUNE if not network and any(each.name == "network" for each in data.learners) else CE
             return (CO_TEACHING if network else plain).model(data, shown)
         able = [method for method in CANDIDATES if network or not method.needs_network]

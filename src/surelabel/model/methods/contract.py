@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from surelabel.checks.record import CheckRecord
 from surelabel.learners.fitted import Model
 from surelabel.model.training_set import TrainingSet
 
@@ -32,6 +33,11 @@ class Method(ABC):
     name: str
     needs_verified: ClassVar[bool] = False
     needs_network: ClassVar[bool] = False
+    learns_from_votes: ClassVar[bool] = False
+
+    def needs_sample(self, record: CheckRecord) -> bool:
+        """Votes can stand in for verified rows, for a method that ``learns_from_votes``."""
+        return self.needs_verified and not (self.learns_from_votes and record.votes is not None)
 
     @abstractmethod
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:

@@ -13,10 +13,10 @@ NEGLIGIBLE = 0.025  # of the table: so few meta rows aren't worth a second model
 class Correct(Method):
     """Two rounds. The first is ``TrainingSet.corrected``."""
 
-    needs_verified = True
+    needs_verified = learns_from_votes = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if shown.all() and np.mean(~data.beside_meta) < NEGLIGIBLE:
+        if shown.all() and 0 < np.mean(~data.beside_meta) < NEGLIGIBLE:
             return self.model(data, data.beside_meta)
         return TrainedModel(self.name, data.refit(data.corrected, data.corrected_targets(data.corrected.probs), shown))
 
