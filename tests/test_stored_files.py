@@ -19,6 +19,8 @@ from surelabel.core import schema
 from surelabel.files.dataset import Dataset
 
 FOLDERS = sorted(Path(make.__file__).parent.glob("format-*"))
+# Some pickles hold another library's objects, which an older version of it can't open.
+HELD = {"table": ("pandas", "3"), "estimator": ("sklearn", "1.8"), "pipeline": ("sklearn", "1.8")}
 
 
 def test_every_format_has_its_fixtures():
@@ -57,6 +59,8 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("folder", FOLDERS)
 @pytest.mark.parametrize("name", [*make.CLASSIFIERS, *make.PREDICTORS, "estimator", "pipeline", "custom", "results"])
 def test_a_pickle_opens_whole_and_can_be_stored_again(folder, name, tmp_path):
+    if name in HELD:
+        pytest.importorskip(*HELD[name])
     expected = json.loads((folder / "outputs.json").read_text())[name]
     opened = joblib.load(folder / "pickles" / f"{name}.joblib")
     for thing in (opened, pickle.loads(pickle.dumps(opened))):

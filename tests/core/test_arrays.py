@@ -40,6 +40,11 @@ def test_a_masked_probability_is_a_gap():
         sl.find_label_errors(GIVEN, masked)
 
 
+def test_noise_is_not_drawn_for_what_lies_under_a_mask():
+    with pytest.raises(sl.InputError, match="integers"):
+        sl.noise.corrupt(WITH_GAPS["masked"](TRUE), sl.noise.symmetric(3, 0.1))
+
+
 def test_tensors_with_gradients_and_arrow_columns_in_any_order():
     expected = sl.find_label_errors(GIVEN, PROBS).flagged
     tensor, table = torch.tensor(PROBS, requires_grad=True), pa.table({NAMES[k]: PROBS[:, k] for k in (2, 0, 1)})

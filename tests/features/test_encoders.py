@@ -54,7 +54,8 @@ def tiny_vision(family, folder):
     """A saved model with random weights, and the pictures as its input."""
     torch.manual_seed(0)
     model = hf.AutoModel.from_config(hf.AutoConfig.for_model(family, **FAMILIES[family][0])).eval()
-    processor = hf.ViTImageProcessorPil(size={"height": 32, "width": 32})
+    kind = getattr(hf, "ViTImageProcessorPil", None) or hf.ViTImageProcessor  # its name in early transformers 5
+    processor = kind(size={"height": 32, "width": 32})
     for part in (model, processor):
         part.save_pretrained(folder)
     return model, processor(images=PICTURES, return_tensors="pt")["pixel_values"]

@@ -235,7 +235,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31))
 
     def _rows(self, X: Any, *, reset: bool) -> Any:
-        rows = rows_for(X, self.estimator)
+        rows = rows_for(X, self.estimator, fitting=reset)
         validate_data(self, rows.to_frame() if rows.ndim == 1 else rows, reset=reset, skip_check_array=True)
         return rows
 

@@ -26,13 +26,14 @@ from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.training_set import FitSettings, TrainingSet
 
 
-def rows_for(X: Any, estimator: Any) -> Any:
+def rows_for(X: Any, estimator: Any, *, fitting: bool = True) -> Any:
     """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects. An array of
     images keeps its shape."""
     X = familiar(X)
     if estimator is None:
         return as_rows(X)
-    check_whole(estimator)
+    if fitting:
+        check_whole(estimator)
     rows = as_rows(X, any_shape=True)
     flat = isinstance(rows, pd.DataFrame) and not isinstance(X, pd.DataFrame) and np.ndim(X[:1]) == 1
     return rows.iloc[:, 0] if flat and takes_raw_rows(estimator, rows) else rows
