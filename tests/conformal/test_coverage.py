@@ -73,7 +73,7 @@ def test_awkward_probabilities_are_covered(world, score):
 
 def test_one_row_too_few_gives_full_sets_and_says_how_many_are_needed():
     probs, labels = smooth(np.random.default_rng(0), 18)
-    with pytest.warns(sl.SurelabelWarning, match="at least 19 calibration rows and has 18"):
+    with pytest.warns(sl.SurelabelWarning, match="at least 19 calibration rows.* 18"):
         assert np.asarray(sl.calibrate(labels, probs, noise=0).predict(probs)).all()
 
 
