@@ -80,3 +80,11 @@ def answer_on_page(queue, true, most=None):
     for _ in range(most or len(true)):
         for row in queue.next_rows(1):
             queue.record(row, true[row])
+
+
+def voted(true, skills, seed=0, present=1.0):
+    """A column of votes for each skill, which is the share that are right. The others fall on any other class."""
+    rng, k = np.random.default_rng([seed, 2]), true.max() + 1
+    shape = len(true), len(skills)
+    votes = np.where(rng.random(shape) < skills, true[:, None], (true[:, None] + rng.integers(1, k, shape)) % k)
+    return np.where(rng.random(shape) < present, votes, np.nan)

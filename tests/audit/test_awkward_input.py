@@ -64,3 +64,10 @@ def test_columns_in_the_wrong_order_are_noticed():
     given, probs, _ = noisy(0, 500)
     with pytest.warns(sl.SurelabelWarning, match="another order"):
         sl.find_label_errors(given, np.roll(probs, 1, axis=1))
+
+
+def test_a_list_of_one_label_is_that_label_and_several_are_warned_of():
+    probs = np.eye(3)[np.arange(30) % 3] * 0.7 + 0.1
+    assert sl.find_label_errors(pd.Series([["a"], ["b"], ["c"]] * 10), probs).classes.tolist() == ["a", "b", "c"]
+    with pytest.warns(sl.SurelabelWarning, match="Multi-label"):
+        sl.find_label_errors(["a", "a|b", "b"] * 10, probs)

@@ -9,7 +9,7 @@ from worlds import noisy
 
 
 def test_a_sample_grows_and_keeps_answers_and_notes(cli, news):
-    assert "95% sets whose real coverage" in cli("sample train.csv --label topic -n 60 --out s.csv").out
+    assert "95% sets that really hold the true label" in cli("sample train.csv --label topic -n 60 --out s.csv").out
     first = pd.read_csv("s.csv")
     first.assign(verified_label="space", remark="=hm").to_csv("s.csv", index=False, sep=";")
     cli("sample train.csv --label topic -n 90 --out s.csv")

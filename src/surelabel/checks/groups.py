@@ -17,7 +17,7 @@ TOLERATED = 0.2  # times alpha: the coverage that may be lost at worst, which is
 MOST_SHARED = 0.1  # beyond this, fewer than ten groups count, whatever alpha is
 REPEATED_IDS = (
     "Some ids repeat, so the rows that share one are taken as a group, and rows are named by position. If that is "
-    "right, name the column with --group (groups=) instead."
+    "right, name the column with --group (groups=) instead. If each row is one person's vote, add --annotator."
 )
 
 

@@ -23,6 +23,7 @@ from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, with_lookalikes
+from surelabel.core.multi_label import warn_of_several
 from surelabel.core.votes import Votes, votes_in
 
 FEW_RELABELLED = 0.05  # of the wrong labels that the sample found may since have been changed, or else one
@@ -78,6 +79,7 @@ class CheckRecord:
         labels: Any = None,
     ) -> "CheckRecord":
         """``labels`` are what ``given`` was coded from."""
+        warn_of_several([name for name in classes.tolist() if isinstance(name, str)])
         picked = Checks.of(corrections, "corrections", len(given))
         drawn = Checks.of(verified, "verified", len(given)).reusing(picked).skipping(UNCLEAR)
         picked = picked.skipping(UNCLEAR).skipping(NO_CLASS)

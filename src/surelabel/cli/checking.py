@@ -16,16 +16,26 @@ from surelabel.files import export as exporting
 from surelabel.files.changes import Changes
 from surelabel.files.check_file import CheckFile
 from surelabel.files.check_reading import read_checks
+from surelabel.files.consensus_export import consensus_in, export_consensus
 from surelabel.files.inputs import Inputs
 from surelabel.files.runs import LABELS, check_flags
 from surelabel.files.sampling import extended, reusing
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
+from surelabel.model.finding import find_label_errors
 from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 
 TYPICAL_NOISE = 0.2
+SHAPED = "Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom."
+SOURCES = {
+    "plurality": "keep the plurality of their votes",
+    "overruled": "have it overruled",
+    "checked": "were checked",
+    "model": "have no vote and the model's label",
+    "": "have no vote and no label",
+}
 FATES = {"keep": "kept as they are (see --flagged)", "drop": "dropped", "relabel": "given their suggested label"}
 
 
@@ -103,18 +113,20 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     check_choice("--flagged", flagged, FATES)
     if flagged != "keep" and run is None:
         raise InputError(f"--flagged {flagged} needs --run, the folder with the flags.")
-    if not (source.verified or source.corrections or run):
+    if not (source.verified or source.corrections or run or source.has_votes):
         raise InputError("There is nothing to apply. Pass --verified, --corrections, or --run with --flagged.")
     check_targets([out], [*source.files, *([run / LABELS] if run else [])])
     if run and flagged != "keep":
         check_flags(run)
+    if source.has_votes:
+        return _export_votes(source, out, run, flagged)
     with noting():
         inputs = Inputs.read(source)
         changes = Changes.of(inputs, run)
         relabelled, dropped = (changes.suspects if flagged == action else {} for action in ("relabel", "drop"))
         exporting.export(inputs.data, changes.corrected | relabelled, dropped, out, encoding=source.encoding)
         if relabelled or dropped:
-            warn("Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom.")
+            warn(SHAPED)
     counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
     say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
     if changes.corrected:
@@ -124,3 +136,23 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
         )
     if run is not None:
         say(f"{len(changes.suspects):,} flagged rows that nobody checked were {FATES[flagged]}.")
+
+
+def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> None:
+    with noting():
+        inputs = Inputs.read(source)
+        data, changes = inputs.data, Changes.of(inputs, run)
+        if run is None:
+            audit = find_label_errors(data.given, corrections=inputs.picked, **inputs.checks())
+            assert audit.p_suggested is not None
+            consensus = audit.suggested, audit.p_suggested
+            warn("This consensus hasn't seen the other columns. For a better one, pass an audit's folder as --run.")
+        else:
+            consensus = consensus_in(run, data)
+            warn(SHAPED)
+        counts = export_consensus(data, consensus, changes.checked, changes.suspects if flagged == "drop" else (), out)
+    parts = ", ".join(f"{counts[name]:,} {words}" for name, words in SOURCES.items() if name in counts)
+    say(f"Wrote {sum(counts.values()):,} items to {out}, with their labels in the column {data.label}: {parts}.")
+    say("The consensus is an estimate, with no certificate. `surelabel clean --relabel` on the votes gives one.")
+    if changes.checked:
+        say(f"For a guarantee, use these checks with {source.path}. In {out} they are spent.")

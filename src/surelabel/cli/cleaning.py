@@ -67,7 +67,7 @@ def clean(
 def opened(
     source: Source, out: Path, goal: dict[str, Any], model: dict[str, Any], *, restart: bool = False
 ) -> JobFolder:
-    own = [out / name for name in (JOURNAL, BATCH, SUMMARY, REPORT, *table_names(source.path).values())]
+    own = [out / name for name in (JOURNAL, BATCH, SUMMARY, REPORT, *table_names(source).values())]
     check_targets(own, source.files)
     check_targets([out / VERIFIED, out / CORRECTIONS], replace(source, verified=None, corrections=None).files)
     inputs = Inputs.read(source)
@@ -86,7 +86,7 @@ def opened(
 
 def _job(inputs: Inputs, **options: Any) -> Cleaning:
     data = inputs.data
-    return Cleaning(data.labels, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
+    return Cleaning(data.given, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
 
 
 def written(folder: JobFolder, notes: list[str], typed: dict[str, Any]) -> CleaningRun:

@@ -16,6 +16,10 @@ READING, SETS, AUDIT = "Reading the data", "Prediction sets", "Wrong labels"
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, or a folder of images.")]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit or calibrate wrote.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of labels. A folder of images needs none.")]
+Labels = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="The column of labels; repeat it for each annotator's. A folder of images needs none."),
+]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 Verified = Annotated[
@@ -27,6 +31,10 @@ Seed = Annotated[int, Option(min=0, show_default=False, metavar="N", help="The s
 Id = Annotated[
     str | None,
     Option("--id", metavar="COL", help="Name rows by this column, not by position.", rich_help_panel=READING),
+]
+Annotator = Annotated[
+    str | None,
+    Option(metavar="COL", help="Each row is a vote by this person, on the item of --id.", rich_help_panel=READING),
 ]
 Group = Annotated[
     str | None,
@@ -167,9 +175,8 @@ def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
 
 def source(**files: Any) -> Callable[[Any], Any]:
     """The table and how to read it, with the options for those of ``Source``'s other ``files`` that a command takes."""
-    return bundle(
-        "source", Source, path=Data, label=Label, **files, id_column=Id, group=Group, ignore=Ignore, encoding=Encoding
-    )
+    reading = {"id_column": Id, "annotator": Annotator, "group": Group, "ignore": Ignore, "encoding": Encoding}
+    return bundle("source", Source, path=Data, label=Labels, **files, **reading)
 
 
 sets = bundle("sets", SetFlags, **SetFlags.__annotations__)

@@ -20,7 +20,7 @@ from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
 from surelabel.features.kinds import column_kind
 from surelabel.files.inputs import Inputs, read_noise
-from surelabel.files.runs import LABELS, REPORT, SUMMARY, looked_before
+from surelabel.files.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
 from surelabel.files.source import Source
 from surelabel.files.targets import check_targets
 from surelabel.model.classifier import SureClassifier
@@ -40,13 +40,13 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
     with noting() as notes:
         inputs, columns = _read(source, out), dict[str, Any]()
         if source.probs is None:
-            X, columns = _features(inputs, needed=not source.evidence)
+            X, columns = _features(inputs, needed=not (source.evidence or source.has_votes))
             options["X"] = None if X.empty else X
         else:
             options["probs"], options["classes"] = inputs.probs()
         checks = inputs.checks(regrown=looked_before(out, inputs))
         found = find_label_errors(
-            inputs.data.labels, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
+            inputs.data.given, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
         )
         run = Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns)
         _finish(run, out, typed)
@@ -65,7 +65,7 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
     model = SureClassifier(**vars(_set_options(sets, inputs.data.classes)), **options)
     model.fit(
         X,
-        inputs.data.labels,
+        inputs.data.given,
         corrections=inputs.picked,
         evidence=inputs.data.evidence(),
         **inputs.checks(regrown=regrown),
@@ -81,7 +81,9 @@ def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, 
         inputs.warn_of_unnamed_groups()
         labels, (probs, classes) = inputs.data.labels, inputs.probs()
         options = _set_options(sets, match_labels(labels, probs, classes)[0].tolist())
-        predictor = calibrate_sets(labels, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options))
+        predictor = calibrate_sets(
+            inputs.data.given, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options)
+        )
         rows = split_verified(**inputs.checks(), seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
         run = Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview)
@@ -97,7 +99,9 @@ def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
 
 
 def _read(source: Source, out: Path) -> Inputs:
-    check_targets([out / name for name in (LABELS, SUMMARY, REPORT, f"{MODEL}/{INDEX}")], source.files)
+    check_targets(
+        [out / name for name in (LABELS, ANNOTATORS, MORE_VOTES, SUMMARY, REPORT, f"{MODEL}/{INDEX}")], source.files
+    )
     inputs = Inputs.read(source)
     inputs.data.check_classes()
     return inputs

@@ -15,6 +15,7 @@ import pandas as pd
 
 from surelabel.core.arrays import familiar
 from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.label_lists import unlisted
 
 MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
@@ -62,7 +63,10 @@ class Column:
         if length is not None and len(labels) != length:
             hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
             raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
-        index, distinct = pd.factorize(pd.Series(labels))
+        cells = pd.Series(labels)
+        if cells.dtype == object and len(cells) and isinstance(cells.iloc[cells.notna().argmax()], list | np.ndarray):
+            cells = cells.map(unlisted)
+        index, distinct = pd.factorize(cells)
         values = [value.item() if isinstance(value, np.generic) else value for value in distinct.tolist()]
         # Arrow's and pandas's nullable floats hold NaN as a value, beside their own mark for a gap.
         blank = np.array([not v.strip() if isinstance(v, str) else v != v for v in values], dtype=bool)

@@ -59,6 +59,11 @@ class CheckFile:
         cells = self.others.reindex(index=self.rows, columns=[name])[name]
         return np.array(["" if pd.isna(cell) else str(from_text(cell)) for cell in cells.tolist()], dtype=object)
 
+    def numbers(self, name: str) -> np.ndarray:
+        """The same as numbers, with either decimal mark."""
+        cells = self.others[name].reindex(self.rows).str.replace(",", ".")
+        return pd.to_numeric(cells, "coerce").to_numpy(np.float64)
+
     def noting(self, name: str, rows: Any, text: str | list[str]) -> "CheckFile":
         """With ``text`` in one of the other columns, for some of its rows."""
         cells = self.column(name)

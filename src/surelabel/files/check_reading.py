@@ -22,7 +22,7 @@ from surelabel.files.spreadsheet import from_text
 from surelabel.files.tables import Table, read_table
 
 SHEET_LINE, FROM_RUN = "spreadsheet_line", "from_run"
-RANKING_COLUMNS = ("suggested_label", "p_wrong", "flagged", "checked", SHEET_LINE, FROM_RUN)
+RANKING_COLUMNS = ("suggested_label", "p_wrong", "flagged", "p_suggested", "checked", SHEET_LINE, FROM_RUN)
 
 
 class _Lookup:
@@ -86,6 +86,8 @@ def read_checks(
     if (given := file.find("given_label")) is None and not length_in(file):
         warn(f"{path} has no given_label column, so less confirms that its rows match the data's.")
     labels = [] if given is None else [_answers(file.frame[given], data)]
+    if data.votes is not None and (data.ids is not None or len(data.table.frame.columns) > 1):
+        labels = []  # a plurality changes as votes arrive, so it vouches for a row only where nothing else can
     if labels and length_in(file):  # an export gives a row its answer
         labels.append(np.where(pd.notna(answers), answers, labels[0]))
     aside = np.array([name.startswith(SET_ASIDE) for name in names], dtype=bool)
@@ -151,8 +153,9 @@ def _rows(file: Table, names: np.ndarray, lines: Lines, data: Dataset) -> np.nda
     raise InputError(
         f"{file.path} is for other data, or the rows have shifted and can't be found by their content: {cause}. Use "
         "the table as it was, or start a new file."
-        + f" If no row has moved, delete the file's {KEY_COLUMN} column."
-        * bool(fits.all() and length_in(file))
+        + " If only votes were added, delete the file's given_label column."
+        * bool(data.votes is not None and lines.labels)
+        + f" If no row has moved, delete the file's {KEY_COLUMN} column." * bool(fits.all() and length_in(file))
     )
 
 

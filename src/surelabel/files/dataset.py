@@ -13,6 +13,7 @@ from surelabel.checks.groups import REPEATED_IDS, linked
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import check_class_count
 from surelabel.core.probs import open_array
+from surelabel.core.votes import Votes
 from surelabel.features.images import holds_image_urls, holds_images
 from surelabel.features.kinds import check_width, is_flat
 from surelabel.features.readings import Notation
@@ -22,6 +23,7 @@ from surelabel.files.image_folders import LABEL, PATH
 from surelabel.files.spellings import cell_text, merged_labels
 from surelabel.files.tables import Table, name_key, read_table
 from surelabel.files.useless import INDEX_NAME, copies_label, is_id, why_useless
+from surelabel.files.vote_tables import CONSENSUS, PROBABILITY, SOURCE, items_of
 
 EVIDENCE = "evidence"
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
@@ -37,6 +39,7 @@ class Dataset:
         reserved: the columns that have a role or are ignored, each with the reason that it isn't a feature.
         groups: each row's group, if a column of them was named.
         evidence_columns: those that bear on the labels. One may mark the groups too, as an annotator's name does.
+        votes: if the file holds several annotators' labels. The table then has one row an item, and their plurality.
     """
 
     table: Table
@@ -46,38 +49,48 @@ class Dataset:
     reserved: dict[str, str]
     groups: np.ndarray | None = None
     evidence_columns: tuple[str, ...] = ()
+    votes: Votes | None = None
 
     @classmethod
     def read(
         cls,
         path: Path,
-        label: str | None,
+        label: str | Sequence[str] | None,
         *,
+        annotator: str | None = None,
         id_column: str | None = None,
         group: str | None = None,
         ignore: Sequence[str] = (),
         evidence: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
-        expect = [*filter(None, [label, id_column, group]), *ignore, *evidence]
-        table = read_table(path, expect=expect, encoding=encoding, label=label)
-        if table.of_images:
+        columns, votes = [label] if isinstance(label, str) else [*dict.fromkeys(label or ())], None
+        roles, label = [*filter(None, [id_column, group]), *ignore, *evidence], next(iter(columns), None)
+        table = read_table(path, expect=[*columns, *filter(None, [annotator]), *roles], encoding=encoding, label=label)
+        if columns and (annotator or columns[1:]):
+            id_column = PATH if table.of_images else id_column
+            table, label, votes = items_of(table, columns, annotator, id_column, roles)
+        elif table.of_images:
             label, id_column = _label_of_images(table, label), PATH
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
-        labels = merged_labels(table.frame[label])
+        labels = merged_labels(table.frame[label]) if votes is None else votes.plurality.astype(object)
         if 0 < len(blank := np.flatnonzero(pd.isna(labels))) < len(labels):
             warn(
-                f"Rows without a label are kept, unlabelled: {quoted(blank, most=5)}. Delete any that isn't data, "
-                "such as totals or units."
+                f"{'Rows without a label' if votes is None else 'Items without a vote'} are kept, unlabelled: "
+                f"{quoted(blank, most=5)}. Delete any that isn't data, such as totals or units."
             )
         reserved = {table.require(name): "ignored" for name in ignore}
         reserved |= {table.require(name): EVIDENCE for name in evidence}
         if reserved.get(label) == EVIDENCE:
             raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")
-        reserved[label] = "the label"
-        data = cls(table, label, labels, None, reserved, evidence_columns=tuple(map(table.require, evidence)))
+        exported = filter(
+            None, (table.find(label + end) for end in (PROBABILITY, SOURCE) if label.startswith(CONSENSUS))
+        )
+        reserved = dict.fromkeys(exported, "about the consensus") | reserved
+        reserved[label] = "the label" if votes is None else "the votes"
+        data = cls(table, label, labels, None, reserved, None, tuple(map(table.require, evidence)), votes)
         named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
         if label in named:
             raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
@@ -90,6 +103,11 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def given(self) -> Votes | np.ndarray:
+        """The labels as the library takes them."""
+        return self.labels if self.votes is None else self.votes
 
     @property
     def row_names(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import pyarrow
 import pyarrow.parquet
 
 from surelabel.core.errors import InputError
+from surelabel.core.label_lists import is_list
 from surelabel.core.labels import NoLabel
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
@@ -23,7 +24,6 @@ from surelabel.files.dataset import Dataset
 from surelabel.files.delimited import QUOTED, one_row_a_line
 from surelabel.files.formats import format_of, inner_suffix, open_text
 from surelabel.files.json_rows import is_array, object_spans, with_value
-from surelabel.files.label_lists import is_list
 from surelabel.files.parquet import parquet_batches
 from surelabel.files.spellings import cell_text, label_cells
 from surelabel.files.tables import Table
@@ -56,13 +56,20 @@ def export(
     *,
     encoding: str | None = None,
     beside: Path | None = None,
+    added: Mapping[str, np.ndarray] | None = None,
 ) -> None:
-    """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to."""
+    """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to.
+
+    Votes become a new table, with one row an item and the ``added`` columns.
+    """
     source, kind = data.table.path, format_of(out)
-    edit = _Edit(data.table, data.label, _own_cells(data, labels), frozenset(dropped), encoding)
+    table = replace(data.table, frame=data.table.frame.assign(**added)) if added else data.table
+    edit = _Edit(table, data.label, _own_cells(data, labels), frozenset(dropped), encoding)
     same = kind == format_of(source) and (inner_suffix(source) == ".tsv") == (inner_suffix(out) == ".tsv")
+    same &= data.votes is None
     if not (same and kind in _IN_PLACE) and kind not in ("text", "parquet"):
-        raise InputError(f"Can't write {out}. Export to the table's own format, to CSV or to Parquet.")
+        own = "the table's own format, to " * (data.votes is None)
+        raise InputError(f"Can't write {out}. Export to {own}CSV or to Parquet.")
     with replacing(out) as target:
         if same:
             _IN_PLACE[kind](edit, target)

@@ -45,6 +45,7 @@ class Inputs:
         data = Dataset.read(
             source.path,
             source.label,
+            annotator=source.annotator,
             id_column=source.id_column,
             group=source.group,
             ignore=source.ignore or (),

@@ -12,19 +12,23 @@ from surelabel.core.store import MODEL
 from surelabel.files.check_file import CheckFile
 from surelabel.files.check_reading import FROM_RUN, read_checks
 from surelabel.files.dataset import Dataset
+from surelabel.files.formats import format_of, own_suffix
 from surelabel.files.inputs import Inputs
-from surelabel.files.tables import format_of
+from surelabel.files.source import Source
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
+ANNOTATORS, MORE_VOTES = "annotators.csv", "more_votes.csv"
 SUMMARY_VERSION = 1
 VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
 WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
 MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
 
 
-def table_names(source: Path) -> dict[bool, str]:
-    """The cleaned table's name with a certificate, and without."""
-    suffix = ".csv" if format_of(source) == "folder" else source.suffix
+def table_names(source: Source) -> dict[bool, str]:
+    """The cleaned table's name with a certificate, and without. Votes become a new table, of items."""
+    suffix = own_suffix(source.path)
+    if source.has_votes:
+        suffix = ".parquet" if format_of(source.path) in ("parquet", "json") else ".csv"
     return {True: f"cleaned{suffix}", False: f"cleaned_so_far{suffix}"}
 
 

@@ -9,7 +9,7 @@ class Source:
     """A table, how to read it, and the files that go with it."""
 
     path: Path
-    label: str | None = None
+    label: str | list[str] | None = None
     id_column: str | None = None
     ignore: list[str] | None = None
     encoding: str | None = None
@@ -20,6 +20,11 @@ class Source:
     embeddings: Path | None = None
     group: str | None = None
     evidence: list[str] | None = None
+    annotator: str | None = None
+
+    @property
+    def has_votes(self) -> bool:
+        return self.annotator is not None or (isinstance(self.label, list) and len(set(self.label)) > 1)
 
     @property
     def files(self) -> list[Path]:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.label_lists import JOINT, is_list, unlisted
 from surelabel.core.labels import spelling_key
+from surelabel.core.multi_label import warn_of_several
 from surelabel.files.cells import NO_VALUE
-from surelabel.files.label_lists import JOINT, is_list, unlisted, warn_of_several
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
@@ -57,7 +58,7 @@ def merged_labels(column: pd.Series) -> np.ndarray:
         warn(f"Label spellings were merged: {'; '.join(merged[:10])}{'; and more' * (len(merged) > 10)}.")
     pairs = () if cells is column else zip(cells, column, strict=True)
     listed = {cell for cell, own in pairs if JOINT in str(cell) and JOINT not in str(own)}
-    warn_of_several(column.name, list(chosen.values()), listed)
+    warn_of_several(list(chosen.values()), listed)
     numbers = {key: int(key) for key in chosen if _WHOLE_NUMBER.fullmatch(key)}
     if len(numbers) > 1 and set(chosen) - set(numbers) <= NO_VALUE - {"none"}:
         if len(chosen) > len(numbers):

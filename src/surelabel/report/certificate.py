@@ -38,7 +38,7 @@ class CleaningRun:
 
     @property
     def table(self) -> Path:
-        return self.out / table_names(self.inputs.data.table.path)[bool(self.result.certificate)]
+        return self.out / table_names(self.inputs.source)[bool(self.result.certificate)]
 
     @property
     def facts(self) -> list[str]:
@@ -96,7 +96,7 @@ class CleaningRun:
                 run=self, digest=digest, classes=classes, today=datetime.date.today()
             )
             (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
-            (self.out / table_names(data.table.path)[not result.certificate]).unlink(missing_ok=True)
+            (self.out / table_names(self.inputs.source)[not result.certificate]).unlink(missing_ok=True)
 
     def _summary(self, digest: str) -> dict[str, Any]:
         data, result, forecast = self.inputs.data, self.result, self.forecast

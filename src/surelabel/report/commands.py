@@ -11,7 +11,7 @@ from typing import Any
 
 from surelabel.files.source import Source
 
-READING = ("label", "id", "group", "ignore", "encoding")
+READING = ("label", "id", "annotator", "group", "ignore", "encoding")
 CHECKS = ("verified", "corrections")
 WINDOWS = os.name == "nt"
 

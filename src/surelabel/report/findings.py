@@ -1,6 +1,6 @@
 """A run's results in plain words, for the terminal and the top of the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,14 @@ import pandas as pd
 from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
+from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.report.run import Run
 
 METHOD_WORDS = {
     "ce": "plain training, which takes every label as right",
     "prune": "training without the rows that look wrong",
-    "correct": "training on labels that were corrected with the help of the verified rows",
+    "correct": "training on labels that were corrected by what the checks or votes show",
     "conf_mwn": "training that gives doubtful rows less weight, so as to keep the sets small",
     "ce_mwn": "training that gives doubtful rows less weight",
     "blend": "a mix of two models, one trained on corrected labels and one that gives doubtful rows less weight",
@@ -24,6 +25,12 @@ METHOD_WORDS = {
     "ce_conftr": "plain training that also aims at small sets",
 }
 ALL_CHECKED = Guarantee("exact", "Every label was checked.", assumptions=("The answers are right.",))
+AGREED = Guarantee(
+    "none",
+    "It rests on agreement alone. People share mistakes, and only verified rows reveal those.",
+    advice="`surelabel clean --relabel` gives a consensus with a certificate.",
+)
+CORRECTED = replace(AGREED, statement="It is an estimate, which has learned from the verified rows.")
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ def findings(run: Run) -> list[Finding]:
     found = []
     if run.audit:
         found = [_how_many(run, run.audit), _which(run, run.audit)] if run.unchecked else [_all_checked(run, run.audit)]
+        found += [_consensus(run, run.audit)] if run.data.votes is not None and run.unchecked else []
     return found + ([_how_good(run, run.predictor)] if run.predictor else [])
 
 
@@ -82,7 +90,8 @@ def _all_checked(run: Run, audit: Audit) -> Finding:
 def _how_many(run: Run, audit: Audit) -> Finding:
     found, left = _found(audit), _left(run, audit, audit.noise_rate)
     share = f"{left / run.labelled:.1%}"
-    gist = f"About {left:,.0f} of the {run.labelled:,} labels ({share}) are wrong"
+    labels = "labels" if run.data.votes is None else "labels with the most votes"
+    gist = f"About {left:,.0f} of the {run.labelled:,} {labels} ({share}) are wrong"
     gist += f", besides the {found:,} that checks have found." if found else "."
     if audit.noise_interval and audit.noise_guarantee.level != "none":
         low, high = (_left(run, audit, rate) for rate in audit.noise_interval)
@@ -112,6 +121,26 @@ def _which(run: Run, audit: Audit) -> Finding:
         if pair.rows >= 2:
             more.append(f"The commonest mistake seems to be “{pair.true}” labelled as “{pair.given}”.")
     return Finding("Which ones?", f"{flagged:,} flagged", gist, surety, more, audit.guarantee)
+
+
+def _consensus(run: Run, audit: Audit) -> Finding:
+    table = audit.annotators
+    assert table is not None
+    changed = int(np.sum((audit.suggested != run.data.labels)[audit.suspects]))
+    gist = (
+        f"The consensus weighs each vote by its annotator's record, and overrules the most votes on "
+        f"{counted(changed, 'unchecked item')}."
+    )
+    ranked, more = table.dropna(subset="rank"), []
+    if len(ranked) > 1:
+        low, high = ranked["accuracy"].agg(["min", "max"])
+        more.append(f"The annotators are right about {low:.0%} to {high:.0%} of the time.")
+    if len(poor := ranked.index[ranked["remark"] != ""]):
+        more.append(f"These do no better than guessing, and the consensus allows for that: {quoted(poor)}.")
+    measured = audit.noise_guarantee.level != "none"
+    return Finding(
+        "What do the votes come to?", f"{changed:,} overruled", gist, "", more, CORRECTED if measured else AGREED
+    )
 
 
 def _how_good(run: Run, predictor: SetPredictor) -> Finding:

@@ -6,14 +6,16 @@ from pathlib import Path
 from surelabel.core.errors import warn
 from surelabel.core.store import MODEL
 from surelabel.core.writing import staged
-from surelabel.files.runs import LABELS, REPORT, SUMMARY
+from surelabel.files.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY
 from surelabel.files.spreadsheet import write_csv
 from surelabel.report.page import render
 from surelabel.report.run import Run
+from surelabel.report.voting import annotators_frame, more_votes_frame
 
 
 def write_run(run: Run, out: Path) -> None:
-    for name, made in ((LABELS, run.audit), (MODEL, run.predictor)):
+    voted = run.audit if run.data.votes is not None else None
+    for name, made in ((LABELS, run.audit), (ANNOTATORS, voted), (MODEL, run.predictor)):
         if not made and (out / name).exists():
             warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     summary = json.dumps(run.summary(), indent=1, ensure_ascii=False, allow_nan=False)
@@ -23,5 +25,8 @@ def write_run(run: Run, out: Path) -> None:
         (scratch / REPORT).write_text(report, encoding="utf-8", errors="replace")
         if run.audit:
             write_csv(scratch / LABELS, run.labels())
+        if voted:
+            write_csv(scratch / ANNOTATORS, [annotators_frame(voted)])
+            write_csv(scratch / MORE_VOTES, [more_votes_frame(voted, run.data)])
         if saved := run.model or run.predictor:
             saved.save(scratch / MODEL)

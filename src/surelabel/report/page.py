@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
 from surelabel.files.display import data_uri
-from surelabel.report import plots, shown_rows
+from surelabel.report import plots, shown_rows, voting
 from surelabel.report.findings import findings, least_covered, method_words
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
@@ -29,6 +29,7 @@ def render(run: Run, out: Path) -> str:
         findings=findings(run),
         steps=next_steps(run, out),
         audit=run.audit and run.unchecked and _audit_section(run, run.audit),
+        voting=run.audit and run.data.votes is not None and voting.section(run.audit, run.data),
         sets=run.preview and _sets_section(run, run.preview),
         weights=training and training.weight_curves is not None and _drawn(plots.weight_curve, training),
         method_words=method_words,

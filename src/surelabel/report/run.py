@@ -126,7 +126,7 @@ class Run:
             piece = ranked.iloc[span]
             piece = piece.assign(
                 row=names[piece.index],
-                p_wrong=piece["p_wrong"].astype(float).round(6),
+                **{name: piece[name].astype(float).round(6) for name in ("p_wrong", "p_suggested") if name in piece},
                 checked=self.audit.checked[piece.index],
                 **({} if self.sheet_lines is None else {SHEET_LINE: self.sheet_lines[piece.index]}),
                 **{FROM_RUN: self.name},
@@ -149,6 +149,7 @@ class Run:
                 "group": data.group_columns,
                 "evidence": data.evidence_columns,
                 "classes": data.classes,
+                "votes": None if data.votes is None else len(data.votes.rows),
                 "columns_used": self.used,
                 "columns_left_out": self.left_out,
                 "verified": self.verified,
@@ -174,6 +175,7 @@ def _audit_summary(audit: Audit) -> dict[str, Any]:
         "noise_interval": audit.noise_interval,
         "noise_guarantee": encode(audit.noise_guarantee, tagged=False),
         "confused_pairs": audit.confused_pairs().to_dict("records"),
+        "agreement": audit.agreement,
         "noise_by_class": audit.noise_by_class().reset_index().to_dict("records"),
     }
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surelabel.checks.drawing import advised_size
 from surelabel.conformal.quantile import least_rows
+from surelabel.files.formats import own_suffix
 from surelabel.files.runs import table_names
 from surelabel.report.commands import CHECKS, Commands, shell_line, unused
 from surelabel.report.run import Run
@@ -28,15 +29,17 @@ def next_steps(run: Run, out: Path) -> list[Step]:
         steps.append(_fixing(run, commands, out))
         if len(run.data) >= LEAST_TO_CERTIFY:
             words = f"Or, in place of all that, check just enough rows to certify that at most {TARGET:.0%} are wrong."
-            steps.append(Step(words, [start.line("clean", *CHECKS, *MODELLING, target=TARGET, out=unused("job"))]))
+            goal = {"relabel": run.inputs.source.has_votes or None, "target": TARGET, "out": unused("job")}
+            steps.append(Step(words, [start.line("clean", *CHECKS, *MODELLING, **goal)]))
     elif run.audit:
-        steps.append(Step("Write your table with the checked labels applied.", [_export(commands)]))
+        steps.append(Step("Write your table with the checked labels applied.", [_export(run, commands, out)]))
     return steps + ([prediction_step(run, out)] if run.predictor else [])
 
 
 def prediction_step(run: Run, out: Path) -> Step:
     source = run.inputs.source
-    new = "new_probs.npy" if not run.model else "new_images" if source.path.is_dir() else f"new{source.path.suffix}"
+    rows = "new_images" if run.data.table.of_images else f"new{own_suffix(source.path)}"
+    new = rows if run.model else "new_probs.npy"
     vectors = source.embeddings and "new_embeddings.npy"
     own = f"{'rows' if run.model else 'probabilities'} in place of {new}" + f" and {vectors}" * bool(vectors)
     command = shell_line("predict", out, new, embeddings=vectors, encoding=source.encoding, out=unused("sets.csv"))
@@ -82,9 +85,17 @@ def _fixing(run: Run, commands: Commands, out: Path) -> Step:
     commands = commands.changed(corrections=commands.options["corrections"] or unused("corrections.csv"))
     return Step(
         f"Check the likeliest wrong labels, run {run.command} again with your answers, and write the mended table.",
-        [commands.line("review", "corrections", run=out), commands.again(run.command, out), _export(commands)],
+        [
+            commands.line("review", "corrections", run=out),
+            commands.again(run.command, out),
+            _export(run, commands, out),
+        ],
     )
 
 
-def _export(commands: Commands) -> str:
-    return commands.line("export", *CHECKS, out=unused(table_names(commands.table)[True]))
+def _export(run: Run, commands: Commands, out: Path) -> str:
+    """A consensus comes from the run."""
+    source = run.inputs.source
+    return commands.line(
+        "export", *CHECKS, run=out if source.has_votes else None, out=unused(table_names(source)[True])
+    )

@@ -57,6 +57,9 @@ class CleaningQueue(_JobQueue):
         elif self.answer_of(row)[0] is not None:
             self.job.withdraw([row])
 
+    def shows_votes(self, row: int) -> bool:
+        return row not in self.job.history.progress.sample
+
     def following(self) -> Queue | None:
         return SecondLookQueue(self.folder, self.second_look) if self.second_look and self.job.done else None
 

@@ -137,8 +137,7 @@ class SuspectQueue(FileQueue):
     def __init__(self, data: Dataset, path: Path, encoding: str | None, suspects: CheckFile, split: str) -> None:
         super().__init__(data, path, encoding)
         self.suspects, self.split = suspects, split
-        chances = pd.to_numeric(suspects.others["p_wrong"].reindex(suspects.rows).str.replace(",", "."), "coerce")
-        self._chances = chances.fillna(0).to_numpy()
+        self._chances = np.nan_to_num(suspects.numbers("p_wrong"))
         self._depth = max(RECENT, int(np.sum(self._chances >= 1 / ONE_IN)))
 
     @property
@@ -147,6 +146,9 @@ class SuspectQueue(FileQueue):
 
     def _with(self, checks: CheckFile, answers: dict[int, tuple[Any, str]]) -> CheckFile:
         return super()._with(checks, answers).noting(RANKED_WITH, [*answers], self.split)
+
+    def shows_votes(self, row: int) -> bool:
+        return True
 
     def opinion(self, row: int) -> dict[str, Any]:
         found: dict[str, Any] = {"given": self.data.labels[row]}

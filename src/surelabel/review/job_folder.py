@@ -111,7 +111,7 @@ class JobFolder:
 
     def _void_certificate(self) -> None:
         """At once, so that no error or kill leaves one beside answers that it doesn't know."""
-        if (table := self.path / table_names(self.data.table.path)[True]).exists():
+        if (table := self.path / table_names(self.inputs.source)[True]).exists():
             for path in (self.path / SUMMARY, self.path / REPORT, table):
                 path.unlink(missing_ok=True)
 

@@ -76,6 +76,10 @@ class Queue(ABC):
         """What the page says of the row's label. Nothing, where a guarantee rests on the answers."""
         return {}
 
+    def shows_votes(self, row: int) -> bool:
+        """Whether a person may ask for the row's votes. Never in a random sample, whose answers they would sway."""
+        return False
+
     def following(self) -> "Queue | None":
         """What comes once every row here has its answer."""
         return None

@@ -76,9 +76,16 @@ class Views:
             "fields": self._fields(row, LONGEST_FIELD),
             "pictures": pictures,
             "faults": faults,
+            "votes": self._votes(row),
             "given": as_name(self.data.labels[row]) if self._shows_label(row) else None,
             "answer": as_name(self.desk.queue.answer_of(row)[0]),
         } | {name: value if name == "p_wrong" else as_name(value) for name, value in opinion.items()}
+
+    def _votes(self, row: int) -> list[tuple[str, str]]:
+        votes = self.data.votes
+        if votes is None or not self.desk.queue.shows_votes(row):
+            return []
+        return [(str(who), str(label)) for who, label in votes.of_item(row)]
 
     def key(self, row: int) -> str:
         """It ties an answer to its row and its job, should the page outlive the command that showed the row."""

@@ -104,6 +104,8 @@ function showRow(row) {
     return [element("dt", properties, name), element("dd", properties, text)];
   }));
   $("fields").className = fields.length === 1 ? "single" : "";
+  Object.assign($("votes"), { hidden: !row.votes.length, open: false });
+  $("cast").replaceChildren(...row.votes.map(([who, label]) => element("li", {}, element("bdi", {}, who), ": ", element("b", {}, label))));
   $("row").scrollTop = 0;
   $("opinion").hidden = $("keep").hidden = row.given === null;
   $("opinion").replaceChildren("Given: ", element("b", {}, row.given));
