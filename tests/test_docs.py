@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from worlds import answer_on_page, articles, noisy
+from worlds import answer_on_page, articles, noisy, voted
 
 import surelabel as sl
 
@@ -30,6 +31,10 @@ def a_users_files(tmp_path, monkeypatch):
         _, probs, _ = noisy(0, len(frame), 3, signal=0)
         probs[np.arange(len(frame)), np.unique(true, return_inverse=True)[1]] += 2
         np.save(tmp_path / f"{probs_name}.npy", probs / 3)
+
+    codes, names = pd.factorize(true)
+    votes = pd.DataFrame(names[voted(codes, [0.9, 0.8, 0.7]).astype(int)], columns=["ann", "bo", "cy"])
+    votes.assign(text=frame["text"]).to_csv(tmp_path / "votes.csv", index=False)
 
     def serve(queue, *_, **__):
         answer_on_page(queue, true, 5 if hasattr(queue, "suspects") else None)

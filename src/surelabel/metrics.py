@@ -1,5 +1,6 @@
 """Measures of prediction sets, and what to expect of them from a number of calibration rows."""
 
+from surelabel.audit.true_figures import true_accuracy, true_coverage
 from surelabel.conformal.metrics import (
     accuracy,
     cov_gap,
@@ -31,4 +32,6 @@ __all__ = [
     "single_share",
     "size_histogram",
     "sscv",
+    "true_accuracy",
+    "true_coverage",
 ]

@@ -70,16 +70,20 @@ def agreement(votes: Votes) -> float | None:
     return float(1 - (n - 1) * within / among) if (among := n**2 - totals @ totals) else None
 
 
-def figures_of(votes: Votes, chances: np.ndarray, checked: Checked, halves: Sequence[Opinion]) -> dict[str, np.ndarray]:
-    """``checked`` rows count by their true labels. The ``halves`` of a random sample correct the other rows."""
-    settled, n_annotators = chances.copy(), len(votes.annotators)
-    settled[checked.rows] = checked.codes[:, None] == np.arange(chances.shape[1])
-    right, made = _of_votes(votes, settled), np.bincount(votes.who, minlength=n_annotators)
-    seen = np.isin(votes.rows, checked.rows)
-    accuracy, ends = _by_agreement(right, votes.who, made)
+def figures_of(
+    votes: Votes, agreed: np.ndarray, chances: np.ndarray, checked: Checked, halves: Sequence[Opinion]
+) -> dict[str, np.ndarray]:
+    """``agreed`` are the rows' chances by agreement alone, and ``chances`` the best ones. ``checked`` rows count by
+    their true labels, and the ``halves`` of a random sample correct the other rows."""
+    n_annotators, truths = len(votes.annotators), checked.codes[:, None] == np.arange(chances.shape[1])
+    settled, made = chances.copy(), np.bincount(votes.who, minlength=n_annotators)
+    settled[checked.rows] = truths
+    seen, guess = np.isin(votes.rows, checked.rows), _of_votes(votes, agreed)
+    accuracy, ends = _by_agreement(np.where(seen, _of_votes(votes, settled), guess), votes.who, made)
     measured = np.zeros(n_annotators, dtype=bool)
     if halves:
-        accuracy, ends, measured = _corrected(votes, halves, accuracy, ends)
+        unseen = np.bincount(votes.who, ~seen, n_annotators) / made.clip(1)
+        accuracy, ends, measured = _corrected(votes, halves, guess, unseen, accuracy, ends)
     nothing = np.where(made, 1, np.nan)
     return {
         "votes": made,
@@ -106,10 +110,15 @@ def _by_agreement(right: np.ndarray, who: np.ndarray, made: np.ndarray) -> tuple
 
 
 def _corrected(
-    votes: Votes, halves: Sequence[Opinion], accuracy: np.ndarray, ends: np.ndarray
+    votes: Votes,
+    halves: Sequence[Opinion],
+    guess: np.ndarray,
+    unseen: np.ndarray,
+    accuracy: np.ndarray,
+    ends: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Everyone moves by what the checks show the crowd's estimate to be off. An annotator with enough checked votes
-    gets the noise rate's interval, which holds whatever mistakes are shared."""
+    """Everyone's ``unseen`` share of votes moves by what the checks show the ``guess`` to be off. An annotator with
+    enough checked votes gets the noise rate's interval, which holds whatever mistakes are shared."""
     true, half = np.zeros((2, len(votes)), dtype=int)
     for number, (checked, _) in enumerate(halves, 1):
         true[checked.rows], half[checked.rows] = checked.codes, number
@@ -117,12 +126,12 @@ def _corrected(
     p_wrong = np.stack([1 - _of_votes(votes, chances) for _, chances in halves])
     at = np.flatnonzero(half)
     if len(at):
-        residuals = p_wrong[half[at] - 1, at] - wrong[at]
+        residuals = ~wrong[at] - guess[at]
         shift = residuals.mean()
         by_item = np.bincount(votes.rows[at], residuals - shift)  # an item's votes are off together
         margin = stats.norm.ppf(TAILS[1]) * np.sqrt(by_item @ by_item + 1) / len(at)
-        ends = (accuracy + shift + [[-1], [1]] * np.hypot(ends - accuracy, margin)).clip(0, 1)
-        accuracy = accuracy + shift
+        accuracy, reach = accuracy + unseen * shift, np.hypot(ends - accuracy, unseen * margin)
+        ends = (accuracy + [[-1], [1]] * reach).clip(0, 1)
     measured = np.bincount(votes.who[at], minlength=len(accuracy)) >= LEAST_CHECKED
     for who, own in enumerate(rows_by_class(votes.who, len(accuracy))):
         if measured[who]:

@@ -176,7 +176,7 @@ def _panel(
     opinions = [(half, opinion.chances) for half, opinion in halves if opinion.chances is not None]
     return annotators.Panel(
         names=[name if isinstance(name, int | str) else str(name) for name in votes.annotators.tolist()],
-        figures=annotators.figures_of(votes, chances, checked, opinions),
+        figures=annotators.figures_of(votes, context.consensus(probs).fitted, chances, checked, opinions),
         agreement=annotators.agreement(votes),
         counts=votes.counts,
         gains=context.consensus(probs).gain_of_a_vote(),

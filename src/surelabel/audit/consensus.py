@@ -81,12 +81,14 @@ class Consensus:
 
     Attributes:
         chances: of being the true label.
+        fitted: the same if the annotators erred independently, as EM takes them to. Their accuracies go by these.
         evidence: the log-likelihood of the item's votes, relative to the best class's.
         shares: of the item's votes.
         crowd: P(vote = column | true = row) for the average vote.
     """
 
     chances: np.ndarray
+    fitted: np.ndarray
     evidence: np.ndarray
     shares: np.ndarray
     crowd: np.ndarray
@@ -106,7 +108,7 @@ class Consensus:
         evidence -= evidence.max(axis=1, keepdims=True)
         evidence /= 1 + ALIKE * (counts - 1).clip(0)
         shares = (tally / counts.clip(1)).astype(np.float32)
-        return cls(special.softmax(prior.logits + evidence, axis=1), evidence, shares, crowd)
+        return cls(special.softmax(prior.logits + evidence, axis=1), chances, evidence, shares, crowd)
 
     def gain_of_a_vote(self) -> np.ndarray:
         """By how much one more average vote would raise each consensus's chance of being right: it must be for the

@@ -35,7 +35,7 @@ class Rate:
     high: float
     rows: int
     checked: int
-    found: int
+    found: float
 
     def claim(self) -> Guarantee:
         """The level never depends on the answers: among the samples that it then called exact, too few would cover."""
@@ -50,25 +50,25 @@ class Rate:
 
 @dataclass(frozen=True)
 class Fold:
-    """Some verified rows, and a p_wrong for every row that was fitted without them."""
+    """Some verified rows, and a p_wrong for every row that was fitted without them. ``wrong`` is from 0 to 1."""
 
     rows: np.ndarray
     wrong: np.ndarray
     p_wrong: np.ndarray
 
 
-def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
+def noise_rate(folds: Sequence[Fold], members: np.ndarray, *, caution: float = 1.0) -> Rate:
     """The share of wrong labels among the rows at the rising positions ``members``.
 
     The checked rows count as found. The others count by their mean p_wrong, corrected by the mean of wrong − p_wrong
     on the checked rows. The correction makes the estimate unbiased however poor p_wrong is; a good p_wrong only
-    narrows the interval.
+    narrows the interval. ``caution`` is the weight of the unseen error that it allows for at each end.
     """
     unchecked = members[~np.isin(members, np.concatenate([fold.rows for fold in folds]), kind="table")]
-    found, residuals, predicted = 0, np.empty(0), 0.0
+    found, residuals, predicted = 0.0, np.empty(0), 0.0
     for fold in folds:
         inside = np.isin(fold.rows, members, kind="table")
-        found += int(fold.wrong[inside].sum())
+        found += float(fold.wrong[inside].sum())
         residuals = np.append(residuals, fold.wrong[inside] - fold.p_wrong[fold.rows[inside]])
         predicted += inside.sum() * fold.p_wrong[unchecked].sum()
     n, total = len(residuals), len(members)
@@ -77,8 +77,8 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray) -> Rate:
     left = predicted / n + len(unchecked) * residuals.mean() if 0 < found < n else len(unchecked) * found / n
     top = max(fold.p_wrong[unchecked].max(initial=0) for fold in folds)
     bottom = min(fold.p_wrong[unchecked].min(initial=1) for fold in folds)
-    low = predicted / n + _quantile_of_sum(np.append(residuals, -top), len(unchecked), (1 - CONFIDENCE) / 2)
-    high = predicted / n + _quantile_of_sum(np.append(residuals, 1 - bottom), len(unchecked), (1 + CONFIDENCE) / 2)
+    low = predicted / n + _quantile_of_sum(residuals, -top, caution, len(unchecked), (1 - CONFIDENCE) / 2)
+    high = predicted / n + _quantile_of_sum(residuals, 1 - bottom, caution, len(unchecked), (1 + CONFIDENCE) / 2)
     share, low, high = (found + np.clip([left, min(low, left), max(high, left)], 0, len(unchecked))) / total
     return Rate(float(share), float(low), float(high), total, n, found)
 
@@ -88,16 +88,17 @@ def best_guess(measured: Any, expected: Any, checked: Any) -> Any:
     return expected + (measured - expected) * checked / (checked + MODEL_WORTH)
 
 
-def _quantile_of_sum(seen: np.ndarray, draws: int, level: float) -> float:
+def _quantile_of_sum(seen: np.ndarray, extreme: float, caution: float, draws: int, level: float) -> float:
     """A quantile of the sum of ``draws`` more values from a Pólya urn that starts with ``seen``, by its three moments.
 
-    The caller adds one value at the worst extreme, because a good p_wrong errs so seldom that a sample may show no
-    error. For values of 0 and 1 and many draws, that gives Clopper and Pearson's interval.
+    The urn also holds the worst ``extreme``, because a good p_wrong errs so seldom that a sample may show no error. For
+    values of 0 and 1 and many draws, a weight of 1 gives Clopper and Pearson's interval, and ½ nearly Jeffreys's.
     """
-    n, centred = len(seen), seen - seen.mean()
+    values, weights = np.append(seen, extreme), np.append(np.ones(len(seen)), caution)
+    n, mean = weights.sum(), np.average(values, weights=weights)
+    second, third = (np.average((values - mean) ** power, weights=weights) for power in (2, 3))
     spread = draws * (draws + n) / (n + 1)
-    variance = spread * np.mean(centred**2)
-    if not variance:
-        return float(draws * seen.mean())
-    skew = spread * (2 * draws + n) / (n + 2) * np.mean(centred**3) / variance**1.5
-    return float(stats.pearson3.ppf(level, skew, draws * seen.mean(), np.sqrt(variance)))
+    if not (variance := spread * second):
+        return float(draws * mean)
+    skew = spread * (2 * draws + n) / (n + 2) * third / variance**1.5
+    return float(stats.pearson3.ppf(level, skew, draws * mean, np.sqrt(variance)))

@@ -109,12 +109,13 @@ def sample(
     out: Annotated[Path, Option(metavar="FILE", help="The CSV to write. An earlier sample there is extended.")],
     extend: Annotated[Path | None, Option(metavar="FILE", help="An earlier sample to start from.")] = None,
     alpha: o.Alpha = 0.05,
+    max_error: Annotated[float, Option(metavar="SHARE", help="The --max-error to plan for.")] = 0.02,
     seed: o.Seed = 0,
 ) -> None:
     """Draw random rows to check. They are what every guarantee rests on."""
     from surelabel.cli import checking
 
-    checking.sample(source, n, out, extend, alpha, seed)
+    checking.sample(source, n, out, extend, alpha, max_error, seed)
 
 
 @app.command()
@@ -248,20 +249,22 @@ def predict(
 @app.command()
 def evaluate(
     run: o.RunFolder,
-    test: Annotated[Path, Argument(metavar="TEST", help="Rows with true labels that the model never saw.")],
+    test: Annotated[Path, Argument(metavar="TEST", help="Labelled rows that the model never saw.")],
     *,
     label: o.Label = None,
+    verified: o.Verified = None,
+    versus: Annotated[Path | None, Option(metavar="DIR", help="Another model from fit, to compare with.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     probs: Annotated[Path | None, Option(metavar="FILE", help="After calibrate: these rows' probabilities.")] = None,
     embeddings: o.Embeddings = None,
     id_column: o.Id = None,
     encoding: o.Encoding = None,
 ) -> None:
-    """Measure coverage, set size and accuracy."""
+    """Measure accuracy, coverage and set size, also where some of the test labels are wrong."""
     from surelabel.cli import predicting
 
-    source = Source(test, label, id_column, None, encoding, probs=probs, embeddings=embeddings)
-    predicting.evaluate(run, source, as_json=as_json)
+    source = Source(test, label, id_column, None, encoding, verified, probs=probs, embeddings=embeddings)
+    predicting.evaluate(run, source, versus, as_json=as_json)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.cli import serving
 from surelabel.cli.page_options import PageFlags
 from surelabel.cli.terminal import noting, say
+from surelabel.conformal.acceptance import least_accepted, passes
 from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
@@ -27,7 +28,7 @@ from surelabel.model.finding import find_label_errors
 from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 
-TYPICAL_NOISE = 0.2
+TYPICAL_NOISE, CONFIDENCE = 0.2, 0.95
 SHAPED = "Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom."
 SOURCES = {
     "plurality": "keep the plurality of their votes",
@@ -39,9 +40,12 @@ SOURCES = {
 FATES = {"keep": "kept as they are (see --flagged)", "drop": "dropped", "relabel": "given their suggested label"}
 
 
-def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: float, seed: int) -> None:
+def sample(
+    source: Source, size: int, out: Path, earlier: Path | None, alpha: float, max_error: float, seed: int
+) -> None:
     check_csv(out)
     check_share("alpha", alpha)
+    check_share("--max-error", max_error)
     check_targets([out], source.files)
     if earlier is not None and out.exists() and not (earlier.exists() and out.samefile(earlier)):
         raise InputError(f"{out} exists and may hold answers. Choose another --out, or extend that file.")
@@ -63,6 +67,7 @@ def sample(source: Source, size: int, out: Path, earlier: Path | None, alpha: fl
     if reused := checks.answered.sum() - answered:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
     _say_what_it_buys(n, alpha)
+    say(_acceptance_for(n, max_error), indent=2)
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
@@ -86,6 +91,17 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
     shortest = 1 / (0.1 * (calibrating + 1))
     if shortest < 1:
         say(f"A list with at most 10% false flags, if {shortest:.1%} of the rows or more are plainly wrong.", indent=2)
+
+
+def _acceptance_for(n: int, max_error: float) -> str:
+    calibrating, least = int(CALIBRATION_SHARE * n), least_accepted(max_error, CONFIDENCE)
+    goal = f"predictions accepted with at most {percent(max_error)} mistakes (--max-error)"
+    if calibrating < least:
+        return f"No {goal}: those need {least / CALIBRATION_SHARE:,.0f} rows at the very least."
+    rows = max(least, calibrating // 2)
+    allowed = np.sum(passes(rows, np.arange(rows), max_error, CONFIDENCE, 1.0)) - 1
+    errs = f"errs in under {allowed / rows:.1%} of" if allowed else "makes next to no mistakes in"
+    return f"Some {goal}, if the model {errs} its surest {rows / calibrating:.0%} of rows."
 
 
 def review(

@@ -111,4 +111,9 @@ def _compare(runs: dict[str, Run], test: Dataset) -> None:
     say(f"On {len(test)} test images".ljust(26) + "".join(name.rjust(15) for name in METHODS.values()), style="bold")
     for title, (key, form) in lines.items():
         say(title.ljust(24) + "".join(format(part[key], form).rjust(15) for part in figures), indent=2)
+    if any(part["coverage"] < 1 - ALPHA for part in figures):
+        say(
+            "The target is for the average model. With so few checked rows and test images, one can fall short.",
+            indent=2,
+        )
     say()

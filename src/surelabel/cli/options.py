@@ -130,6 +130,13 @@ Noise = Annotated[
 Margin = Annotated[
     str, Option(metavar="NAME", help="With --noise: auto, average, high_probability or none.", rich_help_panel=SETS)
 ]
+MaxError = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="Accept the predictions that need no person, with at most this share of mistakes."),
+]
+Confidence = Annotated[
+    float, Option(metavar="SHARE", help="The chance that the bound of --max-error holds.", rich_help_panel=SETS)
+]
 
 
 @dataclass(frozen=True)
@@ -146,6 +153,8 @@ class SetFlags:
     never_empty: NeverEmpty = False
     noise: Noise = None
     margin: Margin = "auto"
+    max_error: MaxError = None
+    confidence: Confidence = 0.95
 
 
 def _default(kind: Any, option: str, hint: Any) -> Any:

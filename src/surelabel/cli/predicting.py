@@ -2,67 +2,81 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surelabel.cli.terminal import noting, say
-from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.core.guarantee import percent
+from surelabel.core.errors import InputError
 from surelabel.core.progress import track
-from surelabel.core.schema import encode
-from surelabel.files.new_rows import load_model, sets_and_labels, sets_frame, sets_in_pieces
+from surelabel.files.inputs import Inputs
+from surelabel.files.new_rows import load_model, sets_frame, sets_in_pieces, sets_of
 from surelabel.files.runs import LABELS, read_summary
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
+from surelabel.report.commands import shell_line
+from surelabel.report.evaluation import Evaluation
 
 
 def predict(run: Path, source: Source, out: Path) -> None:
     check_csv(out)
     check_targets([out], [*source.files, run / LABELS])
     with noting():
-        model, totals = load_model(run, source), np.zeros(2, dtype=np.int64)
-        pieces = sets_in_pieces(model, source, read_summary(run).get("data", {}).get("id"))
+        model, totals = load_model(run, source), np.zeros(3, dtype=np.int64)
+        pieces, rule = (
+            sets_in_pieces(model, source, read_summary(run).get("data", {}).get("id")),
+            _predictor(model).acceptance,
+        )
 
         def frames() -> Iterator[pd.DataFrame]:
             for ids, sets in track(pieces, "Predicting"):
-                yield sets_frame(totals[0] + np.arange(len(sets)) if ids is None else ids, sets)
-                totals[:] += len(sets), sets.sizes.sum()
+                yield sets_frame(totals[0] + np.arange(len(sets)) if ids is None else ids, sets, accepting=bool(rule))
+                totals[:] += len(sets), sets.sizes.sum(), sets.accepted.sum()
 
         write_csv(out, frames())
-    guarantee = model.guarantee if isinstance(model, SetPredictor) else model.guarantee_
+    guarantee = _predictor(model).guarantee
     say(f"Wrote {totals[0]:,} sets to {out}, with {totals[1] / totals[0]:.2f} labels on average.")
     say(f"{guarantee.headline}. {guarantee.statement}")
+    if rule:
+        say(f"{totals[2]:,} predictions ({totals[2] / totals[0]:.0%}) are accepted. The other rows need a person.")
+        say(f"{rule.guarantee.headline}. {rule.guarantee.statement}")
 
 
-def evaluate(run: Path, source: Source, *, as_json: bool) -> None:
+def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -> None:
     with noting():
-        model = load_model(run, source)
-        sets, labels = sets_and_labels(model, source, read_summary(run).get("data", {}))
-        figures = metrics.evaluate(sets, labels)
+        model, trained = load_model(run, source), read_summary(run).get("data", {})
+        inputs = Inputs.read(source := replace(source, label=source.label or trained.get("label")))
+        sets, other = sets_of(model, inputs.data, source, trained.get("id")), None
+        if versus is not None:
+            own = replace(source, probs=None)
+            if isinstance(rival := load_model(versus, own), SetPredictor):
+                raise InputError(f"--versus needs a model from fit, and {versus} has only a calibration.")
+            other = str(versus), sets_of(rival, inputs.data, own, None)
+        audit = getattr(model, "audit_", None)
+        noise = audit.noise_rate if audit else trained.get("wrong_share")
+        found = Evaluation(inputs, _predictor(model), sets, noise, other)
+        figures = found.as_json()
     if as_json:
-        print(json.dumps(figures | {"guarantee": encode(sets.guarantee, tagged=False)}, allow_nan=False))
-        return
-    low, high = figures["coverage_interval"]
-    worst = min(figures["coverage_by_class"], key=lambda part: part["coverage"])
-    say(f"{figures['rows']:,} labelled rows of {source.path}", style="bold")
-    say(
-        f"Coverage    {figures['coverage']:.1%} (95% interval {low:.1%} to {high:.1%}; target "
-        f"{percent(1 - sets.alpha)})"
-    )
-    say(
-        f"Set size    {figures['mean_size']:.2f} ({figures['single_share']:.0%} single, {figures['empty_share']:.0%} "
-        "empty)"
-    )
-    say(f"Accuracy    {figures['accuracy']:.1%}")
-    say(f"Worst class {worst['class']}, covered in {worst['coverage']:.1%} of its {worst['rows']:,} rows")
-    predictor = model if isinstance(model, SetPredictor) else model.predictor_
-    if (stray := predictor.coverage_range()) and stray[0] < 1:
-        say(
-            f"A calibration on {predictor.n_calibration:,} rows usually lands between {stray[0]:.1%} and "
-            f"{stray[1]:.1%}."
-        )
-    say(f"{sets.guarantee.headline}.")
+        return print(json.dumps(figures, allow_nan=False))
+    for heading, lines in found.tables().items():
+        say(heading, style="bold")
+        for name, words in lines:
+            say(f"{name:12}{words}", indent=2)
+    say()
+    for remark in figures["notes"]:
+        say(remark)
+    if commands := found.commands():
+        say("To find out, check a random sample of the test rows, and evaluate again:")
+        options = {"label": source.label, "id": source.id_column, "versus": versus, "verified": found.new_sample}
+        options |= {name: getattr(source, name) for name in ("probs", "embeddings", "encoding")}
+        for command in [*commands, shell_line("evaluate", run, source.path, **options)]:
+            say(command, indent=2, wrap=False)
+
+
+def _predictor(model: Any) -> SetPredictor:
+    return model if isinstance(model, SetPredictor) else model.predictor_

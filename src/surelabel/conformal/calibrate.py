@@ -1,14 +1,13 @@
 """``calibrate``: prediction sets from any model's probabilities."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surelabel.checks.answers import Checked
-from surelabel.checks.reasons import weakened
 from surelabel.checks.record import CheckRecord
+from surelabel.conformal.acceptance import Trial
 from surelabel.conformal.calibrator import Calibrator
 from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import SetPredictor
@@ -39,6 +38,8 @@ def calibrate(
     folds: Any = None,
     ids: Any = None,
     groups: Any = None,
+    max_error: float | None = None,
+    confidence: float = 0.95,
 ) -> SetPredictor:
     """Calibrate prediction sets that miss at most ``alpha`` of the time.
 
@@ -67,6 +68,8 @@ def calibrate(
         ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
         groups: each row's customer, patient or the like. The claim is then about the rows of new groups, and the model
             must have seen no row of a calibration row's group.
+        max_error, confidence: also mark predictions as ``accepted``, so that with this confidence at most that share
+            of them is wrong. It needs true labels. ``predictor.acceptance`` has the threshold and its guarantee.
 
     Example:
         >>> predictor = calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
@@ -84,7 +87,8 @@ def calibrate(
         roles = record.split_roles(tune=tune)
         calibration = roles.calibration
         calibrator = calibrator.tuned(table, roles.tuning) if tune else calibrator
-        predictor = calibrator.across(record.groups, calibration).split(table, calibration)
+        rehearsal = Trial.of(table, roles.meta.rows, roles.meta.codes) if roles.meta else None
+        predictor = calibrator.across(record.groups, calibration).split(table, calibration, rehearsal)
     else:
         calibration = record.cv_plus_rows
         numbers = _fold_numbers(folds, record, calibration.rows)
@@ -95,7 +99,7 @@ def calibrate(
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
     reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
-    return replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
+    return predictor.weakened_by(reasons)
 
 
 def _fold_numbers(folds: Any, record: CheckRecord, rows: np.ndarray) -> tuple[np.ndarray, int]:

@@ -9,6 +9,7 @@ from surelabel.checks.answers import Checked
 from surelabel.checks.groups import Groups, Spread
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
+from surelabel.conformal.acceptance import Acceptance, Trial, find_threshold
 from surelabel.conformal.classwise import pooled_thresholds
 from surelabel.conformal.noisy import KnownNoise
 from surelabel.conformal.options import SetOptions
@@ -53,6 +54,11 @@ class Calibrator:
             raise InputError(
                 "Calibration on noisy labels has a guarantee only in its plain form: not by class, not CV+."
             )
+        check_share("confidence", options.confidence)
+        if options.max_error is not None:
+            check_share("max_error", options.max_error)
+            if cv_plus or known is not None:
+                raise InputError("max_error needs true labels of rows that one model never saw: no CV+, no noise rate.")
         if options.tune and cv_plus:
             raise InputError("Under CV+ every row calibrates, so none is left to tune the score on.")
         if options.tune and len(score.candidates()) == 1:
@@ -82,7 +88,7 @@ class Calibrator:
 
         return min((replace(self, score=score) for score in self.score.candidates()), key=total_size)
 
-    def split(self, probs: Probs, calibration: Checked) -> SplitPredictor:
+    def split(self, probs: Probs, calibration: Checked, rehearsal: Trial | None) -> SplitPredictor:
         thresholds, pooled = self._thresholds(probs, calibration)
         n, full = len(calibration), np.isposinf(thresholds)
         if self.noise is not None:
@@ -94,7 +100,28 @@ class Calibrator:
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
         kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"
-        return SplitPredictor(thresholds=thresholds, pooled=pooled, calibration=kind, **self._common(probs, n, claim))
+        accepting: dict[str, Any] = {
+            "acceptance": self._acceptance(probs, calibration, rehearsal),
+            "rehearsal": rehearsal,
+        }
+        return SplitPredictor(
+            thresholds=thresholds, pooled=pooled, calibration=kind, **accepting, **self._common(probs, n, claim)
+        )
+
+    def _acceptance(self, probs: Probs, calibration: Checked, rehearsal: Trial | None) -> Acceptance | None:
+        max_error, confidence, n, threshold = self.options.max_error, self.options.confidence, len(calibration), None
+        if max_error is None:
+            return None
+        worth = self.spread.effective_groups / n if self.spread and n else 1.0
+        if self.worth != "given" and n:
+            trial = Trial.of(probs, calibration.rows, calibration.codes)
+            threshold = find_threshold(trial, rehearsal, max_error, confidence, worth=worth, seed=self.seed)
+        claim = claims.acceptance_claim(self.worth, n, max_error, confidence, worth, found=threshold is not None)
+        if self.spread:
+            claim = claims.for_new_groups(claim, self.spread, self.alpha)
+        return Acceptance(max_error=max_error, confidence=confidence, threshold=threshold, guarantee=claim).claiming(
+            claim
+        )
 
     def cv_plus(self, probs: Probs, calibration: Checked, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""

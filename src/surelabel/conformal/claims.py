@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.groups import Spread
 from surelabel.checks.reasons import GROUPED, too_few_groups, weakened
+from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
 from surelabel.core.errors import warn
@@ -18,6 +20,7 @@ ALIKE = (
     "calibration row."
 )
 ALIKE_BY_FOLD = "New rows come from the same source, and each fold's model is trained the same way, without that fold."
+ALL_TRUE = "The labels are all true, as you stated."
 INDEPENDENT_GROUPS = "Groups are independent of one another, and the model never saw a calibration row's group."
 
 
@@ -36,7 +39,7 @@ def coverage_claim(worth: str, n: int, bound: float, scope: str = "", alike: str
             "check a random sample (`surelabel sample`) and pass it as verified."
         )
         return Guarantee("exact", statement, "given labels", bound, (alike, INDEPENDENT_ROWS), advice)
-    source = RANDOM_SAMPLE if worth == "verified" else "The labels are all true, as you stated."
+    source = RANDOM_SAMPLE if worth == "verified" else ALL_TRUE
     return Guarantee("exact", statement, "true labels", bound, (source, alike, INDEPENDENT_ROWS))
 
 
@@ -61,6 +64,36 @@ def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: 
             f"Sets hold every known class, but {unknown:,} calibration labels are none of them.", advice
         )
     return replace(claim, statement="Every set holds every known class.", advice=f"{advice} {claim.advice}".strip())
+
+
+def acceptance_claim(
+    worth: str, n: int, max_error: float, confidence: float, row_worth: float, *, found: bool
+) -> Guarantee:
+    """If no threshold was ``found``, it says why, and warns."""
+    level, least = percent(max_error), math.ceil(least_accepted(max_error, confidence) / row_worth)
+    if found:
+        statement = (
+            f"With {percent(confidence)} confidence, at most {level} of the accepted predictions for new rows are "
+            f"wrong, over all classes together. {_worked_out(n, 'verified rows' if worth == 'verified' else 'rows')}"
+        )
+        source = RANDOM_SAMPLE if worth == "verified" else ALL_TRUE
+        chosen = f"The {level} was chosen before anyone saw how many predictions it accepts."
+        return Guarantee("exact", statement, "true labels", max_error, (source, ALIKE, INDEPENDENT_ROWS, chosen))
+    verified = f", which takes about {math.ceil(least / CALIBRATION_SHARE):,} verified rows" * (worth != "true")
+    needs = f"A bound of {level} needs at least {least:,} calibration rows{verified}"
+    if worth == "given":
+        why = "only true labels can show how often a prediction is wrong, and no row is verified"
+        advice = f"Check a random sample (`surelabel sample`), or pass noise=0 if all labels are true. {needs}."
+    elif n < least:
+        why, advice = f"only {n:,} rows calibrate", f"{needs}, and several times as many unless the model seldom errs."
+    else:
+        why = f"the {n:,} calibration rows don't show even the surest predictions to be wrong that seldom"
+        advice = (
+            "A better model, more verified rows or a higher max_error would help. Choose one change by the report's "
+            "plot: trying until something is accepted breaks the bound."
+        )
+    warn(f"No prediction is accepted: {why}. {advice}")
+    return Guarantee("none", f"No prediction is accepted: {why}.", advice=advice)
 
 
 def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:

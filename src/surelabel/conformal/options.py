@@ -16,6 +16,8 @@ class SetOptions:
     tune: bool
     noise: Any
     margin: str
+    max_error: float | None
+    confidence: float
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "SetOptions":

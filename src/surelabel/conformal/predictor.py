@@ -3,11 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from surelabel.checks.reasons import Reason, weakened
+from surelabel.conformal.acceptance import Acceptance, Trial
 from surelabel.conformal.planning import range_as_if
 from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score
@@ -32,6 +34,8 @@ class SetPredictor(Stored, ABC):
         n_calibration: how many rows calibrated.
         rounding: the relative precision of their probabilities' type.
         effective_groups: how many equal groups they are worth; None if rows are independent.
+        acceptance: with ``max_error``, the rule for the predictions that need no person.
+        rehearsal: the predictions for the meta rows, by which to plan such a rule.
     """
 
     classes: np.ndarray
@@ -43,6 +47,8 @@ class SetPredictor(Stored, ABC):
     guarantee: Guarantee
     rounding: float = 2.0**-24
     effective_groups: float | None = None
+    acceptance: Acceptance | None = None
+    rehearsal: Trial | None = None
 
     @abstractmethod
     def predict(self, probs: Any) -> PredictionSets:
@@ -54,6 +60,10 @@ class SetPredictor(Stored, ABC):
         None unless it is marginal, on labels taken as they are.
         """
         return None
+
+    def weakened_by(self, reasons: list[Reason]) -> "SetPredictor":
+        rule = self.acceptance and self.acceptance.claiming(weakened(self.acceptance.guarantee, reasons))
+        return replace(self, guarantee=weakened(self.guarantee, reasons), acceptance=rule)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``surelabel.load`` reads."""
@@ -104,7 +114,9 @@ class SplitPredictor(SetPredictor):
         table, columns = self._table(probs)
         thresholds = self._widened(self.thresholds, table)
         mask = table.rowwise(lambda block: self._members(block[:, columns], thresholds))
-        return PredictionSets(mask, self.classes, self.alpha, self.guarantee, table, columns)
+        least = self.acceptance.threshold if self.acceptance else None
+        accepted = None if least is None else table.rowwise(lambda block: block.max(axis=1) >= np.float64(least))
+        return PredictionSets(mask, self.classes, self.alpha, self.guarantee, table, columns, accepted)
 
     def predict_chunks(self, probs: Any) -> Iterator[PredictionSets]:
         """The same sets a few million cells at a time, for a table whose sets don't fit in memory."""

@@ -21,6 +21,7 @@ class PredictionSets(Stored):
         classes: the name of each column.
         sizes: the number of labels in each set.
         likeliest: each row's likeliest column.
+        accepted: whether that prediction needs no person. Without ``max_error``, none is.
     """
 
     mask: np.ndarray
@@ -29,6 +30,16 @@ class PredictionSets(Stored):
     guarantee: Guarantee
     _probs: Probs  # what the sets came from, which orders the names
     _columns: np.ndarray | slice = field(default_factory=lambda: slice(None))
+    _accepted: np.ndarray | None = None
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self._accepted is None else self._accepted
+
+    @property
+    def probabilities(self) -> Any:
+        """What the sets came from, in the order of ``classes``."""
+        return self._probs.values[:, self._columns]
 
     @property
     def sizes(self) -> np.ndarray:

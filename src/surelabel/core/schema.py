@@ -32,13 +32,15 @@ class Record:
         return getattr(importlib.import_module(module), name)
 
 
-_PREDICTOR = "classes score alpha never_empty seed n_calibration guarantee rounding effective_groups"
+_PREDICTOR = (
+    "classes score alpha never_empty seed n_calibration guarantee rounding effective_groups acceptance rehearsal"
+)
 
 RECORDS = {
     "classifier": Record(
         "model.classifier.SureClassifier",
         "alpha method estimator learner encoder random_state audit rule fdr nonconformity by_class never_empty tune "
-        "noise margin cv_plus keep_copies progress "
+        "noise margin cv_plus keep_copies progress max_error confidence "
         "_scorers predictor_ audit_ classes_ method_ comparison_ training_ calibration_rows_ n_features_in_ "
         "feature_names_in_",
     ),
@@ -58,6 +60,8 @@ RECORDS = {
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
     "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
+    "acceptance": Record("conformal.acceptance.Acceptance", "max_error confidence threshold guarantee"),
+    "trial": Record("conformal.acceptance.Trial", "sureness predicted wrong"),
     "hps": Record("conformal.scores.HPS"),
     "zero_one": Record("conformal.scores.ZeroOne"),
     "aps": Record("conformal.scores.APS", "randomized"),
@@ -83,7 +87,8 @@ RECORDS = {
     # In pickles only
     "estimator": Record("learners.fitted.External", "estimator n_classes columns"),
     "custom score": Record("conformal.scores.Custom", "function"),
-    "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns"),
+    "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns _accepted"),
+    "estimate": Record("audit.true_figures.Estimate", "value interval guarantee"),
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
     "cleaned": Record(

@@ -40,18 +40,16 @@ def sets_in_pieces(model: Any, source: Source, usual_id: str | None) -> Iterator
     return (_from_probabilities if isinstance(model, SetPredictor) else _from_table)(model, source, usual_id)
 
 
-def sets_and_labels(model: Any, source: Source, trained: dict[str, Any]) -> tuple[PredictionSets, np.ndarray]:
-    """Of a whole labelled file. ``trained`` is what the run's summary says of its own data."""
-    label = source.label or trained.get("label")
-    data = Dataset.read(source.path, label, id_column=source.id_column, encoding=source.encoding)
+def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> PredictionSets:
+    """Of a whole labelled file."""
     if not isinstance(model, SetPredictor):
         sets = model.predict_set(_rows(model, data.table, source, Notation(data.table.decimal)))
         _check_embeddings(source, len(data))
-        return sets, data.labels
-    key = _id_column(data.table, source, trained.get("id"))
+        return sets
+    key = _id_column(data.table, source, usual_id)
     data = data.named_by(key) if key and source.probs else data
     probs = read_probabilities(source.probs or source.path, data, model.classes.tolist(), encoding=source.encoding)
-    return model.predict(probs), data.labels
+    return model.predict(probs)
 
 
 def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
@@ -138,7 +136,7 @@ def _check_embeddings(source: Source, n_rows: int) -> None:
         check_length(source.embeddings, open_array(source.embeddings), source.path, n_rows)
 
 
-def sets_frame(names: np.ndarray, sets: PredictionSets) -> pd.DataFrame:
+def sets_frame(names: np.ndarray, sets: PredictionSets, *, accepting: bool) -> pd.DataFrame:
     as_json = json.JSONEncoder(ensure_ascii=False).encode
     columns = {
         "row": names,
@@ -146,4 +144,4 @@ def sets_frame(names: np.ndarray, sets: PredictionSets) -> pd.DataFrame:
         "set": [as_json(labels) for labels in sets],
         "size": sets.sizes,
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | ({"accepted": sets.accepted} if accepting else {}))

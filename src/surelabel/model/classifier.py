@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from surelabel.audit.auditor import Auditor
+from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.calibrator import Calibrator
 from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor
@@ -46,7 +47,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         audit: whether to find the wrong labels too, which takes about half of the time. Without it, the test of
             the sample's randomness is weaker.
         rule, fdr: as in ``find_label_errors``.
-        nonconformity, by_class, never_empty, tune, noise, margin: as in ``calibrate``.
+        nonconformity, by_class, never_empty, tune, noise, margin, max_error, confidence: as in ``calibrate``.
         cv_plus: a number of folds, to calibrate by CV+ instead of on held-out rows. It trains that many models.
         keep_copies: rows with the same features are separate observations, and new rows repeat them as often. By
             default they are taken for duplicates, and a calibration row's copies don't train.
@@ -55,6 +56,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: the given labels' classes, sorted.
         guarantee_: what the sets promise.
+        acceptance_: with ``max_error``, the rule behind ``predict_set(X).accepted``, and its guarantee.
         audit_: the ``Audit`` of the training labels, or None.
         method_: the method that trained the model.
         comparison_: under ``auto``, each candidate's set size as estimated on the meta rows.
@@ -64,7 +66,9 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         predictor_: the calibrated ``SetPredictor``.
     """
 
-    learner = "auto"  # for models that were stored without one
+    learner = "auto"  # for models that were stored without these three
+    max_error: float | None = None
+    confidence = 0.95
 
     def __init__(
         self,
@@ -87,6 +91,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         cv_plus: int | None = None,
         keep_copies: bool = False,
         progress: bool = True,
+        max_error: float | None = None,
+        confidence: float = 0.95,
     ) -> None:
         self.alpha = alpha
         self.method = method
@@ -106,6 +112,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.cv_plus = cv_plus
         self.keep_copies = keep_copies
         self.progress = progress
+        self.max_error = max_error
+        self.confidence = confidence
 
     def fit(
         self,
@@ -177,6 +185,10 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         return self.predictor_.guarantee
 
     @property
+    def acceptance_(self) -> Acceptance | None:
+        return self.predictor_.acceptance
+
+    @property
     def feature_kinds_(self) -> list[str]:
         features = self._scorers[0].features
         return features.kinds() if features else []
@@ -200,7 +212,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         """A set of labels for each row, as ``guarantee_`` describes. An unreadable image gets every label."""
         probs, skipped = self._probs(X)
         sets = self.predictor_.predict(probs if isinstance(self.predictor_, CVPlusPredictor) else probs[0])
-        sets.mask[skipped] = True
+        sets.mask[skipped], sets.accepted[skipped] = True, False
         return sets
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -4,10 +4,12 @@ import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from surelabel.checks.answers import Checked
-from surelabel.checks.reasons import Reason, weakened, withdrawing
+from surelabel.checks.reasons import Reason, withdrawing
 from surelabel.checks.roles import Roles
+from surelabel.conformal.acceptance import Trial
 from surelabel.conformal.calibrator import Calibrator
 from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import SetPredictor
@@ -17,6 +19,7 @@ from surelabel.core.labels import UNKNOWN
 from surelabel.core.probs import Probs, joined
 from surelabel.features.inputs import take
 from surelabel.learners.fitted import Constant, Scorer
+from surelabel.model.methods import METHODS
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.straddling import near_copy_reasons
 from surelabel.model.table import LabelledTable
@@ -70,14 +73,27 @@ class Fitting:
         declared_true = calibrator.worth == "true"
         reasons = reasons + record.model_reasons(self.options.alpha, declared_true=declared_true, cv_plus=cv_plus)
         reasons += near_copy_reasons(data, folds[0], scorer.features, training.inputs)
+        rehearsal = None if cv_plus else self._rehearsal(trained, training, scorer)
         del training
 
         scorers = [scorer, *(self._train(data, roles)[0] for roles in folds[1:])]
         predictor = (
-            _cv_plus(data, scorers, folds, calibrator) if cv_plus else _split(data, scorer, folds[0], calibrator)
+            _cv_plus(data, scorers, folds, calibrator)
+            if cv_plus
+            else _split(data, scorer, folds[0], calibrator, rehearsal)
         )
-        predictor = replace(predictor, guarantee=weakened(predictor.guarantee, reasons))
+        predictor = predictor.weakened_by(reasons)
         return CalibratedModel(scorers, predictor, trained, folds[0].calibration.rows[: 0 if cv_plus else None])
+
+    def _rehearsal(self, trained: TrainedModel, data: TrainingSet, scorer: Scorer) -> Trial | None:
+        """It takes a model without the meta rows. A comparison of methods has made that already."""
+        wanted = trained.comparison or self.options.max_error is not None
+        if not wanted or len(data.meta) < LEAST_META_ROWS or data.n_classes < 2:
+            return None
+        method = METHODS[trained.method] if self.method.name != trained.method else self.method
+        probs = Probs.of(special.softmax(method.on_meta_rows(data), axis=1))
+        trial = Trial.of(probs, np.arange(len(data.meta)), data.meta.codes)
+        return replace(trial, predicted=np.flatnonzero(scorer.known)[trial.predicted])
 
     def _train(self, data: LabelledTable, roles: Roles) -> tuple[Scorer, TrainedModel, TrainingSet]:
         method, name = self.method, self.method.name
@@ -105,12 +121,14 @@ def _tested_in_training(data: LabelledTable, roles: Roles, training: TrainingSet
     return record.sample_reasons(p_given, among)
 
 
-def _split(data: LabelledTable, scorer: Scorer, roles: Roles, calibrator: Calibrator) -> SetPredictor:
+def _split(
+    data: LabelledTable, scorer: Scorer, roles: Roles, calibrator: Calibrator, rehearsal: Trial | None
+) -> SetPredictor:
     if calibrator.options.tune:
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
         calibrator = calibrator.tuned(Probs.of(probs), Checked.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return calibrator.across(data.record.groups, roles.calibration).split(Probs.of(probs), Checked.of(codes))
+    return calibrator.across(data.record.groups, roles.calibration).split(Probs.of(probs), Checked.of(codes), rehearsal)
 
 
 def _cv_plus(data: LabelledTable, scorers: list[Scorer], folds: list[Roles], calibrator: Calibrator) -> SetPredictor:

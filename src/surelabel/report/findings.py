@@ -7,9 +7,11 @@ import pandas as pd
 
 from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
+from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
+from surelabel.report.accepting import trial_of
 from surelabel.report.run import Run
 
 METHOD_WORDS = {
@@ -60,7 +62,10 @@ def findings(run: Run) -> list[Finding]:
     if run.audit:
         found = [_how_many(run, run.audit), _which(run, run.audit)] if run.unchecked else [_all_checked(run, run.audit)]
         found += [_consensus(run, run.audit)] if run.data.votes is not None and run.unchecked else []
-    return found + ([_how_good(run, run.predictor)] if run.predictor else [])
+    if run.predictor:
+        found.append(_how_good(run, run.predictor))
+        found += [_accepted(run, run.predictor.acceptance)] if run.predictor.acceptance else []
+    return found
 
 
 def method_words(name: str) -> str:
@@ -163,6 +168,17 @@ def _how_good(run: Run, predictor: SetPredictor) -> Finding:
         )
     surety = _surety(run, predictor)
     return Finding("How far can I trust a prediction?", figure, gist, surety, _by_class(run, predictor) + more, claim)
+
+
+def _accepted(run: Run, rule: Acceptance) -> Finding:
+    question, trial = "Which predictions need no person?", trial_of(run)
+    if rule.threshold is None:
+        gist = f"With at most {percent(rule.max_error)} mistakes allowed, every row has to go to a person."
+        return Finding(question, "None", gist, "", [], rule.guarantee)
+    share = f"About {np.mean(trial.sureness >= rule.threshold):.0%}" if trial else "Some"
+    which = f"those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "all"
+    gist = f"{share} of new rows' predictions should be accepted: {which}."
+    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee)
 
 
 def _surety(run: Run, predictor: SetPredictor) -> str:

@@ -10,8 +10,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
+from surelabel.conformal.predictor import SetPredictor
 from surelabel.files.display import data_uri
-from surelabel.report import plots, shown_rows, voting
+from surelabel.report import accepting, plots, shown_rows, voting
 from surelabel.report.findings import findings, least_covered, method_words
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
@@ -31,6 +32,7 @@ def render(run: Run, out: Path) -> str:
         audit=run.audit and run.unchecked and _audit_section(run, run.audit),
         voting=run.audit and run.data.votes is not None and voting.section(run.audit, run.data),
         sets=run.preview and _sets_section(run, run.preview),
+        accepting=run.predictor and _accepting_section(run, run.predictor),
         weights=training and training.weight_curves is not None and _drawn(plots.weight_curve, training),
         method_words=method_words,
         script=script("report.js"),
@@ -71,3 +73,15 @@ def _sets_section(run: Run, preview: Preview) -> dict[str, Any]:
         "n_classes": n_classes,
         "examples": shown_rows.examples(run, preview),
     }
+
+
+def _accepting_section(run: Run, predictor: SetPredictor) -> dict[str, Any] | None:
+    rule, trial = predictor.acceptance, accepting.trial_of(run)
+    planned = trial is not None and trial is predictor.rehearsal and predictor.guarantee.level != "none"
+    classes = []
+    if rule and rule.threshold is not None and trial:
+        classes = accepting.by_class(trial, rule.threshold, predictor.classes).to_dict("records")
+    if not (planned or classes):
+        return None
+    curve = planned and _drawn(plots.acceptance_curve, predictor)
+    return {"curve": curve, "classes": classes[:MOST_LINES], "n_classes": len(classes), "rows": len(trial or ())}

@@ -10,6 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
+from surelabel.conformal.acceptance import expected_shares
+from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import percent
@@ -146,4 +148,24 @@ def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
         ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=strength, label=f"After pass {curves.index[at]}")
     ax.set(xlabel="How much the model disputes the label (its loss)", ylabel="Weight", ylim=(0, 1.03))
     ax.legend(frameon=False, fontsize=9)
+    return ax
+
+
+def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
+    """The share of predictions that would be accepted, against the share of mistakes allowed. It comes from the meta
+    rows alone, so choosing ``max_error`` by it spends no guarantee."""
+    meta, rule = predictor.rehearsal, predictor.acceptance
+    if not meta:
+        raise InputError("This plot needs verified rows and, for a classifier, max_error or the method auto.")
+    ax, top = _axis(ax), min(0.99, max(0.05, 1.5 * meta.wrong.mean(), 1.5 * rule.max_error if rule else 0))
+    errors, rows = np.linspace(0, top, 21)[1:], int(predictor.effective_groups or predictor.n_calibration)
+    shares = expected_shares(meta, rows, errors, rule.confidence if rule else 0.95)
+    ax.plot([0, *errors], [0, *shares], color=BLUE)
+    if rule:
+        ax.axvline(rule.max_error, color=ORANGE, linestyle=":", label="Your --max-error")
+        ax.legend(frameon=False, fontsize=9)
+    ax.set(xlabel="Mistakes allowed among the accepted", ylabel="Predictions accepted", xlim=(0, top), ylim=(0, 1.03))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
     return ax

@@ -94,6 +94,17 @@ class Run:
         return of_audit + ([self.predictor.guarantee] if self.predictor else [])
 
     @property
+    def wrong_share(self) -> float | None:
+        """Of the labels, by the best sign that the run has."""
+        sample = self.inputs.verified.where(self.inputs.verified.answered)
+        if self.audit or len(sample.rows):
+            return (
+                self.audit.noise_rate if self.audit else float(np.mean(sample.answers != self.data.labels[sample.rows]))
+            )
+        stated = self.typed.get("noise", "")
+        return float(stated) if stated.replace(".", "", 1).isdecimal() else None
+
+    @property
     def noisy_sets(self) -> bool:
         return getattr(self.predictor, "calibration", "") == "noisy"
 
@@ -157,6 +168,7 @@ class Run:
                 "split": self.inputs.split(self.seed),
                 "skipped": self.inputs.skipped,
                 "corrected": self.corrected,
+                "wrong_share": self.wrong_share,
             },
             "audit": self.audit and _audit_summary(self.audit),
             "model": self.model and _model_summary(self.model),
@@ -195,4 +207,5 @@ def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str,
         "mean_size": preview and metrics.mean_size(preview.sets),
         "single_share": preview and metrics.single_share(preview.sets),
         "guarantee": encode(predictor.guarantee, tagged=False),
+        "acceptance": encode(predictor.acceptance, tagged=False),
     }

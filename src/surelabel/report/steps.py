@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surelabel.checks.drawing import advised_size
+from surelabel.conformal.acceptance import least_accepted
+from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
 from surelabel.files.formats import own_suffix
 from surelabel.files.runs import table_names
@@ -46,6 +48,16 @@ def prediction_step(run: Run, out: Path) -> Step:
     return Step(f"Predict for new rows, naming your own {own}.", [command])
 
 
+def _strictest(predictor: SetPredictor) -> float:
+    return min(predictor.alpha, predictor.acceptance.max_error if predictor.acceptance else 1)
+
+
+def _too_few(predictor: SetPredictor) -> bool:
+    rule = predictor.acceptance
+    accepting = least_accepted(rule.max_error, rule.confidence) if rule else 0
+    return predictor.n_calibration < max(least_rows(predictor.alpha), accepting)
+
+
 def _spoiled(run: Run) -> bool:
     return bool({"not_random", "spent"} & {reason for claim in run.claims for reason in claim.reasons})
 
@@ -63,14 +75,14 @@ def _without_spoiled_sample(run: Run) -> Commands:
 def _sampling(run: Run, commands: Commands, out: Path) -> tuple[list[Step], Commands]:
     """The step that would earn a better guarantee, if one would, and the options after it."""
     predictor, sample, inputs = run.predictor, commands.options["verified"], run.inputs
-    size: int | None = advised_size(len(run.data), predictor.alpha if predictor else None)
+    size: int | None = advised_size(len(run.data), _strictest(predictor) if predictor else None)
     if sample is None and (run.audit or _spoiled(run) or commands.options.get("noise") not in ("0", "0.0")):
         why = "the present checks earn no guarantee" if _spoiled(run) else "that earns guarantees about the true labels"
         words, sample = f"Check {size:,} random rows and run {run.command} again: {why}.", unused("verified.csv")
     elif sample is None or not Path(sample).is_file():
         return [], commands
-    elif predictor and predictor.n_calibration < least_rows(predictor.alpha) and run.verified < (size or 0):
-        words = f"Extend the sample to {size:,} rows and run {run.command} again: so few give no useful predictions."
+    elif predictor and _too_few(predictor) and run.verified < (size or 0):
+        words = f"Extend the sample to {size:,} rows and run {run.command} again: so few can't vouch for predictions."
     elif inputs.skipped:
         size = len(inputs.verified.rows) if inputs.missing else None
         words = f"Give your best answer for the sample's {inputs.skipped:,} skipped rows, and run {run.command} again."

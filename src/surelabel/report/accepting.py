@@ -1,0 +1,34 @@
+"""The predictions that need no person, as a run's report shows them."""
+
+import numpy as np
+import pandas as pd
+
+from surelabel.conformal.acceptance import Trial
+from surelabel.core.intervals import clopper_pearson
+from surelabel.core.labels import Column
+from surelabel.core.probs import Probs
+from surelabel.report.run import Run
+
+LEAST_ROWS = 20
+
+
+def trial_of(run: Run) -> Trial | None:
+    """The meta rows' predictions, as looking at those spends no guarantee. Without them, the preview's."""
+    if run.predictor and run.predictor.rehearsal and len(run.predictor.rehearsal) >= LEAST_ROWS:
+        return run.predictor.rehearsal
+    if not run.preview:
+        return None
+    sets = run.preview.sets
+    codes = Column.of(run.preview.labels, "labels").codes(sets.classes)
+    return Trial.of(Probs.of(sets.probabilities), np.arange(len(codes)), codes)
+
+
+def by_class(trial: Trial, threshold: float, classes: np.ndarray) -> pd.DataFrame:
+    """For each predicted class: its rows, those accepted, the mistakes among those, and their share's interval. The
+    classes whose mistakes most clearly run high come first."""
+    accepted = trial.sureness >= threshold
+    parts = {"rows": slice(None), "accepted": accepted, "mistakes": accepted & trial.wrong}
+    counts = {name: np.bincount(trial.predicted[rows], minlength=len(classes)) for name, rows in parts.items()}
+    low, high = clopper_pearson(counts["mistakes"], counts["accepted"])
+    table = pd.DataFrame({"label": classes, **counts, "low": low, "high": high})
+    return table[table["rows"] > 0].sort_values(["low", "rows"], ascending=False)
