@@ -55,7 +55,7 @@ def test_cross_fitting_on_a_cluster_gives_the_same_audit(client):
     X, given, _ = blobs(0, 300)
     model = sl.SureClassifier(estimator=LogisticRegression(), method="ce")
     here = model.fit(X, given).audit_.p_wrong
-    client.wait_for_workers(2)
+    client.wait_for_workers(1, timeout=60)  # Dask may not replace a worker that was killed
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         there = model.fit(X, given).audit_.p_wrong
     assert stream.data
