@@ -10,13 +10,14 @@ import surelabel as sl
 
 PUBLIC = {
     "": "Audit Checks Cleaned Cleaning Conformalized Forecast Guarantee InputError MetaWeighter NO_CLASS "
-    "PredictionSets Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult UNCLEAR calibrate clean "
-    "find_label_errors load metrics nets noise plots scores split_verified train",
+    "PredictionSets Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult UNCLEAR Votes calibrate "
+    "clean find_label_errors load metrics nets noise plots scores split_verified train",
     "scores": "APS Custom HPS RAPS SAPS ZeroOne",
     "metrics": "accuracy cov_gap coverage coverage_by_class coverage_interval coverage_range empty_share evaluate "
-    "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv",
+    "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv "
+    "true_accuracy true_coverage",
     "noise": "CIFAR100_PAIRS CIFAR10_PAIRS corrupt instance_dependent pair_flip random_transition symmetric",
-    "plots": "confusion coverage_by_class review_curve set_sizes weight_curve",
+    "plots": "acceptance_curve confusion coverage_by_class review_curve set_sizes weight_curve",
     "nets": "cifar_resnet crop_and_flip resnet",
 }
 

@@ -33,7 +33,7 @@ def test_accepted_predictions_and_true_figures_on_a_noisy_test_set(cli, true, mo
     said = cli("evaluate run test.csv --versus worse").out
     for words in ("probably off", "a set that misses a wrong test label", "a wrong test label counts as a mistake"):
         assert words in said
-    monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true, 200))
+    monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true, 120))
     *_, said = (cli("", *shlex.split(line)[1:]).out for line in said.splitlines() if line.startswith("  surelabel"))
     assert "This model is really better" in said
     assert "because some of those labels are wrong" in said

@@ -6,7 +6,7 @@ from worlds import blobs, calibrated, in_groups, revealed
 import surelabel as sl
 from surelabel.conformal.acceptance import least_accepted, passes
 
-pytestmark = pytest.mark.filterwarnings("ignore:No prediction is accepted")
+pytestmark = pytest.mark.filterwarnings("ignore:No prediction is accepted", "ignore:The likeliest class matches")
 
 
 def test_the_test_is_the_binomial_tail():
@@ -55,7 +55,7 @@ def test_a_picked_sample_accepts_nothing_and_groups_are_approximate():
     probs, true = calibrated(np.random.default_rng(0), 4000, 3, sharpness=5)
     easy = np.where(probs.max(axis=1) > 0.99, true, None)
     picked = sl.calibrate(true, probs, verified=easy, max_error=0.05)
-    assert (picked.acceptance.guarantee.reasons, picked.predict(probs).accepted.any()) == (("not_random",), False)
+    assert (picked.acceptance.guarantee.level, picked.predict(probs).accepted.any()) == ("none", False)
     X, true, groups = in_groups(np.random.default_rng(0), np.full(1000, 4))
     alone, grouped = (
         sl.calibrate(true, special.softmax(2 * X[:, :4], axis=1), noise=0, max_error=0.05, groups=each).acceptance
