@@ -43,9 +43,9 @@ FITS = {
 def test_a_gradient_matches_central_differences(name, monkeypatch):
     rng, minimize, problems = np.random.default_rng(0), optimize.minimize, []
 
-    def recording(function, start, **options):
-        problems.append((function, start))
-        return minimize(function, start, **options)
+    def recording(function, start, args=(), *more, **options):
+        problems.append((lambda point: function(point, *args), start))
+        return minimize(function, start, args, *more, **options)
 
     monkeypatch.setattr(optimize, "minimize", recording)
     FITS[name](rng)

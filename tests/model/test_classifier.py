@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -143,3 +144,10 @@ def test_a_refit_that_fails_leaves_the_model_as_it_was():
     with pytest.raises(sl.InputError):
         model.fit(X.rename(columns=str.upper), frame["topic"], verified=true[:10])
     assert np.array_equal(model.predict_proba(X), before)
+
+
+def test_a_list_of_records_reaches_a_pipeline_as_it_is():
+    X, given, true = blobs(0)
+    records = [dict(zip("abcd", row, strict=True)) for row in X.tolist()]
+    model = sl.SureClassifier(estimator=make_pipeline(DictVectorizer(), LogisticRegression()), method="ce")
+    assert model.fit(records, given).score(records, true) > 0.9

@@ -39,7 +39,7 @@ def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
         if (
             array.ndim in (1, 2)
             and array.dtype.kind in "OUT"
-            and any(isinstance(cell, str | bytes | Path) for cell in array.flat)
+            and any(isinstance(cell, str | bytes | Path | dict) for cell in array.flat)
         ):
             X = pd.DataFrame(array.astype(object))
     if not isinstance(X, pd.DataFrame):

@@ -23,11 +23,12 @@ from surelabel.core.labels import (
     with_lookalikes,
 )
 from surelabel.core.matching import match_labels
+from surelabel.core.plausibility import warn_if_in_sample
 from surelabel.core.probs import Probs
 from surelabel.core.votes import votes_in
 from surelabel.model.cleaning.progress import NO_LABEL_CODES, Goal, History
 from surelabel.model.cleaning.risk import RiskModel
-from surelabel.model.finding import evidence_of
+from surelabel.model.finding import IN_SAMPLE, evidence_of
 
 SAMPLE, SAMPLE_SHARE = 100, 0.1  # the random rows that come first, and the most of the table that they take
 
@@ -113,6 +114,8 @@ def risk_model(
         table = Probs.of(class_shares(given, len(classes)) if probs is None else probs)
         if table.values.shape != (len(given), len(classes)):
             raise InputError(f"probs must have shape {(len(given), len(classes))}; got {table.values.shape}.")
+        if probs is not None:
+            warn_if_in_sample(table, given, np.arange(len(given)), IN_SAMPLE)
         return RiskModel(given, Context(None, evidence, seed, blind=probs is None, votes=votes), table)
     from surelabel.features.inputs import copy_numbers  # scikit-learn is slow to load
     from surelabel.model.table import rows_for
