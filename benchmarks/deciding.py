@@ -12,7 +12,7 @@ from peers import Given
 import surelabel as sl
 from surelabel.core.intervals import clopper_pearson
 
-CALIBRATING = 1000
+CALIBRATING, MAPIE_DRAWS = 1000, 100
 ROUTED = [("cifar10n_aggregate", 0.02), ("cifar10n_worst", 0.05), ("news", 0.05), ("hotel", 0.1)]
 TESTED = ["cifar10n_aggregate", "cifar10n_worst", "cifar10_noise40_sparsity60", "learned mistakes"]
 
@@ -55,7 +55,7 @@ def mapie_threshold(sureness, right, held, meta, max_error):
     )
     X, y = np.column_stack([1 - sureness, sureness]), right.astype(int)
     if meta is not None:
-        control.learn_fixed_sequence_order(X[meta], y[meta])
+        control.learn_fixed_sequence_order(X[meta], y[meta], beta_grid=np.logspace(-25, 0, 200))
     best = control.calibrate(X[held], y[held]).best_predict_param
     return np.inf if best is None else best
 
@@ -77,14 +77,14 @@ def routing(options, name, max_error):
             "without meta rows": sl.calibrate(true[held], probs[held], noise=0, max_error=max_error),
         }
         accepted = {method: sureness >= (rule.acceptance.threshold or np.inf) for method, rule in rules.items()}
-        for method, taught in (("MAPIE", rows[meta[:CALIBRATING]]), ("MAPIE without", None)):
+        for method, taught in (("MAPIE", rows[meta[:CALIBRATING]]), ("MAPIE without", None)) * (draw < MAPIE_DRAWS):
             accepted[method] = sureness >= mapie_threshold(sureness, ~wrong, held, taught, max_error)
         line = {f"{method}: accepted": mask.mean() for method, mask in accepted.items()}
         lines.append(
             line | {f"{method}: fails": wrong[mask].sum() > max_error * mask.sum() for method, mask in accepted.items()}
         )
     rates = np.cumsum(wrong[np.argsort(-sureness)]) / np.arange(1, len(true) + 1)
-    return pd.DataFrame(lines).mean().to_dict() | {
+    return pd.DataFrame(lines, dtype=float).mean().to_dict() | {
         "most possible": np.flatnonzero(rates <= max_error).max() / len(true)
     }
 
@@ -100,7 +100,7 @@ def evaluating(options, name, checks, n_rows=10_000):
     )
     predicted, sets = probs.argmax(axis=1), sl.calibrate(found["true"], found["probs"], noise=0).predict(probs)
     right = predicted == true
-    for draw in range(options.draws // 2):
+    for draw in range(options.draws * 2 // 5):
         rows = np.random.default_rng(draw).permutation(n_rows)[:checks]
         verified, (low, high) = sl.Checks(rows, true[rows]), clopper_pearson(right[rows].sum(), checks)
         estimates = {

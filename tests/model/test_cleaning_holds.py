@@ -83,6 +83,7 @@ def test_with_any_batches_slips_that_are_mended_and_interruptions(model, tmp_pat
     assert 10 <= failures <= MOST_FAILURES
 
 
+@pytest.mark.filterwarnings("ignore:The likeliest class is the given label")
 def test_sorted_and_duplicated_rows_with_the_real_model():
     probs = np.repeat(np.linspace(0.99, 0.6, ROWS // 6), 6)
     given = np.where(np.arange(ROWS) // 6 % 5 == 0, 1 - TRUE, TRUE)

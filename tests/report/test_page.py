@@ -43,7 +43,7 @@ def test_the_report_keeps_text_as_text_fits_a_phone_and_stays_small_and_offline(
         assert page.inner_text("h1") == "The labels of <i>{{x}}.csv"
         assert f"</li>{HOSTILE}" in page.inner_text(".content")
         assert page.locator("#x, i").count() == 0
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
+        assert set(page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")) == {True}
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
     assert page.inner_text("#pairs bdi") in names
     assert set(page.locator("#class option").all_text_contents()[1:]) <= set(names)

@@ -20,7 +20,7 @@ Rows = Any  # a DataFrame, a two-dimensional array of numbers, or a CSR matrix
 
 def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
     """A list of texts becomes a one-column frame, and so does an array with text among its cells. With ``any_shape``,
-    an array of more than two dimensions stays as it is."""
+    an array of more than two dimensions stays as it is, and a list of dicts becomes one column."""
     if isinstance(X, pd.Series) and X.dtype.kind == "O":
         X = X.to_frame(0)
     elif not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
@@ -29,6 +29,8 @@ def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
             np.array(X, dtype=object) if mixed and len(X) and isinstance(X[0], str | bytes | Path) else np.asarray(X)
         )
         array = np.array(X, dtype=object) if mixed and array.dtype.kind == "U" else array
+        if any_shape and array.ndim == 1 and len(array) and isinstance(array[0], dict):
+            return pd.DataFrame({0: array})
         if array.ndim > 2:
             if any_shape:
                 return check_array(array, dtype="numeric", allow_nd=True, ensure_all_finite="allow-nan")
@@ -39,7 +41,7 @@ def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
         if (
             array.ndim in (1, 2)
             and array.dtype.kind in "OUT"
-            and any(isinstance(cell, str | bytes | Path | dict) for cell in array.flat)
+            and any(isinstance(cell, str | bytes | Path) for cell in array.flat)
         ):
             X = pd.DataFrame(array.astype(object))
     if not isinstance(X, pd.DataFrame):
@@ -71,6 +73,8 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
 def cell_codes(column: pd.Series) -> np.ndarray:
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
+    elif all(isinstance(cell, dict) for cell in column):
+        column = column.map(repr)
     elif not is_flat(column):
         if not holds_vectors(column):
             raise InputError(
