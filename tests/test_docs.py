@@ -1,5 +1,8 @@
 """Each page's Python examples and surelabel commands run, in order, and its links lead somewhere."""
 
+from PIL import Image
+from surelabel.cli.example import ROWS
+from surelabel.cli.tickets import tickets
 import re
 from pathlib import Path
 
@@ -36,16 +39,30 @@ def a_users_files(tmp_path, monkeypatch):
     votes = pd.DataFrame(names[voted(codes, [0.9, 0.8, 0.7]).astype(int)], columns=["ann", "bo", "cy"])
     votes.assign(text=frame["text"]).to_csv(tmp_path / "votes.csv", index=False)
 
+    frame.assign(confidence=np.where(frame["topic"] == true, 0.9, 0.6)).to_csv(tmp_path / "llm.csv", index=False)
+    frame.assign(customer=np.arange(len(frame)) // 2).to_csv(tmp_path / "grouped.csv", index=False)
+    for row, name in enumerate(true[:60]):
+        (tmp_path / "photos" / name).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), int(80 * codes[row] + row)).save(tmp_path / "photos" / name / f"{row}.png")
+
     def serve(queue, *_, **__):
-        answer_on_page(queue, true, 5 if hasattr(queue, "suspects") else None)
+        labels = queue.data.labels if queue.data.pictures else true
+        answer_on_page(queue, labels, 5 if hasattr(queue, "suspects") else None)
 
     monkeypatch.setattr("surelabel.cli.serving.serve", serve)
 
 
-@pytest.mark.usefixtures("a_users_files")
+def serve_a_few(queue, *_, **__):
+    answer_on_page(queue, tickets(ROWS)[1], 10)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, cli):
+def test_the_examples_run(page, cli, request, monkeypatch):
     names = {}
+    if "surelabel example\n" in page.read_text(encoding="utf-8"):  # it needs nothing but an empty folder
+        monkeypatch.setattr("surelabel.cli.serving.serve", serve_a_few)
+    else:
+        request.getfixturevalue("a_users_files")
     for language, text in examples(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
@@ -69,4 +86,4 @@ def test_the_api_page_lists_every_public_name():
         *sl.__all__,
         *(name for part in (sl.scores, sl.metrics, sl.noise, sl.plots, sl.nets) for name in part.__all__),
     ]
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
+    assert [name for name in names if not re.search(rf"[`. ]{name}\b", text)] == []

@@ -1,10 +1,12 @@
 import doctest
-import importlib
+import functools
+import inspect
 import re
 import subprocess
 import sys
 
 import pytest
+from matplotlib import pyplot
 
 import surelabel as sl
 
@@ -62,10 +64,20 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "pandas", "torch"} & loaded_by(code)
 
 
+FUNCTIONS = [
+    member
+    for part in PUBLIC
+    for member in map(functools.partial(getattr, getattr(sl, part) if part else sl), PUBLIC[part].split())
+    if inspect.isfunction(member)
+]
+
+
 @pytest.mark.parametrize(
-    "name", ["model.finding", "conformal.calibrate", "model.cleaning.asking", "model.cleaning.job"]
+    "member", [*FUNCTIONS, sl.Cleaning, sl.SureClassifier, sl.Votes], ids=lambda each: each.__name__
 )
-def test_docstring_examples(name):
-    result = doctest.testmod(importlib.import_module(f"surelabel.{name}"))
-    assert result.attempted
-    assert not result.failed
+def test_every_public_function_has_an_example_that_runs(member):
+    runner = doctest.DocTestRunner()
+    for example in doctest.DocTestFinder().find(member):
+        runner.run(example)
+    pyplot.close("all")
+    assert (runner.tries > 0, runner.failures) == (True, 0)

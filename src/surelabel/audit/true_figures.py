@@ -26,7 +26,7 @@ from surelabel.core.schema import Stored
 
 FOLDS, MOST_TAUGHT = 10, 20_000
 MOST_CLASSES = 30  # for each to get a weight of its own
-CAUTION = 0.5  # one such figure is read at a time, so Jeffreys's coverage of about 95% will do
+CAUTION = 0.65  # near the least with which a sample that shows no surprise still covers 94% of the time
 OWN_RIDGE, CLASS_RIDGE = 0.3, 2.0
 
 Outcome = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from 0 to 1, for rows and the codes of their labels
@@ -55,7 +55,7 @@ def true_accuracy(predictions: Any, labels: Any, verified: Any, versus: Any = No
             interval that excludes 0 says which is better.
         probs: the first model's probabilities, which narrow the interval.
 
-    Example:
+    Examples:
         >>> true = np.arange(1000) % 2
         >>> labels, predictions = np.where(np.arange(1000) % 5, true, 0), np.where(np.arange(1000) % 25, true, 1)
         >>> low, high = true_accuracy(predictions, labels, np.where(np.arange(1000) % 7, None, true)).interval
@@ -77,7 +77,15 @@ def true_accuracy(predictions: Any, labels: Any, verified: Any, versus: Any = No
 
 
 def true_coverage(sets: PredictionSets, labels: Any, verified: Any) -> Estimate:
-    """The share of these sets that hold the true label. The other arguments are as in ``true_accuracy``."""
+    """The share of these sets that hold the true label. The other arguments are as in ``true_accuracy``.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> predictor = sl.calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> sets = predictor.predict([[0.9, 0.1], [0.2, 0.8]])
+        >>> true_coverage(sets, ["a", "a"], verified=["a", "b"]).value
+        1.0
+    """
     test, predicted = _Test.of_sets(sets, labels, verified)
 
     def held(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -260,6 +260,11 @@ def split_verified(
         verified: a true label for each checked row, None or NaN elsewhere; or a ``Checks``.
         ids: row ids that decide the roles in place of the positions. Ids that repeat are taken as groups.
         groups: each row's customer, patient or the like. A group's rows share one role.
+
+    Examples:
+        >>> meta, calibration = split_verified(["a", None, "b", "a", None, "b"])
+        >>> sorted([*meta.tolist(), *calibration.tolist()])
+        [0, 2, 3, 5]
     """
     drawn = Checks.of(verified, "verified", None)
     rows, n_rows = np.sort(drawn.rows[pd.notna(drawn.answers)]), None if isinstance(verified, Checks) else len(verified)

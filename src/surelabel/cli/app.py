@@ -14,6 +14,7 @@ from surelabel.files.source import Source
 
 app = typer.Typer(
     help="Find wrong labels, train through them, and predict label sets, each with a stated guarantee.",
+    epilog="To start: surelabel example, then surelabel clean tickets.csv --label team --out job",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -46,7 +47,7 @@ def _root(
     pass
 
 
-@app.command()
+@app.command(epilog="Example: surelabel demo --out demo-run")
 def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
     """Run the whole job on handwritten digits with added noise, offline."""
     from surelabel.cli import demo
@@ -54,7 +55,19 @@ def demo(out: o.OutFolder = Path("demo-run"), seed: o.Seed = 0) -> None:
     demo.run(out, seed)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel example --answer verified.csv")
+def example(
+    answer: Annotated[
+        Path | None, Option(metavar="PATH", help="Let a stand-in finish this sample or cleaning job of the tickets.")
+    ] = None,
+) -> None:
+    """Write the tutorial's made-up support tickets into this folder."""
+    from surelabel.cli import example
+
+    example.answer(answer) if answer else example.write()
+
+
+@app.command(epilog="Example: surelabel clean tickets.csv --label team --target 0.02 --out job")
 @o.source(
     verified=o.Verified,
     corrections=o.Corrections,
@@ -80,10 +93,16 @@ def clean(
         int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
     ] = None,
     second_look: Annotated[
-        float | None, Option(metavar="SHARE", help="At the end, ask about this share of the answers again.")
+        float | None,
+        Option(metavar="SHARE", help="At the end, ask about this share of the answers again.", rich_help_panel=o.OTHER),
     ] = None,
     restart: Annotated[
-        bool, Option("--restart", help="If the goal or the table has changed, keep the answers and walk anew.")
+        bool,
+        Option(
+            "--restart",
+            help="If the goal or the table has changed, keep the answers and go on.",
+            rich_help_panel=o.OTHER,
+        ),
     ] = False,
     seed: o.Seed = 0,
     encoder: o.Encoder = None,
@@ -100,14 +119,16 @@ def clean(
     )
 
 
-@app.command()
+@app.command(epilog="Example: surelabel sample tickets.csv --label team --out verified.csv")
 @o.source(corrections=o.Corrections)
 def sample(
     *,
     source: Source,
     n: Annotated[int, Option("-n", metavar="N", help="How many rows, earlier ones included.")] = 1000,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV to write. An earlier sample there is extended.")],
-    extend: Annotated[Path | None, Option(metavar="FILE", help="An earlier sample to start from.")] = None,
+    extend: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier sample to start from.", rich_help_panel=o.OTHER)
+    ] = None,
     alpha: o.Alpha = 0.05,
     max_error: Annotated[float, Option(metavar="SHARE", help="The --max-error to plan for.")] = 0.02,
     seed: o.Seed = 0,
@@ -118,7 +139,7 @@ def sample(
     checking.sample(source, n, out, extend, alpha, max_error, seed)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel review tickets.csv --label team --verified verified.csv")
 @o.source()
 @page_options.page
 def review(
@@ -138,7 +159,7 @@ def review(
     checking.review(source, verified, run, corrections, page, show_label=show_label)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel audit tickets.csv --label team --verified verified.csv --out run")
 @o.source(
     verified=o.Verified,
     corrections=o.Corrections,
@@ -167,7 +188,7 @@ def audit(
     )
 
 
-@app.command()
+@app.command(epilog="Example: surelabel fit tickets.csv --label team --verified verified.csv --out run")
 @o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings, evidence=o.Evidence)
 @o.sets
 def fit(
@@ -181,6 +202,7 @@ def fit(
         Option(
             metavar="NAME",
             help="auto, blend, correct, conf_mwn, ce_mwn, ce, gce, prune, co_teaching, conftr or ce_conftr.",
+            rich_help_panel=o.MODEL,
         ),
     ] = "auto",
     seed: o.Seed = 0,
@@ -210,7 +232,7 @@ def fit(
     running.fit(source, out, _typed(context), sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel calibrate held_out.csv --label team --probs probs.npy --noise 0 --out run")
 @o.source(probs=o.NeededProbs, verified=o.Verified, classes=o.Classes)
 @o.sets
 def calibrate(
@@ -227,7 +249,7 @@ def calibrate(
     running.calibrate(source, out, _typed(context), sets, seed)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel predict run new.csv --out sets.csv")
 def predict(
     run: o.RunFolder,
     new: Annotated[Path, Argument(metavar="NEW", help="New rows; after calibrate, their probabilities.")],
@@ -246,7 +268,7 @@ def predict(
     predicting.predict(run, Source(new, None, id_column, None, encoding, probs=probs, embeddings=embeddings), out)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel evaluate run test.csv --label team")
 def evaluate(
     run: o.RunFolder,
     test: Annotated[Path, Argument(metavar="TEST", help="Labelled rows that the model never saw.")],
@@ -267,7 +289,7 @@ def evaluate(
     predicting.evaluate(run, source, versus, as_json=as_json)
 
 
-@app.command()
+@app.command(epilog="Example: surelabel export tickets.csv --label team --verified verified.csv --out cleaned.csv")
 @o.source(verified=o.Verified, corrections=o.Corrections)
 def export(
     *,

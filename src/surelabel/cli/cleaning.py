@@ -51,7 +51,7 @@ def clean(
         finally:
             folder.sync()
         run = written(folder, notes, typed)
-    _tell(run)
+    tell(run)
     if rows is not None and len(rows):
         say()
         say(
@@ -84,6 +84,17 @@ def opened(
     return JobFolder(out, inputs, partial(_job, **goal, **model), restart=restart)
 
 
+def answered(
+    source: Source, out: Path, goal: dict[str, Any], model: dict[str, Any], true: Any, notes: list[str], *, by: str = ""
+) -> CleaningRun:
+    """The job to its end, for made-up data whose ``true`` labels are known."""
+    folder = opened(source, out, goal, model)
+    while len(rows := folder.job.next_rows()):
+        folder.job.answer(rows, true[rows], by=by)
+    folder.sync()
+    return written(folder, notes, {})
+
+
 def _job(inputs: Inputs, **options: Any) -> Cleaning:
     data = inputs.data
     return Cleaning(data.given, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
@@ -97,7 +108,7 @@ def written(folder: JobFolder, notes: list[str], typed: dict[str, Any]) -> Clean
     return run
 
 
-def _tell(run: CleaningRun) -> None:
+def tell(run: CleaningRun) -> None:
     result = run.result
     say(result.guarantee.statement, style="bold green" if result.certificate else "bold")
     for line in [*run.facts, *result.warnings]:

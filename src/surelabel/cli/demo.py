@@ -12,7 +12,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from surelabel.checks.drawing import sample_rows
-from surelabel.cli.cleaning import opened, written
+from surelabel.cli.cleaning import answered
 from surelabel.cli.options import SetFlags
 from surelabel.cli.running import fitted
 from surelabel.cli.terminal import noting, say
@@ -72,11 +72,8 @@ def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
         shutil.rmtree(out)
     with noting() as notes:
         warnings.filterwarnings("ignore", "Without an encoder")
-        folder = opened(replace(source, verified=None), out, {"target": TARGET, "relabel": True}, {"seed": seed})
-        while len(rows := folder.job.next_rows()):
-            folder.job.answer(rows, true[rows])
-        folder.sync()
-        result = written(folder, notes, {}).result
+        goal = {"target": TARGET, "relabel": True}
+        result = answered(replace(source, verified=None), out, goal, {"seed": seed}, true, notes).result
     say()
     say("Cleaning, with the demo answering from the known labels in place of a person", style="bold")
     say(f"{result.guarantee.statement} In fact {np.mean(result.labels != true):.1%} are wrong now.", indent=2)

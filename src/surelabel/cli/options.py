@@ -11,7 +11,9 @@ from typer import Argument, Option
 
 from surelabel.files.source import Source
 
-READING, SETS, AUDIT = "Reading the data", "Prediction sets", "Wrong labels"
+READING, SETS, AUDIT, MODEL = "Reading the data", "Prediction sets", "Wrong labels", "The model"
+PAGE, OTHER = "The checking page", "Less common"
+PANELS = (READING, PAGE, MODEL, SETS, AUDIT, OTHER)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, or a folder of images.")]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit or calibrate wrote.")]
@@ -26,7 +28,9 @@ Verified = Annotated[
     str | None, Option(metavar="FILE", help="True labels of a random sample: the file from `sample`, or a column.")
 ]
 Corrections = Annotated[Path | None, Option(metavar="FILE", help="True labels of rows picked any other way.")]
-Seed = Annotated[int, Option(min=0, show_default=False, metavar="N", help="The seed of everything random.")]
+Seed = Annotated[
+    int, Option(min=0, show_default=False, metavar="N", help="The seed of everything random.", rich_help_panel=OTHER)
+]
 
 Id = Annotated[
     str | None,
@@ -55,7 +59,7 @@ Encoder = Annotated[
     Option(
         metavar="NAME",
         help="A pretrained model for text or images: auto, a Hugging Face name or a folder.",
-        rich_help_panel=READING,
+        rich_help_panel=MODEL,
     ),
 ]
 Evidence = Annotated[
@@ -64,22 +68,22 @@ Evidence = Annotated[
         metavar="COL",
         help="A column that says how good each label is, such as an LLM's confidence. It is never a feature. Repeat "
         "for more.",
-        rich_help_panel=READING,
+        rich_help_panel=MODEL,
     ),
 ]
-Learner = Annotated[str, Option(metavar="NAME", help="auto, trees, network or linear.")]
+Learner = Annotated[str, Option(metavar="NAME", help="auto, trees, network or linear.", rich_help_panel=MODEL)]
 Embeddings = Annotated[
-    Path | None, Option(metavar="FILE", help="A .npy file with a vector for each row.", rich_help_panel=READING)
+    Path | None, Option(metavar="FILE", help="A .npy file with a vector for each row.", rich_help_panel=MODEL)
 ]
 PROBS = "Your model's out-of-sample probabilities, a row for each row of the data: .npy, CSV or Parquet."
-Probs = Annotated[Path | None, Option(metavar="FILE", help=PROBS)]
+Probs = Annotated[Path | None, Option(metavar="FILE", help=PROBS, rich_help_panel=MODEL)]
 NeededProbs = Annotated[Path, Option(metavar="FILE", help=PROBS)]
 Classes = Annotated[
     str | None,
     Option(
         metavar="A,B,...",
         help="The class of each unnamed probability column. By default, the sorted labels.",
-        rich_help_panel=READING,
+        rich_help_panel=MODEL,
     ),
 ]
 
@@ -101,7 +105,7 @@ RankBy = Annotated[
     ),
 ]
 
-Alpha = Annotated[float, Option(metavar="SHARE", help="The share of sets that may miss the true label.")]
+Alpha = Annotated[float, Option(metavar="SHARE", help="The share of predicted sets that may miss the true label.")]
 Score = Annotated[
     str,
     Option(
@@ -161,6 +165,12 @@ def _default(kind: Any, option: str, hint: Any) -> Any:
     return Parameter.empty if hint in (Data, NeededProbs) else getattr(kind, option)
 
 
+def _place(parameter: Parameter) -> int:
+    """--help shows its panels in the order in which their options come."""
+    panel = getattr(getattr(parameter.annotation, "__metadata__", [None])[0], "rich_help_panel", None)
+    return PANELS.index(panel) + 1 if panel in PANELS else 0
+
+
 def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
     """A decorator. The command's argument ``name`` appears as ``options``, and arrives as one ``kind`` made of them."""
 
@@ -174,7 +184,7 @@ def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
             for option, hint in options.items()
         ]
         own = signature(command).parameters.values()
-        spread = [new for old in own for new in (shown if old.name == name else [old])]
+        spread = sorted((new for old in own for new in (shown if old.name == name else [old])), key=_place)
         bundled.__signature__ = Signature(spread)  # type: ignore[attr-defined]
         bundled.__annotations__ = {part.name: part.annotation for part in spread}
         return bundled

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from surelabel.cli.options import bundle
-
-PAGE = "The checking page"
+from surelabel.cli.options import PAGE, bundle
 
 Guide = Annotated[
     Path | None,

@@ -71,7 +71,7 @@ def calibrate(
         max_error, confidence: also mark predictions as ``accepted``, so that with this confidence at most that share
             of them is wrong. It needs true labels. ``predictor.acceptance`` has the threshold and its guarantee.
 
-    Example:
+    Examples:
         >>> predictor = calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
         >>> predictor.predict([[0.9, 0.1]]).to_list()
         [['a']]

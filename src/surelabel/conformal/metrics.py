@@ -72,22 +72,46 @@ class _Outcome:
 
 
 def coverage(sets: Any, labels: Any) -> float:
-    """The share of sets that hold their label."""
+    """The share of sets that hold their label.
+
+    Examples:
+        >>> sets = np.array([[True, False, False], [True, True, False], [False, False, True], [False, False, False]])
+        >>> coverage(sets, [0, 1, 1, 2])
+        0.5
+    """
     return float(_Outcome(sets, labels).hits.mean())
 
 
 def coverage_interval(sets: Any, labels: Any, *, confidence: float = 0.95) -> tuple[float, float]:
-    """The Clopper–Pearson interval for the coverage."""
+    """The Clopper–Pearson interval for the coverage.
+
+    Examples:
+        >>> sets = np.array([[True, False, False], [True, True, False], [False, False, True], [False, False, False]])
+        >>> np.round(coverage_interval(sets, [0, 1, 1, 2]), 2).tolist()
+        [0.07, 0.93]
+    """
     return _Outcome(sets, labels).interval(confidence)
 
 
 def coverage_by_class(sets: Any, labels: Any) -> pd.DataFrame:
-    """For each class: its ``rows``, their ``coverage`` (NaN without rows), and a 95% interval ``low`` to ``high``."""
+    """For each class: its ``rows``, their ``coverage`` (NaN without rows), and a 95% interval ``low`` to ``high``.
+
+    Examples:
+        >>> sets = np.array([[True, False, False], [True, True, False], [False, False, True], [False, False, False]])
+        >>> coverage_by_class(sets, [0, 1, 1, 2])["coverage"].tolist()
+        [1.0, 0.5, 0.0]
+    """
     return _Outcome(sets, labels).by_class()
 
 
 def cov_gap(sets: Any, labels: Any, alpha: float) -> float:
-    """100 × the mean of |class coverage − (1 − α)| over the classes that occur (Ding et al. 2023)."""
+    """100 × the mean of |class coverage − (1 − α)| over the classes that occur (Ding et al. 2023).
+
+    Examples:
+        >>> sets = np.array([[True, False, False], [True, True, False], [False, False, True], [False, False, False]])
+        >>> round(cov_gap(sets, [0, 1, 1, 2], alpha=0.1), 1)
+        46.7
+    """
     return _Outcome(sets, labels).cov_gap(alpha)
 
 
@@ -95,38 +119,82 @@ def sscv(sets: Any, labels: Any, alpha: float, *, strata: Sequence[int] = SIZE_S
     """The largest |coverage − (1 − α)| in a group of like-sized sets (Angelopoulos et al. 2021).
 
     ``strata`` are the groups' rising upper ends.
+
+    Examples:
+        >>> sets = np.array([[True, False, False], [True, True, False], [False, False, True], [False, False, False]])
+        >>> round(sscv(sets, [0, 1, 1, 2], alpha=0.1), 2)
+        0.57
     """
     return _Outcome(sets, labels).sscv(alpha, strata)
 
 
 def accuracy(sets: PredictionSets, labels: Any) -> float:
-    """The share of rows whose likeliest label is right. It needs what ``predict`` returned, not a bare array."""
+    """The share of rows whose likeliest label is right. It needs what ``predict`` returned, not a bare array.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> predictor = sl.calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> sets = predictor.predict([[0.9, 0.1], [0.2, 0.8]])
+        >>> accuracy(sets, ["a", "a"])
+        0.5
+    """
     if not isinstance(sets, PredictionSets):
         raise InputError("Accuracy needs the sets as predict returned them: a boolean array has no likeliest label.")
     return _Outcome(sets, labels).accuracy(sets)
 
 
 def size_histogram(sets: Any) -> np.ndarray:
-    """How many sets have 0, 1, ..., K labels."""
+    """How many sets have 0, 1, ..., K labels.
+
+    Examples:
+        >>> size_histogram(np.array([[True, False], [True, True], [False, True]])).tolist()
+        [0, 2, 1]
+    """
     mask = _mask(sets)
     return np.bincount(mask.sum(axis=1), minlength=mask.shape[1] + 1)
 
 
 def mean_size(sets: Any) -> float:
+    """The mean number of labels in a set.
+
+    Examples:
+        >>> mean_size(np.array([[True, False], [True, True]]))
+        1.5
+    """
     mask = _mask(sets)
     return float(np.count_nonzero(mask) / len(mask))
 
 
 def empty_share(sets: Any) -> float:
+    """The share of sets with no label.
+
+    Examples:
+        >>> empty_share(np.array([[True, False], [False, False]]))
+        0.5
+    """
     return float(size_histogram(sets)[0] / len(sets))
 
 
 def single_share(sets: Any) -> float:
+    """The share of sets with one label.
+
+    Examples:
+        >>> single_share(np.array([[True, False], [True, True]]))
+        0.5
+    """
     return float(size_histogram(sets)[1] / len(sets))
 
 
 def evaluate(sets: PredictionSets, labels: Any) -> dict[str, Any]:
-    """Every metric above, as plain values that JSON can hold. Sizes are over all rows, the rest over labelled ones."""
+    """Every metric above, as plain values that JSON can hold. Sizes are over all rows, the rest over labelled ones.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> predictor = sl.calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> sets = predictor.predict([[0.9, 0.1], [0.2, 0.8]])
+        >>> evaluate(sets, ["a", "b"])["coverage"]
+        1.0
+    """
     outcome = _Outcome(sets, labels)
     return {
         "rows": len(outcome.rows),

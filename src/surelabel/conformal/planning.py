@@ -17,6 +17,10 @@ def coverage_range(n: int, alpha: float, *, confidence: float = 0.9) -> tuple[fl
     """Where the coverage of one calibration on ``n`` rows lies, for ``confidence`` of calibration samples.
 
     That coverage follows Beta(k, n + 1 − k) when scores don't tie (Vovk 2012). Ties can only raise it.
+
+    Examples:
+        >>> np.round(coverage_range(300, 0.05), 3).tolist()
+        [0.928, 0.969]
     """
     check_count("n", n, least=0)
     check_share("alpha", alpha)
@@ -38,6 +42,10 @@ def rows_needed(alpha: float, *, within: float | None = None, confidence: float 
 
     Without ``within``, the fewest that give anything but full sets. Half of the verified rows calibrate, so check
     twice as many.
+
+    Examples:
+        >>> rows_needed(0.05)
+        19
     """
     check_share("alpha", alpha)
     least = least_rows(alpha)
@@ -81,6 +89,10 @@ def expected_size(
     Args:
         labels: true labels; rows without one still count towards the mean over X.
         probs: out-of-sample probabilities.
+
+    Examples:
+        >>> round(expected_size([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50, n=100), 2)
+        1.0
     """
     table, score = Probs.of(probs), as_score(nonconformity)
     _, codes = match_labels(labels, table, classes)
@@ -95,7 +107,12 @@ def expected_size(
 
 
 def expected_size_from_accuracy(accuracy: float, n_classes: int, n: int, *, alpha: float = 0.05) -> float:
-    """The mean set size under the 0-1 score (Conf-MWN's Theorem 4.1): 1 + P[Binomial(n, accuracy) < k] · (K − 1)."""
+    """The mean set size under the 0-1 score (Conf-MWN's Theorem 4.1): 1 + P[Binomial(n, accuracy) < k] · (K − 1).
+
+    Examples:
+        >>> round(expected_size_from_accuracy(0.97, n_classes=10, n=300), 1)
+        1.4
+    """
     if not 0 <= accuracy <= 1:
         raise InputError(f"accuracy must be a share from 0 to 1; got {accuracy!r}.")
     check_count("n_classes", n_classes, least=2)

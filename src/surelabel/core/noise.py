@@ -38,12 +38,22 @@ def _spread(wrong: np.ndarray, rate: float) -> np.ndarray:
 
 
 def symmetric(n_classes: int, rate: float) -> np.ndarray:
-    """``rate`` of each class gets another label, all equally likely."""
+    """``rate`` of each class gets another label, all equally likely.
+
+    Examples:
+        >>> symmetric(3, 0.2)[0].round(2).tolist()
+        [0.8, 0.1, 0.1]
+    """
     return _spread(1 - np.eye(n_classes), rate)
 
 
 def pair_flip(n_classes: int, rate: float, *, pairs: Mapping[int, int] | None = None) -> np.ndarray:
-    """``rate`` of class i gets the label ``pairs[i]``; other classes stay clean. By default i goes to i + 1."""
+    """``rate`` of class i gets the label ``pairs[i]``; other classes stay clean. By default i goes to i + 1.
+
+    Examples:
+        >>> pair_flip(3, 0.2)[0].round(2).tolist()
+        [0.8, 0.2, 0.0]
+    """
     wrong = np.zeros((n_classes, n_classes))
     for true, given in ({i: (i + 1) % n_classes for i in range(n_classes)} if pairs is None else pairs).items():
         if true == given or not (0 <= true < n_classes and 0 <= given < n_classes):
@@ -56,6 +66,10 @@ def random_transition(n_classes: int, rate: float, *, sparsity: float = 0.0, see
     """``rate`` of each class goes to random other labels; ``sparsity`` is the share of off-diagonal cells that are 0.
 
     Every class keeps one wrong label at least, so sparsity can't exceed (K − 2)/(K − 1).
+
+    Examples:
+        >>> random_transition(4, 0.3).diagonal().round(2).tolist()
+        [0.7, 0.7, 0.7, 0.7]
     """
     cells = n_classes * (n_classes - 1)
     zeros = round(sparsity * cells)
@@ -92,7 +106,12 @@ def _codes(labels: Any, n_classes: int) -> np.ndarray:
 
 
 def corrupt(labels: Any, transition: Any, *, seed: int = 0) -> np.ndarray:
-    """Given labels for true integer ``labels``, each drawn from its row of ``transition``."""
+    """Given labels for true integer ``labels``, each drawn from its row of ``transition``.
+
+    Examples:
+        >>> round(float(corrupt(np.zeros(10_000, int), symmetric(2, 0.2)).mean()), 1)
+        0.2
+    """
     matrix = check_transition(transition, len(transition))
     true = _codes(labels, len(matrix))
     rng, given = np.random.default_rng(seed), true.astype(np.intp)
@@ -107,6 +126,11 @@ def instance_dependent(labels: Any, features: Any, rate: float, *, seed: int = 0
 
     Each class has random linear scores of the standardised features. The rows whose score in their own column is
     highest, after logistic noise, are flipped, and a softmax over the other columns picks the wrong label.
+
+    Examples:
+        >>> true, X = np.arange(5000) % 3, np.random.default_rng(0).normal(size=(5000, 4))
+        >>> round(float(np.mean(instance_dependent(true, X, 0.3) != true)), 1)
+        0.3
     """
     _check_rate(rate)
     n_classes = max(2, int(np.max(labels)) + 1)

@@ -53,7 +53,17 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The ``SureClassifier`` or ``SetPredictor`` in a saved folder, or in a run's folder. Loading runs no code."""
+    """The ``SureClassifier`` or ``SetPredictor`` in a saved folder, or in a run's folder. Loading runs no code.
+
+    Examples:
+        >>> import tempfile
+        >>> import surelabel as sl
+        >>> predictor = sl.calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     predictor.save(folder)
+        ...     load(folder).predict([[0.9, 0.1]]).to_list()
+        [['a']]
+    """
     folder = Path(path)
     if not (folder / INDEX).exists() and (folder / MODEL).is_dir():
         folder /= MODEL

@@ -25,7 +25,7 @@ class Votes:
         classes: every label that got a vote.
         rows, who, codes: each vote's item, annotator and label, as positions in those three. Rows rise.
 
-    Example:
+    Examples:
         >>> votes = Votes({"ann": ["cat", "dog", None], "bo": ["cat", "cat", "dog"], "cy": ["dog", None, None]})
         >>> votes.plurality.tolist()
         ['cat', 'cat', 'dog']
@@ -57,7 +57,7 @@ class Votes:
             order: all the items, in the order of the rows of your features or probabilities. It may name items that
                 have no vote. By default the items are sorted, as ``DataFrame.pivot`` and ``groupby`` sort them.
 
-        Example:
+        Examples:
             >>> Votes.from_long(["b", "a", "b", "b"], ["ann", "ann", "bo", "cy"], [1, 0, 2, 2]).plurality.tolist()
             [0, 2]
         """

@@ -64,6 +64,14 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         calibration_rows_: the positions of the rows that were held out to calibrate.
         feature_kinds_, encoders_: how each column was read, and the encoders with their revisions.
         predictor_: the calibrated ``SetPredictor``.
+
+    Examples:
+        >>> X, true = np.random.default_rng(0).normal(size=(180, 2)), np.arange(180) % 2
+        >>> X[:, 0] += 6 * true
+        >>> labels, verified = np.where(np.arange(180) % 7, true, 1 - true), np.where(np.arange(180) < 90, true, None)
+        >>> model = SureClassifier(learner="linear", progress=False).fit(X, labels, verified=verified)
+        >>> model.predict([[6, 0]]).tolist(), model.guarantee_.level
+        ([1], 'exact')
     """
 
     learner = "auto"  # for models that were stored without these three

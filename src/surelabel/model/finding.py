@@ -66,7 +66,7 @@ def find_label_errors(
         evidence: columns that say how good each label is, such as an LLM's confidence or the seconds spent. Verified
             rows show what they mean. They serve with ``probs``, with ``X`` or alone.
 
-    Example:
+    Examples:
         >>> probs = [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5
         >>> audit = find_label_errors(["a"] * 6 + ["b"] * 4, probs)
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]

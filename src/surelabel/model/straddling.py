@@ -12,6 +12,7 @@ from surelabel.core.errors import SurelabelWarning
 from surelabel.core.labels import class_counts
 from surelabel.features.images import holds_images
 from surelabel.features.inputs import take
+from surelabel.features.kinds import holds_vectors, is_flat
 from surelabel.features.matrix import Features, Matrix
 from surelabel.features.resemblance import lie_apart, share_rare_values
 from surelabel.model.table import LabelledTable
@@ -39,7 +40,10 @@ def near_copy_reasons(
     found = share_rare_values(X, rows, usable)
     if features is None:  # the user's estimator took the rows as they are
         X = X.to_frame() if isinstance(X, pd.Series) else X
-        X = X.loc[:, [not holds_images(column) for _, column in X.items()]] if isinstance(X, pd.DataFrame) else X
+        if isinstance(X, pd.DataFrame):
+            X = X.loc[
+                :, [not holds_images(cells) and (is_flat(cells) or holds_vectors(cells)) for _, cells in X.items()]
+            ]
     if X.shape[1] and not (sparse.issparse(X) and np.isnan(X.data).any()):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SurelabelWarning)  # unreadable images are named elsewhere

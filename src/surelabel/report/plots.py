@@ -71,7 +71,14 @@ def _name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
 
 
 def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
-    """A heat map of the mistakes, as shares of each true class. With many classes, those of the commonest mistakes."""
+    """A heat map of the mistakes, as shares of each true class. With many classes, those of the commonest mistakes.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> audit = sl.find_label_errors(["a"] * 6 + ["b"] * 4, [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5)
+        >>> confusion(audit).get_xlabel()
+        'Given label'
+    """
     ax, n_classes = _axis(ax), len(audit.classes)
     pairs = audit.confused_pairs(most=most * most)[["true", "given"]].to_numpy().ravel()
     codes = {name: code for code, name in enumerate(audit.classes.tolist())}
@@ -96,7 +103,13 @@ def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES)
 
 
 def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
-    """Estimated precision and recall against the number of rows reviewed."""
+    """Estimated precision and recall against the number of rows reviewed.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> audit = sl.find_label_errors(["a"] * 6 + ["b"] * 4, [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5)
+        >>> _ = review_curve(audit).set_title("How far to check")
+    """
     ax, curve = _axis(ax), audit.review_curve()
     curve = curve[: max(20, int(3 * audit.noise_rate * len(curve)))]
     curve = curve[:: max(1, len(curve) // CURVE_POINTS)]
@@ -113,7 +126,11 @@ def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
 
 
 def set_sizes(sets: Any, ax: Axes | None = None) -> Axes:
-    """The share of sets of each size."""
+    """The share of sets of each size.
+
+    Examples:
+        >>> _ = set_sizes(np.array([[True, False], [True, True]])).set_title("Set sizes")
+    """
     ax, counts = _axis(ax), np.trim_zeros(metrics.size_histogram(sets), "b")
     sizes = np.flatnonzero(counts)
     ax.bar(sizes, counts[sizes] / counts.sum(), color=BLUE)
@@ -124,7 +141,14 @@ def set_sizes(sets: Any, ax: Axes | None = None) -> Axes:
 
 
 def coverage_by_class(sets: PredictionSets, labels: Any, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
-    """Each class's coverage with its 95% interval, against the target. With many classes, the least covered."""
+    """Each class's coverage with its 95% interval, against the target. With many classes, the least covered.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> predictor = sl.calibrate(["a", "b"] * 20, [[0.8, 0.2], [0.3, 0.7]] * 20, noise=0, alpha=0.1)
+        >>> sets = predictor.predict([[0.9, 0.1], [0.2, 0.8]])
+        >>> _ = coverage_by_class(sets, ["a", "b"]).set_title("Coverage")
+    """
     ax, table = _axis(ax), metrics.coverage_by_class(sets, labels).dropna()
     shown = table.sort_values(["coverage", "high"])[:most]
     errors = [shown["coverage"] - shown["low"], shown["high"] - shown["coverage"]]
@@ -139,7 +163,14 @@ def coverage_by_class(sets: PredictionSets, labels: Any, ax: Axes | None = None,
 
 
 def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
-    """The weight that a row gets for its loss: after the first epoch, halfway and at the end."""
+    """The weight that a row gets for its loss: after the first epoch, halfway and at the end.
+
+    Examples:
+        >>> import torch, surelabel as sl
+        >>> rows = torch.utils.data.TensorDataset(torch.eye(2).repeat(100, 1), torch.arange(200) % 2)
+        >>> result = sl.train(torch.nn.Linear(2, 2), rows, rows, epochs=2, alpha=0.1)
+        >>> _ = weight_curve(result).set_title("Learned weights")
+    """
     curves = result.weight_curves
     if curves is None:
         raise InputError("Only conf_mwn and ce_mwn learn a weight curve.")
@@ -153,7 +184,14 @@ def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
 
 def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
     """The share of predictions that would be accepted, against the share of mistakes allowed. It comes from the meta
-    rows alone, so choosing ``max_error`` by it spends no guarantee."""
+    rows alone, so choosing ``max_error`` by it spends no guarantee.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> probs = np.random.default_rng(0).dirichlet([0.2, 0.2], 1000)
+        >>> true = (np.random.default_rng(1).random(1000) < probs[:, 1]).astype(int)
+        >>> _ = acceptance_curve(sl.calibrate(true, probs, verified=true)).set_title("Choose max_error")
+    """
     meta, rule = predictor.rehearsal, predictor.acceptance
     if not meta:
         raise InputError("This plot needs verified rows and, for a classifier, max_error or the method auto.")

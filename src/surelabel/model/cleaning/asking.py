@@ -51,7 +51,7 @@ def clean(
         verified, corrections: earlier checks, which aren't asked again.
         second_look: a share of the answered rows to ask again at the end, to see how often answers differ.
 
-    Example:
+    Examples:
         >>> true = np.arange(1000) % 2
         >>> result = clean(np.where(np.arange(1000) < 10, 0, true), lambda rows: true[rows], target=0.05)
         >>> result.certificate["most_wrong"]

@@ -41,7 +41,7 @@ class Cleaning(Stored):
     Attributes:
         background: set it to refit in a thread. ``next_rows`` then never waits, and its rows vary from run to run.
 
-    Example:
+    Examples:
         >>> true = np.arange(1000) % 2
         >>> job = Cleaning(np.where(np.arange(1000) < 10, 0, true), target=0.05)
         >>> while not job.done:
