@@ -12,6 +12,7 @@ import pandas as pd
 import surelabel as sl
 
 SPLITS = 30
+RESULTS = Path(__file__).parent / "results"
 
 
 def parser(description, *, data=True, seeds=True):
@@ -20,9 +21,7 @@ def parser(description, *, data=True, seeds=True):
         found.add_argument("data", type=Path, help="the data folder; docs/benchmarks.md gives its layout")
     if seeds:
         found.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    found.add_argument(
-        "--results", type=Path, default=Path(__file__).parent / "results", help="delete it to start anew"
-    )
+    found.add_argument("--results", type=Path, default=RESULTS, help="delete it to start anew")
     return found
 
 

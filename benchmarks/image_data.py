@@ -24,6 +24,8 @@ class Division:
     test: Dataset
     n_classes: int
     noise_rate: float
+    meta_given: np.ndarray | None = None
+    wrong: np.ndarray | None = None
 
 
 @cache
@@ -33,12 +35,14 @@ def _cifar(folder):
     return train if human is None else public_data.with_cifar_n(train, human), test
 
 
-def _tensors(pixels, labels, rows=slice(None)):
-    return TensorDataset(torch.from_numpy(pixels[rows].copy()), torch.from_numpy(labels[rows].astype(np.int64)))
-
-
-def cifar(folder, name, noise, *, n_meta, n_rows, seed, held_out):
+def cifar(folder, name, noise, *, n_meta, n_rows, seed, held_out, device="cpu"):
     """With ``held_out``, 5,000 training images stand in for the test set, so that tuning never sees it."""
+
+    def tensors(pixels, labels, rows=slice(None)):
+        return TensorDataset(
+            torch.tensor(pixels[rows], device=device), torch.tensor(labels[rows], device=device).long()
+        )
+
     train, test = _cifar(folder / name)
     true = train.labels["label"]
     n_classes = int(true.max()) + 1
@@ -50,9 +54,10 @@ def cifar(folder, name, noise, *, n_meta, n_rows, seed, held_out):
     order = np.random.default_rng(seed).permutation(len(true))
     meta, aside, rest = np.split(order, [n_meta, n_meta + 5000 * held_out])
     rows = rest[:n_rows]
-    judged = _tensors(train.pixels, true, aside) if held_out else _tensors(test.pixels, test.labels["label"])
-    noisy, clean = _tensors(train.pixels, given, rows), _tensors(train.pixels, true, meta)
-    return Division(noisy, clean, judged, n_classes, float(np.mean(given[rows] != true[rows])))
+    judged = tensors(train.pixels, true, aside) if held_out else tensors(test.pixels, test.labels["label"])
+    noisy, clean = tensors(train.pixels, given, rows), tensors(train.pixels, true, meta)
+    wrong = given[rows] != true[rows]
+    return Division(noisy, clean, judged, n_classes, float(wrong.mean()), given[meta], wrong)
 
 
 class _Files(Dataset):

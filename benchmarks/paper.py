@@ -4,11 +4,17 @@ The defaults are the paper's scale (ResNet-32, every image, 120 epochs), which n
 
     python benchmarks/paper.py DATA --network small --rows 5000 --epochs 30 --one-cycle --noise sym40 worst
 
-Each network is trained once, for the first alpha, and its sets are measured at every alpha.
+Table 1's CIFAR-10 cells, five minutes at a time, are this command, repeated until its status is 0 and not 75:
+
+    python benchmarks/paper.py DATA --noise sym40 worst --methods ce ce_mwn conf_mwn --minutes 5
+
+CIFAR's images are held on the GPU. Each network is trained once, for the first alpha, and measured at every alpha.
 """
 
 import ast
 import itertools
+import sys
+import time
 import warnings
 from dataclasses import asdict, replace
 
@@ -19,16 +25,18 @@ import torch
 from common import cached, over_splits, parser, place, show, spread, synthetic
 from matplotlib.figure import Figure
 from paper_figures import paper_size
+from sklearn.metrics import average_precision_score
 from torch import nn
-from torch.utils.data import DataLoader
 
 import surelabel as sl
-from surelabel.training.batches import logits_of
+from surelabel.training.batches import Source, logits_of
 from surelabel.training.networks import CIFAR_COLOURS, Standardize
 from surelabel.training.seeding import seeded
+from surelabel.training.trainer import META_LOSSES
 
 BATCH = 100
-META_METHODS = ("conf_mwn", "conf_mwn_literal", "ce_mwn")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+UNFINISHED = 75  # the exit status for "try again"
 NETWORKS = ("small", "resnet8", "resnet20", "resnet32", "resnet18", "resnet34", "resnet50")
 
 
@@ -59,6 +67,7 @@ def arguments(argv=None):
     option("--one-cycle", action="store_true", help="in place of the paper's two steps down; better for short runs")
     option("--mixed-precision", action="store_true")
     option("--held-out", action="store_true", help="judge on held-out training images, for tuning")
+    option("--minutes", type=float, default=np.inf, help="stop after the epoch in which this time runs out")
     return found.parse_args(argv)
 
 
@@ -91,12 +100,17 @@ def recipe_of(args, method):
     return replace(recipe, **{name: value if value.islower() else ast.literal_eval(value) for name, value in changes})
 
 
-def train_and_predict(args, noise, method, seed, recipe, checkpoint):
+def train_and_predict(args, noise, method, seed, recipe, checkpoint, deadline):
+    def stop_if_late(row):
+        if time.monotonic() > deadline:
+            print(f"Stopped in {noise}, {method}, seed {seed}, after epoch {row['epoch']}. Run it again to go on.")
+            sys.exit(UNFINISHED)
+
     sizes = {"n_meta": args.meta_rows, "n_rows": args.rows, "seed": seed}
     if args.dataset == "food101n":
         data = image_data.food(args.data, **sizes)
     else:
-        data = image_data.cifar(args.data, args.dataset, noise, held_out=args.held_out, **sizes)
+        data = image_data.cifar(args.data, args.dataset, noise, held_out=args.held_out, device=DEVICE, **sizes)
     module = network(args.network, data.n_classes, pretrained=args.pretrained, seed=seed)
     optimizer = torch.optim.SGD(module.parameters(), args.learning_rate, 0.9, weight_decay=args.weight_decay)
     if args.one_cycle:
@@ -115,32 +129,43 @@ def train_and_predict(args, noise, method, seed, recipe, checkpoint):
         scheduler=scheduler,
         seed=seed,
         recipe=recipe,
+        meta_given=data.meta_given,
         noise_rate=data.noise_rate,
         warmup_epochs=args.warmup_epochs,
         batch_size=BATCH,
         augment=sl.nets.crop_and_flip,
         mixed_precision=args.mixed_precision,
         channels_last=True,
+        device=DEVICE,
         checkpoint=checkpoint,
+        on_epoch=stop_if_late,
     )
-    device = next(module.parameters()).device
     with torch.no_grad():
-        parts = [(logits_of(module, x.to(device)).softmax(1).cpu(), y) for x, y in DataLoader(data.test, BATCH)]
+        batches = Source(data.test, BATCH).in_order()
+        parts = [(logits_of(module, x.to(DEVICE)).softmax(1).cpu(), y.cpu()) for x, y in batches]
     probs, labels = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
     curves = np.empty(0) if result.weight_curves is None else result.weight_curves.to_numpy()
-    return {"probs": probs, "labels": labels, "weight_curves": curves}
+    run = {"probs": probs, "labels": labels, "weight_curves": curves}
+    if data.wrong is not None and data.wrong.any():
+        run["ranking"] = average_precision_score(
+            data.wrong, result.losses if result.p_wrong is None else result.p_wrong
+        )
+    return run
 
 
-def trained(args, noise, method, seed):
+def trained(args, noise, method, seed, deadline):
     recipe = recipe_of(args, method)
-    unrelated = ("data", "results", "seeds", "noise", "methods", "alphas", "scores", "recipe", "temperature")
+    unrelated = ("data", "results", "seeds", "noise", "methods", "alphas", "scores", "recipe", "temperature", "minutes")
     settings = {key: value for key, value in vars(args).items() if key not in unrelated and "calibration" not in key}
     settings |= {"noise": noise, "method": method, "seed": seed}
-    if method in META_METHODS or "conftr" in method:
+    if method.removesuffix("_literal") in META_LOSSES or "conftr" in method:
         settings |= {"recipe": asdict(recipe), "alpha": args.alphas[0]}
     checkpoint = place(args.results, "paper", settings, ".checkpoint")
     run = cached(
-        args.results, "paper", settings, lambda: train_and_predict(args, noise, method, seed, recipe, checkpoint)
+        args.results,
+        "paper",
+        settings,
+        lambda: train_and_predict(args, noise, method, seed, recipe, checkpoint, deadline),
     )
     checkpoint.unlink(missing_ok=True)
     return run
@@ -154,7 +179,8 @@ def measure(args, run, noise, score, alpha, calibration):
             raise SystemExit(f"Noisy calibration needs synthetic noise: the test images have no {noise} labels.")
         options["given"] = lambda split: sl.noise.corrupt(run["labels"], transition, seed=split)
         options |= {"noise": transition, "margin": "none"} if calibration == "nacp" else {}
-    return over_splits(run["probs"], run["labels"], alpha, n=args.calibration_rows, nonconformity=score, **options)
+    figures = over_splits(run["probs"], run["labels"], alpha, n=args.calibration_rows, nonconformity=score, **options)
+    return figures | {"AP of wrong labels": run.get("ranking", np.nan)}
 
 
 def draw_scores(runs, path):
@@ -175,9 +201,10 @@ def draw_scores(runs, path):
 
 def main(args):
     warnings.simplefilter("ignore", sl.SurelabelWarning)
+    deadline = time.monotonic() + 60 * args.minutes
     runs = {cell: [] for cell in itertools.product(args.noise, args.methods)}
     for seed, cell in itertools.product(args.seeds, runs):
-        runs[cell].append(trained(args, *cell, seed))
+        runs[cell].append(trained(args, *cell, seed, deadline))
     rows = []
     for noise, calibration, score, alpha, method in itertools.product(
         args.noise, args.calibration, args.scores, args.alphas, args.methods

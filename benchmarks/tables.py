@@ -13,6 +13,8 @@ from surelabel.features.inputs import take
 
 ALPHAS = {"cifar10": 0.01, "news": 0.05, "banking77": 0.05, "letter": 0.05, "hotel": 0.05, "churn": 0.05}
 VERIFIED = {"cifar10": 2000, "news": 600, "banking77": 1000, "letter": 1000, "hotel": 600, "churn": 600}
+ALPHAS |= {"cifar100": 0.01, "cifar25": 0.01}
+VERIFIED |= {"cifar100": 2000, "cifar25": 1000}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ def _read(folder, name):
                 saved["test"] / np.float32(24),
                 saved["test_label"].astype(int),
             )
+    if name in ("cifar100", "cifar25"):  # the second is the first 25 classes
+        import encoded
+
+        saved, n_classes = encoded.cifar100(folder), int(name.removeprefix("cifar"))
+        train, test = (saved[f"{split}_label"] < n_classes for split in ("train", "test"))
+        labels = {"clean": saved["train_label"][train]}
+        return saved["train"][train], labels, saved["test"][test], saved["test_label"][test]
     if name in ("hotel", "churn"):
         frame = pd.read_parquet(folder / "tables" / f"{name}.parquet")
         train, code = (frame.pop("split") == "train").to_numpy(), pd.Index(np.unique(frame["true"])).get_indexer
@@ -68,7 +77,10 @@ def problem(folder, setting, seed, *, n_verified=None, held_out=False):
     X, labels, X_test, y_test = _read(folder, name)
     true, rng = labels["clean"], np.random.default_rng(seed)
     transition = synthetic(noise, true.max() + 1)
-    given = labels[noise] if transition is None else sl.noise.corrupt(true, transition, seed=seed)
+    if noise.startswith("instance"):
+        given = sl.noise.instance_dependent(true, X, int(noise.removeprefix("instance")) / 100, seed=seed)
+    else:
+        given = labels[noise] if transition is None else sl.noise.corrupt(true, transition, seed=seed)
     if held_out:
         aside, kept = map(np.sort, np.split(rng.permutation(len(true)), [len(true) // 5]))
         X, given, true, X_test, y_test = take(X, kept), given[kept], true[kept], take(X, aside), true[aside]

@@ -23,6 +23,7 @@ from .model.cleaning.forecast import Forecast as Forecast
 from .model.cleaning.job import Cleaning as Cleaning
 from .model.cleaning.result import Cleaned as Cleaned
 from .model.finding import find_label_errors as find_label_errors
+from .training.correction import LabelCorrector as LabelCorrector
 from .training.loop import train as train
 from .training.losses import SetSize as SetSize
 from .training.monitor import TrainingResult as TrainingResult

@@ -13,7 +13,7 @@ from training import tiny
 
 import surelabel as sl
 
-(NOISY, TRUE), (META, _), (TEST, TEST_TRUE) = tiny.data(600, 0, 0.4), tiny.data(100, 1), tiny.data(500, 2)
+(NOISY, TRUE), (META, META_TRUE), (TEST, TEST_TRUE) = tiny.data(600, 0, 0.4), tiny.data(100, 1), tiny.data(500, 2)
 PLENTY, _ = tiny.data(2000, 0, 0.4)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -70,7 +70,8 @@ def test_a_hugging_face_classifier_takes_dict_batches():
     assert result.losses.max() < 0.2
 
 
-@pytest.mark.parametrize("method", ["conf_mwn", "co_teaching"])
+@pytest.mark.filterwarnings("ignore:The weights saturated")
+@pytest.mark.parametrize("method", ["conf_mwn", "co_teaching", "correct_conf_mwn"])
 def test_a_run_stopped_while_training_or_while_saving_resumes_to_the_same_result(tmp_path, monkeypatch, method):
     def run(checkpoint, stop_at=None):
         module, calls = tiny.network(nn.BatchNorm1d(32), nn.Dropout(0.2)), iter(range(10**6))
@@ -82,6 +83,7 @@ def test_a_run_stopped_while_training_or_while_saving_resumes_to_the_same_result
 
         loader = DataLoader(NOISY, 100, shuffle=True, generator=torch.Generator().manual_seed(5))
         options = {"method": method, "noise_rate": 0.3, "recipe": sl.Recipe(every=4), "augment": augment}
+        options["meta_given"] = tiny.mistaken(META_TRUE)
         result = sl.train(module, loader, META, epochs=5, checkpoint=checkpoint, device="cpu", **options)
         return module.state_dict(), torch.tensor(result.history.to_numpy()), torch.tensor(result.weights)
 

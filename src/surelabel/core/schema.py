@@ -95,7 +95,7 @@ RECORDS = {
         "model.cleaning.result.Cleaned",
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample",
     ),
-    "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights"),
+    "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
 }
 _KINDS = {f"surelabel.{record.path}": kind for kind, record in RECORDS.items()}
 

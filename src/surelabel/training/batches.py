@@ -1,6 +1,7 @@
 """Users' data as batches of (input, label), and a module's answer as logits."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
@@ -72,29 +73,66 @@ def map_tensors(change: Callable[[Tensor], Tensor], value: Any) -> Any:
     return change(value) if isinstance(value, Tensor) else value
 
 
+def _indexed(loader: DataLoader[Any]) -> bool:
+    return not isinstance(loader.dataset, IterableDataset) and loader.batch_sampler is not None
+
+
+@dataclass(frozen=True)
+class _Recording:
+    """A batch sampler that notes the batches that it deals."""
+
+    sampler: Any
+    dealt: deque[Tensor]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for rows in self.sampler:
+            self.dealt.append(torch.as_tensor(rows, device="cpu"))
+            yield rows
+
+
+def _numbering(loader: DataLoader[Any]) -> Iterator[tuple[Tensor, Any]]:
+    """The loader's batches with their rows' positions. Its workers read ahead, but deliver in the order dealt."""
+    kept = "num_workers collate_fn pin_memory timeout worker_init_fn multiprocessing_context generator prefetch_factor"
+    recording = _Recording(loader.batch_sampler, deque())
+    twin = DataLoader(loader.dataset, batch_sampler=recording, **{name: getattr(loader, name) for name in kept.split()})
+    return ((recording.dealt.popleft(), batch) for batch in twin)
+
+
 @dataclass(frozen=True)
 class Source:
-    """A DataLoader, used as it is, or a Dataset, which is shuffled and shared out among the processes here."""
+    """A DataLoader, used as it is, or a Dataset, which is shuffled and shared out among the processes here.
+
+    Attributes:
+        numbered: an epoch gives pairs: the rows' positions in the data set, and their batch.
+    """
 
     data: Any
     batch_size: int
+    numbered: bool = False
 
     @classmethod
-    def of(cls, data: Any, batch_size: int, name: str) -> "Source":
+    def of(cls, data: Any, batch_size: int, name: str, *, numbered: bool = False) -> "Source":
         if not isinstance(data, Dataset | DataLoader) and (
             isinstance(data, tuple) or hasattr(data, "columns") or not hasattr(data, "__getitem__")
         ):
             raise InputError(f"{name} must be a Dataset or a DataLoader of (input, label); got {type(data).__name__}.")
-        return cls(DataLoader(data, batch_size) if isinstance(data, IterableDataset) else data, batch_size)
+        data = DataLoader(data, batch_size) if isinstance(data, IterableDataset) else data
+        if numbered and isinstance(data, DataLoader) and not _indexed(data):
+            raise InputError(
+                f"Label correction keeps each row's predictions, so {name} must be a Dataset with a length and an "
+                "index, or a DataLoader that makes batches of one."
+            )
+        return cls(data, batch_size, numbered)
 
     def epoch(self, number: int, generator: torch.Generator) -> Iterator[Any]:
         if isinstance(self.data, DataLoader):
             if hasattr(self.data.sampler, "set_epoch"):
                 self.data.sampler.set_epoch(number)
-            return iter(self.data)
+            return iter(_numbering(self.data) if self.numbered else self.data)
         order = torch.randperm(len(self.data), generator=generator, device="cpu")
         batches = order.tensor_split(max(1, round(len(order) / self.batch_size)))  # nearly equal: no tiny last batch
-        return (self._rows(processes.own_share(rows)) for rows in batches if len(rows))
+        shares = (processes.own_share(rows) for rows in batches if len(rows))
+        return ((rows, self._rows(rows)) if self.numbered else self._rows(rows) for rows in shares)
 
     def forever(self, number: int, generator: torch.Generator) -> Iterator[Any]:
         for repeat in itertools.count():
@@ -110,7 +148,7 @@ class Source:
         loader = self.data
         if not isinstance(loader, DataLoader):
             return (self._rows(rows) for rows in torch.arange(len(loader), device="cpu").split(self.batch_size))
-        if isinstance(loader.dataset, IterableDataset) or loader.batch_sampler is None:
+        if not _indexed(loader):
             return iter(loader)
         size = loader.batch_size or self.batch_size
         return iter(DataLoader(loader.dataset, size, collate_fn=loader.collate_fn, num_workers=loader.num_workers))

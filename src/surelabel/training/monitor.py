@@ -27,14 +27,19 @@ class TrainingResult(Stored):
             (Σv)² / Σv² as a share of its rows.
         weight_curves: one row an epoch, and one column a loss: the weight that such a row had. None without a
             weight net.
-        losses: each training row's final cross-entropy, in the data set's order.
+        losses: each training row's final cross-entropy, in the data set's order. With label correction, it is
+            against the row's soft target.
         weights: each training row's final weight, from 0 to 1. All 1 without a weight net.
+        p_wrong: with label correction, the chance that each training row's given label is wrong; else None.
+        probs: with label correction, each training row's running predictions, for ``find_label_errors``; else None.
     """
 
     history: pd.DataFrame
     weight_curves: pd.DataFrame | None
     losses: np.ndarray
     weights: np.ndarray
+    p_wrong: np.ndarray | None = None
+    probs: np.ndarray | None = None
 
 
 class EpochMeans:

@@ -36,7 +36,7 @@ class MetaWeighter:
 
     Attributes:
         weight_net: ``weight_net.curve(losses)`` is the learned weight of each loss.
-        losses, weights: those of the latest batch's rows.
+        logits, losses, weights: those of the latest batch's rows. The logits are this process's alone.
         meta_loss: that of the latest meta step.
         checks_on_device: also refuse labels without an output on an accelerator, where each step then waits for it.
     """
@@ -74,7 +74,7 @@ class MetaWeighter:
         # The meta step's first pass can serve the real update too, unless that runs otherwise: spread over several
         # devices, or in part again while going backward. None until a batch has shown which.
         self._shares_pass: bool | None = False if isinstance(module, nn.DataParallel) else None
-        self.losses = self.weights = torch.empty(0)
+        self.logits = self.losses = self.weights = torch.empty(0)
         self.meta_loss = torch.full((), torch.nan, device=first.device)
 
     @property
@@ -154,7 +154,9 @@ class MetaWeighter:
         return logits, labels
 
     def _losses(self, module: nn.Module, batch: Any) -> Tensor:
-        return processes.gather(row_losses(*self._logits(module, batch)))
+        logits, labels = self._logits(module, batch)
+        self.logits = logits.detach()
+        return processes.gather(row_losses(logits, labels))
 
     def _weigh(self, losses: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
