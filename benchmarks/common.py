@@ -68,6 +68,12 @@ def over_splits(probs, labels, alpha, *, n=None, splits=SPLITS, given=None, **op
     return pd.DataFrame(figures).mean().to_dict()
 
 
+def size_near(log_probs, labels, alpha):
+    """The mean HPS set size over ten levels from 0.6 to 1.5 alpha, with thresholds from the rows themselves."""
+    own = log_probs[np.arange(len(labels)), labels]
+    return np.mean([(log_probs >= cut).sum(axis=1) for cut in np.quantile(own, alpha * np.linspace(0.6, 1.5, 10))])
+
+
 def synthetic(noise, n_classes, pairs=None):
     """The transition matrix of ``sym40`` or ``pair20``; None for any other name."""
     kind, digits = noise.rstrip("0123456789"), noise.lstrip("abcdefghijklmnopqrstuvwxyz")
@@ -76,13 +82,13 @@ def synthetic(noise, n_classes, pairs=None):
     return sl.noise.pair_flip(n_classes, int(digits) / 100, pairs=pairs) if kind == "pair" else None
 
 
-def best_time(work, repeats):
+def best_time(work, repeats, clock=time.perf_counter):
     """The least of several timings, in seconds. Slow work is repeated only until ten seconds have passed."""
     times = []
     while len(times) < repeats and sum(times) < 10:
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 

@@ -3,6 +3,7 @@
 A mode that takes a meta step every k steps costs one meta step and k − 1 weighted steps, which are timed apart.
 """
 
+import time
 from functools import partial
 
 import pandas as pd
@@ -13,7 +14,7 @@ from torch.nn import functional
 from torch.profiler import ProfilerActivity, profile
 
 import surelabel as sl
-from surelabel.training.weight_net import WeightNet
+from surelabel.training.weight_net import FreeWeightNet
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 RATE, ALPHA = 0.1, 0.05
@@ -56,7 +57,7 @@ def main(args):
     module = sl.nets.cifar_resnet(32, 10).to(DEVICE, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(module.parameters(), RATE / 100, 0.9)
     batch, meta_batch, default_meta_batch = batch_of(100), batch_of(100), batch_of(200)
-    weight_net = WeightNet().to(DEVICE)
+    weight_net = FreeWeightNet().to(DEVICE)
 
     def step(loss):
         optimizer.zero_grad()
@@ -70,6 +71,14 @@ def main(args):
             sl.MetaWeighter(module, optimizer, alpha=ALPHA, recipe=sl.Recipe(**{"every": 1} | recipe)).loss, batch, meta
         )
 
+    corrector = sl.LabelCorrector(50_000, 10, meta_true=range(10), meta_given=range(10), device=DEVICE)
+
+    def corrected():
+        rows, logits = torch.arange(100), module(batch[0])
+        loss = functional.cross_entropy(logits, corrector.targets(rows, batch[1]))
+        corrector.observe(rows, logits)
+        return loss
+
     losses = {
         "plain": lambda: functional.cross_entropy(module(batch[0]), batch[1]),
         "textbook double backward": partial(
@@ -80,11 +89,14 @@ def main(args):
         "last layer only": ours(layers=1),
         "exact, meta batch of 200": ours(default_meta_batch),
         "between meta steps": ours(every=10**9),
+        "label correction": corrected,
     }
     steps = {name: partial(step, loss) for name, loss in losses.items()}
     steps["between meta steps"]()  # its one meta step
     memory = {name: peak_megabytes(work) for name, work in steps.items()}  # which also warms each up
-    rounds = [{name: 1000 * best_time(work, 1) for name, work in steps.items()} for _ in range(args.rounds)]
+    alone = DEVICE.type == "cpu" and torch.get_num_threads() == 1  # then other programs' time can be left out
+    clock = time.process_time if alone else time.perf_counter
+    rounds = [{name: 1000 * best_time(work, 1, clock) for name, work in steps.items()} for _ in range(args.rounds)]
     frame = pd.DataFrame({"ms": pd.DataFrame(rounds).min(), "peak MB": memory}).rename_axis("step")
     every, meta = sl.Recipe().every, frame.loc["exact, meta batch of 200"]
     mean = (meta["ms"] + (every - 1) * frame.loc["between meta steps", "ms"]) / every

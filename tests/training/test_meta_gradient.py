@@ -39,7 +39,7 @@ def by_double_backward(module, weight_net, batch, meta_batch, meta_loss):
     parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
     with sdpa_kernel(SDPBackend.MATH):
         losses = functional.cross_entropy(module(batch[0]), batch[1], reduction="none")
-        weighted = (weight_net(losses.detach()) * losses).mean()
+        weighted = (weight_net(losses.detach(), functional.one_hot(batch[1], 3).double()) * losses).mean()
         steps = torch.autograd.grad(weighted, list(parameters.values()), create_graph=True, materialize_grads=True)
         virtual = {name: value - RATE * step for (name, value), step in zip(parameters.items(), steps, strict=True)}
         for part in module.modules():
@@ -57,6 +57,8 @@ def both_gradients(build, method, recipe):
     def meta_loss(logits, labels):
         if method == "ce_mwn":
             return functional.cross_entropy(logits, labels)
+        if recipe.weight_net == "falling":
+            return recipe.set_size.of_all(logits, labels, ALPHA)
         return recipe.set_size(logits[order], labels[order], ALPHA)
 
     torch.manual_seed(1)

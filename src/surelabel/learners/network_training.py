@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -65,6 +66,7 @@ def fit_network(
     seed: int,
     meta: tuple[np.ndarray, np.ndarray] | None = None,
     method: str = "ce",
+    recipe: Recipe | None = None,
     progress: bool = False,
     **options: Any,
 ) -> tuple[Network, TrainingResult]:
@@ -73,7 +75,8 @@ def fit_network(
     with seeded(seed, torch.device("cpu")):
         module = _module(plan)
     steps = plan.epochs * plan.batches
-    recipe = Recipe(every=int(np.clip(steps // META_STEPS, 1, Recipe.every)))
+    recipe = recipe or Recipe()
+    recipe = replace(recipe, every=int(np.clip(steps // META_STEPS, 1, recipe.every)))
     optimizer = torch.optim.AdamW(module.parameters(), plan.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
     result = train(
         module,

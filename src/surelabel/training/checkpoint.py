@@ -14,7 +14,7 @@ from surelabel.core.errors import InputError
 from surelabel.core.writing import replacing
 from surelabel.training import processes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER_BIT = 0x10  # of an entry in a zip archive: torch then leaves its tensor unfilled
 UNREADABLE = (
     *(EOFError, IndexError, KeyError, OSError, RuntimeError, TypeError, ValueError),

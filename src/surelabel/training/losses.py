@@ -58,10 +58,17 @@ class SetSize(Stored):
 
     def __call__(self, logits: Tensor, labels: Tensor, alpha: float) -> Tensor:
         """The rows must come in random order: the first half calibrates."""
-        scores = -torch.log_softmax(logits, dim=1) if self.score == "log" else 1 - torch.softmax(logits, dim=1)
         half = len(labels) // 2
         if not half:
             raise InputError("The set size needs batches of two rows or more. Give a DataLoader drop_last=True.")
+        return self._size(logits, labels, alpha, slice(half), slice(half, None))
+
+    def of_all(self, logits: Tensor, labels: Tensor, alpha: float) -> Tensor:
+        """Every row sets the threshold and is measured, which varies less. A loss needs no valid coverage."""
+        return self._size(logits, labels, alpha, slice(None), slice(None))
+
+    def _size(self, logits: Tensor, labels: Tensor, alpha: float, calibrating: slice, measured: slice) -> Tensor:
+        scores = -torch.log_softmax(logits, dim=1) if self.score == "log" else 1 - torch.softmax(logits, dim=1)
         quantile = rank_quantile if self.quantile == "ranks" else sorted_quantile
-        threshold = quantile(scores[:half].gather(1, labels[:half, None])[:, 0], alpha, self.width)
-        return smooth_set_size(scores[half:], threshold, self.temperature)
+        threshold = quantile(scores[calibrating].gather(1, labels[calibrating, None])[:, 0], alpha, self.width)
+        return smooth_set_size(scores[measured], threshold, self.temperature)

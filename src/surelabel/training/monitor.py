@@ -72,7 +72,7 @@ class EpochMeans:
 
 @torch.no_grad()
 def weights_at(weighter: MetaWeighter, losses: np.ndarray) -> np.ndarray:
-    like = weighter.weight_net.output.weight
+    like = next(weighter.weight_net.parameters())
     return weighter.weight_net.curve(torch.as_tensor(losses, dtype=like.dtype, device=like.device)).cpu().numpy()
 
 

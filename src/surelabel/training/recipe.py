@@ -6,6 +6,7 @@ from typing import Literal
 from surelabel.core.errors import InputError, check_choice, check_count
 from surelabel.core.schema import Stored
 from surelabel.training.losses import SetSize
+from surelabel.training.weight_net import WEIGHT_NETS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,9 +15,10 @@ class Recipe(Stored):
 
     Args:
         set_size: the smooth set size, Conf-MWN's meta loss and ConfTr's loss.
-        weight_net: ``falling`` can only fall with the loss and scales a batch's weights to mean 1; ``free`` is the
-            paper's.
-        learning_rate: of the weight net's Adam.
+        weight_net: ``falling`` is a curve of six slopes that weighs each row within its class, and learns from the
+            whole meta batch at a rate that settles. ``free`` is the paper's network, and ``clamped`` that network held
+            to a falling curve; both split the meta batch in halves.
+        learning_rate: of the weight net's Adam, at first.
         every: take a meta step on one training step in this many.
         layers: look ahead in the last this many trainable layers only, or in all of them if None.
         gradient: ``exact`` is one forward-mode pass. ``finite_difference`` is two plain passes, and also serves
@@ -25,7 +27,7 @@ class Recipe(Stored):
     """
 
     set_size: SetSize = field(default_factory=SetSize)
-    weight_net: Literal["falling", "free"] = "falling"
+    weight_net: Literal["falling", "free", "clamped"] = "falling"
     learning_rate: float = 1e-3
     every: int = 20
     layers: int | None = None
@@ -33,7 +35,7 @@ class Recipe(Stored):
     size_weight: float = 0.1
 
     def __post_init__(self) -> None:
-        check_choice("weight_net", self.weight_net, ("falling", "free"))
+        check_choice("weight_net", self.weight_net, tuple(WEIGHT_NETS))
         check_choice("gradient", self.gradient, ("exact", "finite_difference"))
         check_count("every", self.every)
         if self.layers is not None:

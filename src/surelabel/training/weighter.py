@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,9 @@ from surelabel.training.batches import check_labels, logits_of, map_tensors, unp
 from surelabel.training.losses import row_losses
 from surelabel.training.meta_gradient import Tensors, with_tensors
 from surelabel.training.recipe import Recipe
-from surelabel.training.weight_net import FallingWeightNet, WeightNet
+from surelabel.training.weight_net import WEIGHT_NETS
 
 META_METHODS = ("conf_mwn", "ce_mwn")
-WEIGHT_DECAY = 1e-4  # of the free weight net, as in Meta-Weight-Net
 
 
 class MetaWeighter:
@@ -60,22 +60,19 @@ class MetaWeighter:
         if first is None:
             raise InputError("The module has no trainable parameter.")
         self._device, self._exact = first.device, self.recipe.gradient == "exact"
-        falling = self.recipe.weight_net == "falling"
-        with seeding.seeded(seed, self._device):
-            self.weight_net = FallingWeightNet() if falling else WeightNet()
-        self.weight_net.to(first.device, torch.promote_types(first.dtype, torch.float32))
-        self._adam = torch.optim.Adam(
-            self.weight_net.parameters(),
-            self.recipe.learning_rate,
-            weight_decay=0 if falling else WEIGHT_DECAY,
-            fused=True,
-        )
+        self._dtype = torch.promote_types(first.dtype, torch.float32)
+        self._start_weight_net()
         self.steps, self.checks_on_device = 0, False
         # The meta step's first pass can serve the real update too, unless that runs otherwise: spread over several
         # devices, or in part again while going backward. None until a batch has shown which.
         self._shares_pass: bool | None = False if isinstance(module, nn.DataParallel) else None
-        self.logits = self.losses = self.weights = torch.empty(0)
+        self.logits = self.losses = self.weights = self._members = torch.empty(0)
         self.meta_loss = torch.full((), torch.nan, device=first.device)
+
+    def _start_weight_net(self) -> None:
+        with seeding.seeded(self.seed, self._device):
+            self.weight_net = WEIGHT_NETS[self.recipe.weight_net]().to(self._device, self._dtype)
+        self._adam = self.weight_net.adam(self.recipe.learning_rate)
 
     @property
     def wants_meta_batch(self) -> bool:
@@ -92,8 +89,9 @@ class MetaWeighter:
             losses = self._losses(self.module, batch)
         self.steps += 1
         self.losses = losses.detach()
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
             self.weights = self._weigh(losses)
+            self.weight_net.remember(self.losses.to(self._dtype), self._members)
         return (self.weights * losses).mean()
 
     def _meta_step(self, batch: Any, meta_batch: Any) -> Tensor | None:
@@ -135,6 +133,9 @@ class MetaWeighter:
             resume = seeding.snapshot(self._device) if self._shares_pass else rewind
             benefit = processes.gather(self._derivative(replayed, at, direction))  # β · d_i
             resume()
+        self._adam.param_groups[0]["lr"] = self.weight_net.rate(
+            self.recipe.learning_rate, self.steps // self.recipe.every
+        )
         self._adam.zero_grad()
         (-(self._scaled(benefit) * weights).mean()).backward()
         self._adam.step()
@@ -156,11 +157,14 @@ class MetaWeighter:
     def _losses(self, module: nn.Module, batch: Any) -> Tensor:
         logits, labels = self._logits(module, batch)
         self.logits = logits.detach()
+        classes = torch.arange(logits.shape[1], device=labels.device)
+        members = labels.detach() if labels.is_floating_point() else labels[:, None] == classes
+        self._members = processes.gather(members.to(self._dtype))
         return processes.gather(row_losses(logits, labels))
 
     def _weigh(self, losses: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
-            return self.weight_net(losses.detach())
+            return self.weight_net(losses.detach().to(self._dtype), self._members)
 
     def _learning_rates(self, parameters: Tensors) -> dict[str, Any]:
         rates = {id(value): group["lr"] for group in self.optimizer.param_groups for value in group["params"]}
@@ -178,6 +182,8 @@ class MetaWeighter:
         with torch.autocast(self._device.type, enabled=False):
             if self.method == "ce_mwn":
                 return row_losses(logits, labels).mean()
+            if self.recipe.weight_net == "falling":
+                return self.recipe.set_size.of_all(logits, labels, self.alpha)
             generator = torch.Generator(self._device).manual_seed(seeding.derived(self.seed, self.steps))
             order = torch.randperm(len(labels), generator=generator, device=self._device)
             return self.recipe.set_size(logits[order], labels[order], self.alpha)
@@ -195,7 +201,7 @@ class MetaWeighter:
         return meta_gradient.finite_difference(losses, at, direction)
 
     def _scaled(self, benefit: Tensor) -> Tensor:
-        """For the falling net, the meta-gradient's direction at unit scale: its size follows the learning rate down."""
+        """Outside the paper's net, only the meta-gradient's direction counts: its size follows the learning rate."""
         if self.recipe.weight_net == "free":
             return benefit
         return benefit / benefit.std(correction=0).clamp(min=1e-30)
@@ -209,6 +215,9 @@ class MetaWeighter:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if self.recipe.weight_net == "falling" and "hidden.weight" in state["weight_net"]:
+            self.recipe = replace(self.recipe, weight_net="clamped")  # a run of format 1 ends as it began
+            self._start_weight_net()
         self.weight_net.load_state_dict(state["weight_net"])
         self._adam.load_state_dict(state["adam"])
         self.steps, self.meta_loss = state["steps"], state["meta_loss"].to(self._device)
