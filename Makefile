@@ -7,7 +7,7 @@ LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
 
-.PHONY: demo test test-lowest lint release-check
+.PHONY: demo docs test test-lowest lint release-check
 
 demo: $(VENV)/.installed
 	$(BIN)/surelabel demo --out demo-run
@@ -26,6 +26,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # The wheel and a git install, each in a clean environment outside the checkout, must run the demo.
 release-check: $(VENV)/.installed-dev

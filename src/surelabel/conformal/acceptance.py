@@ -20,7 +20,7 @@ from surelabel.core.schema import Stored
 STEPS, DRAWS = 100, 300  # thresholds, and the simulated calibrations that choose the first
 PILOT_SHARE, LEAST_PILOT, MOST_PILOT = 0.03, 12, 500
 LEAST_VARIED = 8  # different probabilities in the pilot, for them to make a fair draw
-UNLIKE = 0.01  # the p-value below which the meta rows' probabilities aren't those of unseen rows
+UNLIKE = 0.001  # the p-value below which the meta rows' probabilities aren't those of unseen rows
 # The log-odds of a mistake, as a line in a row's normal score of doubt: a vague guess, for when few rows show better.
 GUESS, RIDGE = np.array([-3.0, 1.5]), np.array([0.4, 2.0])
 

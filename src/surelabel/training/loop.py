@@ -78,6 +78,12 @@ def train(
         checkpoint: a file that is written after each epoch. If it exists, the run resumes from it.
         on_epoch: called with each epoch's row of the history.
         progress: show a bar on a terminal; text becomes its title.
+
+    Examples:
+        >>> rows = torch.utils.data.TensorDataset(torch.eye(2).repeat(100, 1), torch.arange(200) % 2)
+        >>> result = train(torch.nn.Linear(2, 2), rows, rows, epochs=3, alpha=0.1)
+        >>> len(result.history), len(result.weights)
+        (3, 200)
     """
     check_choice("method", method, METHODS)
     check_choice("schedule_every", schedule_every, ("auto", "epoch", "batch"))

@@ -56,7 +56,12 @@ class _Block(nn.Module):
 
 
 def cifar_resnet(depth: int, n_classes: int, *, seed: int = 0) -> nn.Module:
-    """The ResNet of He et al. 2016 for 32 × 32 images. ``depth`` is 6n + 2: 8, 20, 32 (the paper's), 56, 110."""
+    """The ResNet of He et al. 2016 for 32 × 32 images. ``depth`` is 6n + 2: 8, 20, 32 (the paper's), 56, 110.
+
+    Examples:
+        >>> cifar_resnet(20, n_classes=10)(torch.zeros(2, 3, 32, 32)).shape
+        torch.Size([2, 10])
+    """
     if depth < 8 or depth % 6 != 2:
         raise InputError(f"A CIFAR ResNet's depth is 6n + 2, such as 8, 20 or 32; got {depth}.")
     widths = [width for width in (16, 32, 64) for _ in range(depth // 6)]
@@ -71,6 +76,10 @@ def resnet(depth: int, n_classes: int, *, pretrained: bool | str = False, seed: 
 
     Args:
         pretrained: True for ``microsoft/resnet-<depth>`` from the Hugging Face hub, or another name or a folder.
+
+    Examples:
+        >>> resnet(18, n_classes=5).eval()(torch.zeros(1, 3, 64, 64)).shape
+        torch.Size([1, 5])
     """
     if depth not in IMAGENET_SHAPES:
         raise InputError(f"depth must be 18, 34 or 50; got {depth}.")
@@ -95,6 +104,10 @@ def crop_and_flip(images: Tensor, *, padding: int = 4) -> Tensor:
     """Shift each image of an (n, c, h, w) batch by up to ``padding`` pixels, mirroring at the edges, and flip half.
 
     It is one gather on the images' own device. Pass it to ``train`` as ``augment``.
+
+    Examples:
+        >>> crop_and_flip(torch.zeros(8, 3, 32, 32)).shape
+        torch.Size([8, 3, 32, 32])
     """
     n, channels, height, width = images.shape
 
