@@ -22,7 +22,7 @@ plugins:
             extensions: [docs/site_hooks.py]
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^(of|of_all|among|tallies|reusing|skipping|withdrawn|assuming|resume|forecaster|transition_among)$"]
             heading_level: 3
             members_order: source
             merge_init_into_class: true

@@ -90,6 +90,7 @@ def test_more_votes_go_where_they_help_whatever_was_checked_and_leave_the_checks
     targeted, blind = after(wanted), after(np.arange(600))
     assert (targeted.guarantee.level, targeted.noise_guarantee.reasons) == ("exact", ())
     assert np.sum(targeted.suggested != true) < np.sum(blind.suggested != true) - 30
+    assert after(np.setdiff1d(wanted, rows)).guarantee.reasons == ("uneven_votes",)
     with pytest.warns(sl.SurelabelWarning, match="voted on them far more often"):
         assert after(rows).guarantee.reasons == ("voted_apart",)
 

@@ -112,7 +112,7 @@ class Auditor:
         noise = _measured_noise(halves, support) if halves else _guessed_noise(guess, support.used)
         if any(fault.name == "spent" for fault in faults):
             noise["noise_interval"] = (0.0, 1.0)
-        noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons)
+        noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons + record.label_reasons())
         if not record.sample:
             claim = replace(claim, advice=f"{UNSEEN if context.votes is None else SHARED} {claim.advice}")
         if context.blind and context.votes is None:

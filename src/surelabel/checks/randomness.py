@@ -88,3 +88,14 @@ def voting_on_the_sample(votes: Votes, rows: np.ndarray) -> str:
     )
     unlikely = stats.hypergeom.sf(there - 1, len(votes), len(rows), made * (most := there > len(rows) / 2)) < 1e-9
     return quoted(votes.annotators[most & unlikely])
+
+
+def voted_unevenly(votes: Votes, rows: np.ndarray) -> bool:
+    """Whether the verified rows plainly have fewer votes than the others, or more."""
+    counts = votes.counts
+    levels = np.unique(counts)[1:]
+    having, there = (len(part) - np.searchsorted(np.sort(part), levels) for part in (counts, counts[rows]))
+    law = stats.hypergeom(len(counts), having, len(rows))
+    return bool(
+        2 * len(levels) * np.minimum(law.cdf(there), law.sf(there - 1)).min(initial=1) < FALSE_ALARM * bool(len(levels))
+    )

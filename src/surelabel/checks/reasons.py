@@ -120,6 +120,13 @@ APPLIED_CORRECTIONS = Reason(
     "The sample was drawn after the corrections were applied to the table.",
     "If it was drawn before, use the table as it was then. If after, the applied corrections can be left out.",
 )
+UNEVEN_VOTES = Reason(
+    "uneven_votes",
+    "approximate",
+    "It makes no difference that the verified rows have another number of votes than the others.",
+    "Extra votes seem to have gone to unchecked rows alone, or to checked ones, so these figures may be well off. Get "
+    "votes for the verified rows by the same rule, or draw a new sample.",
+)
 SECOND_LOOK = Reason(
     "second_look",
     "approximate",

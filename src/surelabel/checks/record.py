@@ -16,6 +16,7 @@ from surelabel.checks.randomness import (
     plainly_better,
     sampling_fault,
     surer_of_the_rest,
+    voted_unevenly,
     voting_on_the_sample,
 )
 from surelabel.checks.reasons import Reason
@@ -219,9 +220,14 @@ class CheckRecord:
         then = Column.of(checks.labels, "labels").codes(self.classes)
         return checks.rows[pd.notna(checks.answers) & (then != self.given[checks.rows])]
 
+    def label_reasons(self) -> list[Reason]:
+        """What else weakens a claim about the given labels. Sets don't rest on those."""
+        uneven = self.votes is not None and self.sample and voted_unevenly(self.votes, self.sample.rows)
+        return [reasons.UNEVEN_VOTES] * bool(uneven)
+
     def flag_reasons(self) -> list[Reason]:
         """What else weakens the bound on false flags."""
-        return [reasons.SECOND_LOOK] * self.drawn.regrown
+        return [reasons.SECOND_LOOK] * self.drawn.regrown + self.label_reasons()
 
     def model_reasons(self, alpha: float, *, declared_true: bool, cv_plus: bool) -> list[Reason]:
         """What else weakens the sets of a model that trains on this table."""

@@ -52,7 +52,8 @@ class SetPredictor(Stored, ABC):
 
     @abstractmethod
     def predict(self, probs: Any) -> PredictionSets:
-        """A set for each row. A row's set doesn't depend on the other rows."""
+        """A set for each row. A row's set doesn't depend on the other rows. Unless this is CV+, ``predict_chunks``
+        yields the same a piece at a time."""
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         """Where this one calibration's coverage lies. Tied scores can put it higher.

@@ -110,10 +110,12 @@ class Cleaning(Stored):
 
     @property
     def done(self) -> bool:
+        """Whether the table has earned its certificate."""
         return not len(self.next_rows(1)) if self.walking else bool(self._progress.checked.all())
 
     @property
     def target(self) -> float:
+        """It may be set until the walk begins."""
         return self._progress.goal.target
 
     @target.setter

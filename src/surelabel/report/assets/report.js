@@ -5,11 +5,12 @@ const count = (number) => number.toLocaleString("en");
 const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, " ");
 
 function offerFullTexts() {
-  const shown = document.querySelectorAll("li:not([hidden]) > .content:not(.long)");
-  for (const content of [...shown].filter((each) => each.scrollHeight > each.clientHeight + 2)) {
+  const shown = [...document.querySelectorAll("li:not([hidden]) > .content:not(.whole)")];
+  for (const [content, cut] of shown.map((each) => [each, each.scrollHeight > each.clientHeight + 2])) {
+    content.parentNode.querySelector(".open")?.remove();
+    if (!content.classList.toggle("long", cut)) continue;
     const button = Object.assign(document.createElement("button"), { className: "open screen", textContent: "Show all" });
     button.onclick = () => (button.textContent = content.classList.toggle("whole") ? "Show less" : "Show all");
-    content.classList.add("long");
     content.after(button);
   }
 }
