@@ -77,6 +77,17 @@ def test_a_runs_folder_and_its_check_files_serve_every_command(folder, tmp_path,
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:])
+def test_a_model_keeps_its_annotators_and_what_it_accepts(folder):
+    assert make.decided_by(sl.load(folder / "voted")) == json.loads((folder / "voted" / "decided.json").read_text())
+
+
+def test_a_released_model_accepts_nothing():
+    model = sl.load(FOLDERS[0] / "wide")
+    assert (model.get_params()["max_error"], model.predict_set(make.new_rows("wide")).accepted.any()) == (None, False)
+    assert not sl.load(FOLDERS[0] / "by_class").predict(make.new_rows("by_class")).accepted.any()
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:])
 def test_stored_row_keys_are_those_of_today(folder):
     sample = pd.read_csv(folder / "job" / "verified.csv")
     data = Dataset.read(folder / "job" / "train.csv", "topic")
