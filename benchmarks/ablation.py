@@ -19,10 +19,7 @@ import surelabel as sl
 from surelabel.learners.network_training import fit_network
 from surelabel.training.weight_net import FallingWeightNet
 
-SETTINGS = [
-    *("cifar10:worst", "cifar10:sym40", "cifar100:sym40", "cifar100:instance40"),
-    *("cifar25:instance40", "banking77:pair20"),
-]
+SETTINGS = ["cifar10:worst", "cifar100:instance40", "cifar25:instance40", "banking77:pair20"]
 WEIGH = FallingWeightNet.forward
 # What goes to fit_network, and the attribute that is replaced where no setting undoes a departure
 VARIANTS = {

@@ -12,7 +12,7 @@ from surelabel.core.noise import symmetric
 from surelabel.training import processes
 from surelabel.training.batches import IGNORED, check_labels
 
-MEMORY = 0.7  # the share of a row's running predictions that each visit keeps
+MEMORY = 0.5  # the share of a row's running predictions that each visit keeps
 PRIOR_ROWS = 2.0 ** np.arange(1, 13)  # the strengths of the transition's prior that are tried
 
 
