@@ -30,7 +30,7 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
-# The wheel and a git install, each in a clean environment outside the checkout, must run the demo.
+# The wheel and a git install, each in a clean environment outside the checkout, must run the demo and the tutorial.
 release-check: $(VENV)/.installed-dev
 	PYTHON=$(PYTHON) BIN=$(abspath $(BIN)) bash .ci/release-check
 

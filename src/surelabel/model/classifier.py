@@ -74,7 +74,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         ([1], 'exact')
     """
 
-    learner = "auto"  # for models that were stored without these three
+    learner = "auto"  # for models that were stored without these
+    keep_copies = False
     max_error: float | None = None
     confidence = 0.95
 
