@@ -51,7 +51,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         texts = [f"Message {row} is about one of eight things, and is of the usual length." for row in range(len(true))]
         given = sl.noise.corrupt(true, sl.noise.symmetric(8, 0.1))
-        pd.DataFrame({"text": texts, "y": given}).to_csv(Path(folder, "t.csv"), index=False)
+        pd.DataFrame({"text": texts, "y": np.array([*"abcdefgh"])[given]}).to_csv(Path(folder, "t.csv"), index=False)
         np.save(Path(folder, "p.npy"), probs)
         for command in (f"sample {TABLE} --out v.csv", f"audit {TABLE} --probs p.npy --out run"):
             started(command, folder).communicate()
