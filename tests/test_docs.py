@@ -59,7 +59,7 @@ def serve_a_few(queue, *_, **__):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
 def test_the_examples_run(page, cli, request, monkeypatch):
     names = {}
-    if "surelabel example\n" in page.read_text(encoding="utf-8"):  # it needs nothing but an empty folder
+    if ("sh", "example") in examples(page):  # it needs nothing but an empty folder
         monkeypatch.setattr("surelabel.cli.serving.serve", serve_a_few)
     else:
         request.getfixturevalue("a_users_files")

@@ -78,7 +78,7 @@ def resnet(depth: int, n_classes: int, *, pretrained: bool | str = False, seed: 
         pretrained: True for ``microsoft/resnet-<depth>`` from the Hugging Face hub, or another name or a folder.
 
     Examples:
-        >>> resnet(18, n_classes=5).eval()(torch.zeros(1, 3, 64, 64)).shape
+        >>> resnet(18, n_classes=5).eval()(torch.zeros(1, 3, 64, 64)).logits.shape
         torch.Size([1, 5])
     """
     if depth not in IMAGENET_SHAPES:
