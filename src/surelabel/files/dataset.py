@@ -20,7 +20,7 @@ from surelabel.features.readings import Notation
 from surelabel.files import image_paths
 from surelabel.files.fingerprints import Fingerprints
 from surelabel.files.image_folders import LABEL, PATH
-from surelabel.files.spellings import cell_text, merged_labels
+from surelabel.files.spellings import merged_labels, names_in
 from surelabel.files.tables import Table, name_key, read_table
 from surelabel.files.useless import INDEX_NAME, copies_label, is_id, why_useless
 from surelabel.files.vote_tables import CONSENSUS, PROBABILITY, SOURCE, items_of
@@ -148,7 +148,7 @@ class Dataset:
 
     def grouped_by(self, columns: list[str]) -> "Dataset":
         """Rows that share a value in any of these columns are one group."""
-        names = [_texts(self.table, name) for name in columns]
+        names = [names_in(self.table, name) for name in columns]
         groups = names[0].to_numpy(object) if len(names) == 1 else linked(*(pd.factorize(each)[0] for each in names))
         return replace(self, reserved=self.reserved | dict.fromkeys(columns, "the group"), groups=groups)
 
@@ -232,24 +232,17 @@ def embeddings_of(table: Table, path: Path) -> pd.Series:
     return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
 
 
-def _texts(table: Table, name: str) -> pd.Series:
-    column = table.frame[table.require(name)]
-    if not is_flat(column):
-        raise InputError(f"{table.path}: column {name!r} holds lists or images, not names.")
-    return column.astype(object).map(cell_text)
-
-
 def _names_rows(column: pd.Series, decimal: str) -> bool:
     values = Notation(decimal).read(column)
     return is_flat(values) and is_id(values)
 
 
 def _repeats(table: Table, name: str) -> bool:
-    return not _texts(table, name).dropna().is_unique
+    return not names_in(table, name).dropna().is_unique
 
 
 def read_ids(table: Table, name: str) -> np.ndarray:
-    ids = _texts(table, name)
+    ids = names_in(table, name)
     if ids.isna().any():
         raise InputError(f"{table.path}: row {ids.isna().idxmax()} has no id in column {name!r}.")
     if ids.duplicated().any():

@@ -11,7 +11,9 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.label_lists import JOINT, is_list, unlisted
 from surelabel.core.labels import spelling_key
 from surelabel.core.multi_label import warn_of_several
+from surelabel.features.kinds import is_flat
 from surelabel.files.cells import NO_VALUE
+from surelabel.files.tables import Table
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
@@ -68,3 +70,11 @@ def merged_labels(column: pd.Series) -> np.ndarray:
             )
         chosen = numbers
     return np.array([*(text and chosen.get(spelling_key(text)) for text in texts), None], dtype=object)[index]
+
+
+def names_in(table: Table, name: str) -> pd.Series:
+    """A column of ids, groups or annotators, as text."""
+    column = table.frame[table.require(name)]
+    if not is_flat(column):
+        raise InputError(f"{table.path}: column {name!r} holds lists or images, not names.")
+    return column.astype(object).map(cell_text)

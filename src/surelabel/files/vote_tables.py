@@ -11,7 +11,7 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import MISSING, Column, spelling_key
 from surelabel.core.votes import Votes
 from surelabel.features.kinds import is_flat
-from surelabel.files.spellings import cell_text, merged_labels
+from surelabel.files.spellings import merged_labels, names_in
 from surelabel.files.tables import Table
 
 CONSENSUS = "consensus"
@@ -35,11 +35,9 @@ def items_of(
     elif len(labels) > 1 or id_column is None:
         raise InputError("With --annotator each row is one vote. Name one --label column, and the item's with --id.")
     else:
-        items = _names(table, table.require(id_column))
-        if (nameless := pd.isna(items) | pd.isna(who := _names(table, voting[1]))).any():
-            cast = nameless & (pd.notna(table.frame[labels[0]]).to_numpy() | pd.isna(items))
-            if cast.any():
-                raise InputError(f"{table.path}: row {cast.argmax()} lacks its {id_column} or its {annotator}.")
+        items, who = (names_in(table, name).to_numpy(object) for name in (id_column, annotator))
+        if (nameless := pd.isna(items) | (pd.isna(who) & table.frame[labels[0]].notna().to_numpy())).any():
+            raise InputError(f"{table.path}: row {nameless.argmax()} lacks its {id_column} or its {annotator}.")
         numbers, order = pd.factorize(items)
         votes = Votes.from_long(items, who, merged_labels(table.frame[labels[0]]), order=order)
         table = replace(table, frame=_joined(table.frame.drop(columns=voting), numbers, kept), lines=None)
@@ -48,13 +46,6 @@ def items_of(
     name = next(each for each in itertools.chain([CONSENSUS], numbered) if not table.find(each))
     frame = table.frame.assign(**{name: pd.Series(votes.plurality.tolist(), table.frame.index, object)})
     return replace(table, frame=frame), name, votes
-
-
-def _names(table: Table, column: str) -> np.ndarray:
-    if not is_flat(table.frame[column]):
-        raise InputError(f"{table.path}: column {column!r} holds lists or images, not names.")
-    index, distinct = pd.factorize(table.frame[column])
-    return np.array([*map(cell_text, distinct), None], dtype=object)[index]
 
 
 def _wide(table: Table, columns: list[str]) -> Votes:
@@ -70,9 +61,10 @@ def _wide(table: Table, columns: list[str]) -> Votes:
 def _joined(frame: pd.DataFrame, items: np.ndarray, kept: Sequence[str]) -> pd.DataFrame:
     """Each item's first filled cell in each column."""
     n_items, several, columns, dropped = items.max() + 1, np.sum(np.bincount(items) > 1), {}, []
+    starts = np.unique(items, return_index=True)[1]
     for name, cells in frame.items():
         filled = np.flatnonzero(cells.notna())
-        first = np.unique(items, return_index=True)[1]
+        first = starts.copy()
         first[items[filled[::-1]]] = filled[::-1]
         values = pd.factorize(cells if is_flat(cells) else cells.map(repr))[0]
         differ = np.unique(items[filled][values[filled] != values[first[items[filled]]]])
