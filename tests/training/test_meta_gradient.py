@@ -34,14 +34,15 @@ def problem(build):
     return build().double(), *batches
 
 
-def by_double_backward(module, weight_net, batch, meta_batch, meta_loss):
+def by_double_backward(module, weight_net, batch, meta_batch, meta_loss, reach):
     """The textbook step: differentiate through the virtual update."""
     parameters = {name: value for name, value in module.named_parameters() if value.requires_grad}
     with sdpa_kernel(SDPBackend.MATH):
         losses = functional.cross_entropy(module(batch[0]), batch[1], reduction="none")
         weighted = (weight_net(losses.detach(), functional.one_hot(batch[1], 3).double()) * losses).mean()
         steps = torch.autograd.grad(weighted, list(parameters.values()), create_graph=True, materialize_grads=True)
-        virtual = {name: value - RATE * step for (name, value), step in zip(parameters.items(), steps, strict=True)}
+        rate = (reach * weighted / sum(step.square().sum() for step in steps)).item() if reach else RATE
+        virtual = {name: value - rate * step for (name, value), step in zip(parameters.items(), steps, strict=True)}
         for part in module.modules():
             part.training = isinstance(part, nn.BatchNorm2d)
         loss = meta_loss(functional_call(module, virtual, meta_batch[0]), meta_batch[1])
@@ -63,7 +64,7 @@ def both_gradients(build, method, recipe):
 
     torch.manual_seed(1)
     expected = by_double_backward(
-        copy.deepcopy(module), copy.deepcopy(weighter.weight_net), batch, meta_batch, meta_loss
+        copy.deepcopy(module), copy.deepcopy(weighter.weight_net), batch, meta_batch, meta_loss, recipe.reach
     )
     torch.manual_seed(1)
     weighter.loss(batch, meta_batch)
@@ -72,7 +73,9 @@ def both_gradients(build, method, recipe):
 
 @pytest.mark.parametrize("build", [convolutional, Attending])
 @pytest.mark.parametrize("method", ["conf_mwn", "ce_mwn"])
-@pytest.mark.parametrize("recipe", [sl.Recipe(weight_net="free"), sl.Recipe.literal()])
+@pytest.mark.parametrize(
+    "recipe", [sl.Recipe(weight_net="free"), sl.Recipe(weight_net="free", reach=0.4), sl.Recipe.literal()]
+)
 def test_the_meta_gradient_equals_double_backward(build, method, recipe):
     ours, expected = both_gradients(build, method, recipe)
     assert (ours - expected).abs().max() < 1e-9 * expected.abs().max()
@@ -82,6 +85,12 @@ def test_the_meta_gradient_equals_double_backward(build, method, recipe):
 def test_the_default_follows_the_same_gradient_at_unit_scale(build):
     ours, expected = both_gradients(build, "conf_mwn", sl.Recipe())
     assert (ours / ours.norm() - expected / expected.norm()).abs().max() < 1e-9
+
+
+def test_a_long_virtual_step_survives_a_learning_rate_of_zero():
+    module, batch, meta_batch = problem(convolutional)
+    weighter = sl.MetaWeighter(module, torch.optim.SGD(module.parameters(), 0.0), recipe=sl.Recipe(reach=0.5))
+    assert weighter.loss(batch, meta_batch).isfinite() and weighter.weight_net.log_slopes.isfinite().all()
 
 
 def test_finite_differences_come_close():

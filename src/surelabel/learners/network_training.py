@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.utils.data import TensorDataset
 
 from surelabel.learners.fitted import Network
-from surelabel.learners.perceptron import WEIGHT_DECAY, Plan, dropout_mask
+from surelabel.learners.perceptron import MOST_EPOCHS, WEIGHT_DECAY, Plan, dropout_mask
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
@@ -21,6 +21,7 @@ from surelabel.training.weight_net import PLAIN
 
 META_BATCH = 400
 META_STEPS = 80  # at least, so a short run takes them more often
+REACH = 0.5  # of the virtual step at the most epochs, where the network memorises. It falls with their square
 
 
 class _Dropout(nn.Module):
@@ -75,7 +76,7 @@ def fit_network(
     with seeded(seed, torch.device("cpu")):
         module = _module(plan)
     steps = plan.epochs * plan.batches
-    recipe = recipe or Recipe()
+    recipe = recipe or Recipe(reach=REACH * min(1, plan.epochs / MOST_EPOCHS) ** 2)
     recipe = replace(recipe, every=int(np.clip(steps // META_STEPS, 1, recipe.every)))
     optimizer = torch.optim.AdamW(module.parameters(), plan.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
     result = train(

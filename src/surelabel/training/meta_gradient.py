@@ -37,6 +37,13 @@ def gradients(loss: Tensor, parameters: Tensors, *, keep_graph: bool = False) ->
     return used
 
 
+def rates_for_fall(rates: dict[str, Any], descent: Tensors, fall: Tensor) -> dict[str, Any]:
+    """Learning rates in the same proportions, whose step lowers the loss by ``fall`` to first order."""
+    slope = torch.stack([rates[name] * step.to(fall.dtype).square().sum() for name, step in descent.items()]).sum()
+    factor = torch.where(slope > 0, fall / slope, 1)
+    return {name: rate * factor for name, rate in rates.items()}
+
+
 class _Holder(nn.Module):
     def __init__(self, module: nn.Module) -> None:
         super().__init__()

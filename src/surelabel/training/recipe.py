@@ -20,6 +20,9 @@ class Recipe(Stored):
             to a falling curve; both split the meta batch in halves.
         learning_rate: of the weight net's Adam, at first.
         every: take a meta step on one training step in this many.
+        reach: lengthen the virtual step until it would take this share off the batch's loss, or with 0 leave it at the
+            optimiser's rate. A long step shows the harm of memorising a row: try 0.5 for many epochs on a few thousand
+            rows without augmentation. Elsewhere it drops too many hard rows.
         layers: look ahead in the last this many trainable layers only, or in all of them if None.
         gradient: ``exact`` is one forward-mode pass. ``finite_difference`` is two plain passes, and also serves
             modules that have no forward-mode rule.
@@ -33,6 +36,7 @@ class Recipe(Stored):
     layers: int | None = None
     gradient: Literal["exact", "finite_difference"] = "exact"
     size_weight: float = 0.1
+    reach: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("weight_net", self.weight_net, tuple(WEIGHT_NETS))
@@ -42,6 +46,8 @@ class Recipe(Stored):
             check_count("layers", self.layers)
         if not (self.learning_rate > 0 and self.size_weight >= 0):
             raise InputError("learning_rate must be positive, and size_weight zero or more.")
+        if not 0 <= self.reach <= 1:
+            raise InputError(f"reach is a share of the loss, from 0 to 1; got {self.reach!r}.")
 
     @classmethod
     def literal(cls) -> "Recipe":

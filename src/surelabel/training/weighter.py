@@ -124,6 +124,10 @@ class MetaWeighter:
                 else with_tensors(bare, _copies(buffers), partial(first_pass, bare))
             )
             rates = self._learning_rates(parameters)
+            if self.recipe.reach:
+                rates = meta_gradient.rates_for_fall(
+                    rates, descent, self.recipe.reach * (weights * losses).mean().detach()
+                )
             virtual = {name: (at[name] - rates[name] * step).requires_grad_() for name, step in descent.items()}
             with meta_gradient.without_dropout(bare):
                 ahead = partial(self._meta_gradient, meta_batch, virtual)

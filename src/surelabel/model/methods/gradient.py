@@ -1,5 +1,7 @@
 """The methods that are one run of the built-in network through the training loop."""
 
+import math
+
 import numpy as np
 
 from surelabel.audit.joint import wrong_share
@@ -8,7 +10,8 @@ from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.training_set import TrainingSet
 
-FEW_META_ROWS = 0.1  # of the table
+MOST_LEFT_OUT = 0.1  # of the table
+STEERING = 3  # where the meta rows are more than that, one in this many steers, at most
 
 
 class NetworkLoss(Method):
@@ -20,11 +23,13 @@ class NetworkLoss(Method):
         from surelabel.learners.network_training import fit_network  # torch loads only when a network trains
 
         rows = np.flatnonzero(shown & (data.best_labels != MISSING))
+        unseen = data.meta.where(~shown[data.meta.rows])
+        meta = unseen if len(unseen) else data.meta
         model, result = fit_network(
             data.rows(rows).dense,
             data.best_labels[rows],
             data.n_classes,
-            meta=(data.rows(data.meta.rows).dense, data.meta.codes),
+            meta=(data.rows(meta.rows).dense, meta.codes),
             method=self.name,
             alpha=data.settings.alpha,
             noise_rate=_noise_rate(data) if self.name == "co_teaching" else None,
@@ -36,14 +41,20 @@ class NetworkLoss(Method):
 
 class MetaWeighted(NetworkLoss):
     """The meta rows steer the weights. They train too only in a small table, where their labels are worth more than
-    their independence."""
+    their independence. Even there some sit out for Conf-MWN: memorised rows have no set size left to lose. Their
+    cross-entropy still has a slope, and does best with them all."""
 
     needs_verified = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if shown.all() and np.mean(~data.beside_meta) < FEW_META_ROWS:
+        if not shown.all():
+            return super().train(data, shown)
+        if np.mean(~data.beside_meta) < MOST_LEFT_OUT:
             return self.model(data, data.beside_meta)
-        return super().train(data, shown)
+        if self.name == "ce_mwn":
+            return super().train(data, shown)
+        stride = max(STEERING, math.ceil(len(data.meta) / (MOST_LEFT_OUT * len(shown))))
+        return self.model(data, ~np.isin(np.arange(len(shown)), data.meta.rows[::stride]))
 
 
 class CrossEntropy(NetworkLoss):
