@@ -90,7 +90,8 @@ def test_the_default_follows_the_same_gradient_at_unit_scale(build):
 def test_a_long_virtual_step_survives_a_learning_rate_of_zero():
     module, batch, meta_batch = problem(convolutional)
     weighter = sl.MetaWeighter(module, torch.optim.SGD(module.parameters(), 0.0), recipe=sl.Recipe(reach=0.5))
-    assert weighter.loss(batch, meta_batch).isfinite() and weighter.weight_net.log_slopes.isfinite().all()
+    assert weighter.loss(batch, meta_batch).isfinite()
+    assert weighter.weight_net.log_slopes.isfinite().all()
 
 
 def test_finite_differences_come_close():
