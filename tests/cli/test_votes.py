@@ -81,6 +81,21 @@ def test_later_votes_keep_the_checks_and_the_page_shows_votes_only_for_suspects(
     assert page.locator("#cast li").count() == 0
 
 
+def test_checks_added_as_votes_are_mended_by_the_next_steps(cli, true):
+    data = "wide.csv --label ann --label bo"
+    cli(f"sample {data} -n 60 --out v.csv")
+    cli(f"review {data} --verified v.csv")
+    frame = pd.read_csv("wide.csv")
+    frame.assign(me=np.where(frame.index.isin(pd.read_csv("v.csv")["row"]), true, None)).to_csv("wide.csv", index=False)
+    said = cli(f"audit {data} --label me --verified v.csv --learner linear --out run").out
+    assert summary()["audit"]["guarantee"]["reasons"] == ["voted_apart"]
+    steps = [line.split("surelabel ")[1] for line in said.splitlines() if line.strip().startswith("surelabel ")]
+    assert [step.split()[0] for step in steps[:3]] == ["sample", "review", "audit"]
+    for step in steps[:3]:
+        cli(step)
+    assert summary()["audit"]["guarantee"]["level"] == "exact"
+
+
 def test_slips_with_votes_are_named(cli, true):
     assert "with --id" in cli("sample long.csv --label vote --annotator who --out v.csv", code=1).err
     assert "no other role" in cli("sample wide.csv --label ann --label bo --ignore bo --out v.csv", code=1).err

@@ -113,6 +113,7 @@ def too_few_groups(effective: float) -> Reason:
     )
 
 
+MENDED_BY_A_NEW_SAMPLE = ("not_random", "spent", "voted_apart")
 GROUPED = Reason("groups", "approximate", "There are many groups, and new ones come from the same source.")
 APPLIED_CORRECTIONS = Reason(
     "applied_corrections",

@@ -8,7 +8,7 @@ from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.cli import serving
 from surelabel.cli.page_options import PageFlags
 from surelabel.cli.terminal import noting, say
-from surelabel.conformal.acceptance import least_accepted, passes
+from surelabel.conformal.acceptance import CONFIDENCE, least_accepted, passes
 from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
@@ -28,7 +28,7 @@ from surelabel.model.finding import find_label_errors
 from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 
-TYPICAL_NOISE, CONFIDENCE = 0.2, 0.95
+TYPICAL_NOISE = 0.2
 SHAPED = "Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom."
 SOURCES = {
     "plurality": "keep the plurality of their votes",

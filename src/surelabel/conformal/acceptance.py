@@ -17,6 +17,7 @@ from surelabel.core.logistic import fit_logistic
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
+CONFIDENCE = 0.95  # unless the user names another
 STEPS, DRAWS = 100, 300  # thresholds, and the simulated calibrations that choose the first
 PILOT_SHARE, LEAST_PILOT, MOST_PILOT = 0.03, 12, 500
 LEAST_VARIED = 8  # different probabilities in the pilot, for them to make a fair draw

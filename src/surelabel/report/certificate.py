@@ -67,9 +67,7 @@ class CleaningRun:
         if not source.probs and data.features(source.embeddings, needed=False)[0].empty:
             return []
         fixes = self.out / CORRECTIONS if len(self.result.corrections.rows) else None
-        commands = Commands.of(source, self.typed).changed(verified=self.out / VERIFIED, corrections=fixes)
-        if source.verified and not Path(source.verified).is_file():  # a column of answers must not turn into a feature
-            commands = commands.changed(ignore=[*(source.ignore or []), source.verified])
+        commands = Commands.of(source, self.typed).with_sample(self.out / VERIFIED).changed(corrections=fixes)
         steps, size, more = [], advised_size(len(data)), {"seed": self.seed or None, "out": unused("run")}
         if drawn < size // 2:
             words = f"To predict sets of labels, first extend the random sample from {drawn:,} rows to {size:,}."

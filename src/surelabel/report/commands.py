@@ -57,6 +57,13 @@ class Commands:
     def changed(self, **options: Any) -> "Commands":
         return replace(self, options={**self.options, **options})
 
+    def with_sample(self, verified: Path | None) -> "Commands":
+        """Another sample. If the old one is a column, its answers must not turn into a feature."""
+        old, ignored = self.options["verified"], self.options["ignore"]
+        return self.changed(
+            verified=verified, ignore=[*(ignored or []), old] if old and not Path(old).is_file() else ignored
+        )
+
     def line(self, command: str, *carried: str, **more: Any) -> str:
         """With the options for reading the table, those that are ``carried`` over, and ``more``."""
         return shell_line(command, self.table, **{name: self.options.get(name) for name in READING + carried} | more)

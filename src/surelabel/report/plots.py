@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from surelabel.audit.result import Audit
 from surelabel.conformal import metrics
-from surelabel.conformal.acceptance import expected_shares
+from surelabel.conformal.acceptance import CONFIDENCE, expected_shares
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError
@@ -197,7 +197,7 @@ def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
         raise InputError("This plot needs verified rows and, for a classifier, max_error or the method auto.")
     ax, top = _axis(ax), min(0.99, max(0.05, 1.5 * meta.wrong.mean(), 1.5 * rule.max_error if rule else 0))
     errors, rows = np.linspace(0, top, 21)[1:], int(predictor.effective_groups or predictor.n_calibration)
-    shares = expected_shares(meta, rows, errors, rule.confidence if rule else 0.95)
+    shares = expected_shares(meta, rows, errors, rule.confidence if rule else CONFIDENCE)
     ax.plot([0, *errors], [0, *shares], color=BLUE)
     if rule:
         ax.axvline(rule.max_error, color=ORANGE, linestyle=":", label="Your --max-error")

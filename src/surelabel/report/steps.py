@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surelabel.checks.drawing import advised_size
+from surelabel.checks.reasons import MENDED_BY_A_NEW_SAMPLE
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
@@ -59,17 +60,17 @@ def _too_few(predictor: SetPredictor) -> bool:
 
 
 def _spoiled(run: Run) -> bool:
-    return bool({"not_random", "spent"} & {reason for claim in run.claims for reason in claim.reasons})
+    return any(reason in MENDED_BY_A_NEW_SAMPLE for claim in run.claims for reason in claim.reasons)
 
 
 def _without_spoiled_sample(run: Run) -> Commands:
-    """Its answers still serve as corrections. A column of them must not turn into a feature."""
+    """Its answers still serve as corrections."""
     source = run.inputs.source
     if not _spoiled(run):
         return run.commands
     if Path(source.verified or "").is_file():
         return run.commands.changed(verified=None, corrections=source.corrections or source.verified)
-    return run.commands.changed(verified=None, ignore=[*(source.ignore or []), source.verified])
+    return run.commands.with_sample(None)
 
 
 def _sampling(run: Run, commands: Commands, out: Path) -> tuple[list[Step], Commands]:
