@@ -43,6 +43,12 @@ def test_a_checkpoint_resumes(folder, tmp_path):
     assert result.history["loss"].tolist() == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_checkpoint_refuses_another_length_of_virtual_step(folder, tmp_path):
+    with pytest.raises(sl.InputError, match="another recipe"):
+        make.train_from(shutil.copy(folder / "checkpoint.pt", tmp_path), reach=0.5)
+
+
 def assert_same(found, expected):
     """Floats may differ in their last digit between processors."""
     if isinstance(expected, dict):

@@ -82,7 +82,9 @@ RECORDS = {
     "wide": Record("features.columns.Wide", "directions centre"),
     "text": Record("features.columns.Text", "vocabulary weights directions centre"),
     # A checkpoint holds these two to tell whether a run may resume
-    "recipe": Record("training.recipe.Recipe", "set_size weight_net learning_rate every layers gradient size_weight"),
+    "recipe": Record(
+        "training.recipe.Recipe", "set_size weight_net learning_rate every layers gradient size_weight reach"
+    ),
     "set size": Record("training.losses.SetSize", "score temperature quantile width"),
     # In pickles only
     "estimator": Record("learners.fitted.External", "estimator n_classes columns"),

@@ -68,6 +68,8 @@ class Checkpoint:
             raise InputError(
                 f"{self.path} has checkpoint format {version}, newer than this surelabel's. Upgrade surelabel."
             )
+        if version == 1:  # its recipe had no reach, and took the short step
+            settings["recipe"] = settings["recipe"].removesuffix("}") + ", 'reach': 0.0}"
         changed = [name for name, value in settings.items() if self.settings.get(name) != value]
         if changed:
             raise InputError(
