@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import torch
 
@@ -18,3 +20,11 @@ def test_the_network_trains_on_one_thread_and_gives_the_others_back(monkeypatch)
         assert (during, torch.get_num_threads()) == ([1], 2)
     finally:
         torch.set_num_threads(before)
+
+
+def test_gce_gives_up_on_no_cluster_of_rightly_labelled_rows():
+    rng = np.random.default_rng(0)
+    clusters = rng.integers(78, size=1500)
+    X = (rng.normal(size=(78, 8))[clusters] + 0.3 * rng.normal(size=(1500, 8))).astype(np.float32)
+    model, _ = network.fit_network(X, clusters % 26, 26, seed=0, method="gce")
+    assert np.mean(model(SimpleNamespace(dense=X)).argmax(axis=1) == clusters % 26) > 0.99

@@ -22,6 +22,7 @@ from surelabel.training.weight_net import PLAIN
 META_BATCH = 400
 META_STEPS = 80  # at least, so a short run takes them more often
 REACH = 0.5  # of the virtual step at the most epochs, where the network memorises. It falls with their square
+GCE_WARMUP = 0.1  # of the epochs. Without them it neglects for good the rows that it starts out worst on
 
 
 class _Dropout(nn.Module):
@@ -92,6 +93,7 @@ def fit_network(
         seed=seed,
         method=method,
         recipe=recipe,
+        warmup_epochs=int(GCE_WARMUP * plan.epochs) if method == "gce" else 0,
         progress=progress,
         **options,
     )
