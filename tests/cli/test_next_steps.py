@@ -77,6 +77,62 @@ def test_exported_checks_are_spent_and_the_advice_mends_that(cli, world, where):
     assert audit["noise_interval"][0] <= np.mean(pd.read_csv("clean.csv")["y"] != true) <= audit["noise_interval"][1]
 
 
+def sets_claim(cli, command):
+    cli(f"{command} --label y --out later")
+    claim = summary("later")["sets"]["guarantee"]
+    return claim["level"], claim["reasons"]
+
+
+def test_a_table_without_its_flagged_rows_earns_sets_no_guarantee_nor_do_its_exports(cli, world):
+    pd.read_csv("t.csv").assign(true=world[2]).to_csv("t.csv", index=False)
+    cli(f"audit t.csv {AUDIT}")
+    cli("export t.csv --label y --run run --flagged drop --out kept.csv")
+    assert "No guarantee for predictions" in cli("sample kept.csv --label y -n 300 --out s.csv").out
+    sampled(cli, pd.read_csv("kept.csv")["true"].to_numpy(), "kept.csv -n 300")
+    fit = "--ignore true --learner linear --method ce"
+    assert sets_claim(cli, f"fit kept.csv {fit} --verified s.csv") == ("none", ["thinned"])
+    assert summary("later")["audit"]["guarantee"]["level"] == "exact"
+    assert "flatters models" in cli("evaluate later kept.csv").out
+
+    cli("export kept.csv --label y --verified s.csv --out mended.csv")
+    assert "as it was before its rows were dropped" in cli(f"fit mended.csv --label y {fit} --out later").out
+    pd.read_csv("t.csv").assign(checked=revealed(world[2], 50)).to_csv("t.csv", index=False)
+    cli("export t.csv --label y --verified checked --out kept.csv")
+    assert sets_claim(cli, f"fit kept.csv {fit} --ignore checked") == ("exact", [])
+
+
+def test_labels_from_a_model_calibrate_nothing_but_a_new_sample_of_their_table_does(cli, world):
+    cli(f"audit t.csv {AUDIT}")
+    cli("export t.csv --label y --run run --flagged relabel --out clean.csv")
+    assert sets_claim(cli, "calibrate clean.csv --probs p.npy") == ("none", ["model_labels"])
+    sampled(cli, world[2], "clean.csv -n 400")
+    assert sets_claim(cli, "calibrate clean.csv --probs p.npy --verified s.csv") == ("exact", [])
+
+
+def test_the_training_table_gives_no_true_figures_under_any_name(cli, world):
+    sampled(cli, world[2], "t.csv -n 300")
+    cli("fit t.csv --label y --verified s.csv --learner linear --method ce --out run")
+    table = pd.read_csv("t.csv")
+    table.to_parquet("copy.parquet")
+    for name in ("t.csv", "copy.parquet"):
+        assert "trained on this very table" in cli(f"evaluate run {name}").out
+        claim = json.loads(cli(f"evaluate run {name} --verified s.csv --json").out)["true"]["accuracy"]["guarantee"]
+        assert (claim["level"], claim["reasons"]) == ("none", ["trained_on"])
+    table.assign(x=table["x"] / 2).to_csv("other.csv", index=False)
+    assert "trained on" not in cli("evaluate run other.csv").out
+
+
+def test_the_bound_on_flags_first_says_that_corrected_rows_count(cli, world):
+    given, _, true = world
+    sampled(cli, true, "t.csv -n 600")
+    cli(f"audit t.csv {AUDIT} --verified s.csv")
+    top = pd.read_csv("run/labels.csv").query("flagged and not checked")["row"][:20]
+    write_verified("c.csv", given, true, top.to_numpy())
+    assert "Exact guarantee. It is for the whole list of flags, corrected rows included: 20 of" in " ".join(
+        cli(f"audit t.csv {AUDIT} --verified s.csv --corrections c.csv").out.split()
+    )
+
+
 def test_a_table_that_really_is_clean_keeps_its_interval(cli, world):
     pd.read_csv("t.csv").assign(y=world[2], checked=revealed(world[2], 400)).to_csv("t.csv", index=False)
     cli(f"audit t.csv {AUDIT} --verified checked")

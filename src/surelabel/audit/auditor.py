@@ -35,7 +35,8 @@ UNSEEN = "Without verified rows, mistakes that follow from the features, as a ru
 SHARED = "Without verified rows, the mistakes that annotators share can't be seen."
 BLIND = "Evidence alone shows which labels are doubtful, not what they should be: don't rely on the suggested labels."
 CORRECTED = (
-    "The bound is for the whole list, corrected rows included: among the rows still unchecked, more may be false."
+    "It is for the whole list of flags, corrected rows included: {:,} of those are on it. The flags still unchecked "
+    "are its doubtful end, and have no bound of their own."
 )
 
 Halves = list[tuple[Checked, LabelEstimate]]  # of the verified rows, each with an estimate that never saw it
@@ -117,8 +118,8 @@ class Auditor:
             claim = replace(claim, advice=f"{UNSEEN if context.votes is None else SHARED} {claim.advice}")
         if context.blind and context.votes is None:
             claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
-        if record.corrections and claim.bound:
-            claim = replace(claim, advice=f"{claim.advice} {CORRECTED}".strip())
+        if claim.bound and (settled := flagged[record.corrections.rows].sum()):
+            claim = replace(claim, statement=f"{CORRECTED.format(settled)} {claim.statement}")
         if record.meta and record.corrections and (context.features is not None or context.votes is not None):
             # No calibration row can be a suspect, so what learns from suspects serves the ranking and not the flags.
             estimate = learned_estimate(teaching, seen, counts, record.meta.merged(record.corrections), context)

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from surelabel.core.errors import InputError, warn
+from surelabel.core.errors import InputError, check_choice, warn
 from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, Column, NoLabel, spelling_key, with_lookalikes
+
+Shaping = Literal["rows", "labels"]
 
 NO_LABEL_WORDS = {
     UNCLEAR: (
@@ -51,6 +53,8 @@ class Checks:
         names: the rows' positions or ids when they were drawn, if those have changed. They decide the roles.
         regrown: the sample was extended after it had given an empty list of flags.
         ranked_with: if they are suspects, the ``split`` in the summary of each run that ranked them.
+        shaped: a model had shaped the table before the sample was drawn: it chose which ``rows`` stay, as when flagged
+            ones are dropped, or it gave some of the ``labels``.
     """
 
     rows: Any
@@ -61,6 +65,7 @@ class Checks:
     names: Any = None
     regrown: bool = False
     ranked_with: Collection[str] = ()
+    shaped: Shaping | None = None
 
     @classmethod
     def of(cls, labels: Any, name: str, n_rows: int | None) -> "Checks":
@@ -72,6 +77,8 @@ class Checks:
         return cls(rows, column.at(rows))
 
     def _checked(self, name: str, n_rows: int | None) -> "Checks":
+        if self.shaped is not None:
+            check_choice("shaped", self.shaped, ("rows", "labels"))
         rows = np.asarray(self.rows, dtype=None if len(self.rows) else np.intp)
         if rows.dtype.kind not in "iu" or len(np.unique(rows)) < len(rows) or (rows < 0).any():
             raise InputError(f"The rows of {name} must be positions from 0, each listed once.")

@@ -153,6 +153,29 @@ PICKED_WITH_HELP = Reason(
     "For an exact guarantee, fit with the --seed, --id and --group of the run that ranked the suspects, and without "
     "--cv-plus.",
 )
+THINNED = Reason(
+    "thinned",
+    "none",
+    "The flagged rows were dropped from this table, so it is easier than new rows, and sets would miss too often.",
+    "Use the table as it was before the export: fit copes with its wrong labels.",
+)
+MODEL_LABELS = Reason(
+    "model_labels",
+    "none",
+    "A model gave some of this table's labels, so sets that are tested on them would miss too often.",
+    "Check a random sample (`surelabel sample`), and pass it as --verified.",
+)
+RELABELLED_APART = Reason(
+    "relabelled_apart",
+    "exact",
+    "A model gave some of the training labels. It had seen the calibration rows, which had a slight say in those.",
+)
+TRAINED_ON = Reason(
+    "trained_on",
+    "none",
+    "A model here was trained on this very table, so the figures flatter it.",
+    "Evaluate on rows that were kept apart. The run's own report gives its sets' coverage from such rows.",
+)
 TRAINED_ON_OTHERS = Reason(
     "trained_on_others",
     "approximate",

@@ -229,6 +229,12 @@ class CheckRecord:
         """What else weakens the bound on false flags."""
         return [reasons.SECOND_LOOK] * self.drawn.regrown + self.label_reasons()
 
+    def table_reasons(self) -> list[Reason]:
+        """What sets lose where a model has shaped the table."""
+        if self.drawn.shaped == "labels":
+            return [reasons.RELABELLED_APART if self.sample else reasons.MODEL_LABELS]
+        return [reasons.THINNED] * (self.drawn.shaped == "rows")
+
     def model_reasons(self, alpha: float, *, declared_true: bool, cv_plus: bool) -> list[Reason]:
         """What else weakens the sets of a model that trains on this table."""
         found = self.copies.reasons(alpha) if self.copies else []

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from surelabel.checks.answers import Shaping
 from surelabel.checks.drawing import CALIBRATION_SHARE
+from surelabel.checks.reasons import THINNED
 from surelabel.cli import serving
 from surelabel.cli.page_options import PageFlags
 from surelabel.cli.terminal import noting, say
@@ -21,6 +23,7 @@ from surelabel.files.consensus_export import consensus_in, export_consensus
 from surelabel.files.inputs import Inputs
 from surelabel.files.runs import LABELS, check_flags
 from surelabel.files.sampling import extended, reusing
+from surelabel.files.shaping import note_shaping
 from surelabel.files.source import Source
 from surelabel.files.spreadsheet import write_csv
 from surelabel.files.targets import check_csv, check_targets
@@ -29,7 +32,6 @@ from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 
 TYPICAL_NOISE = 0.2
-SHAPED = "Don't calibrate or test on this table: the model has shaped it, so sets would cover too seldom."
 SOURCES = {
     "plurality": "keep the plurality of their votes",
     "overruled": "have it overruled",
@@ -66,13 +68,12 @@ def sample(
     say(f"Wrote {n:,} random rows of {len(data):,} to {out}.{kept}")
     if reused := checks.answered.sum() - answered:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
-    _say_what_it_buys(n, alpha)
-    say(_acceptance_for(n, max_error), indent=2)
+    _say_what_it_buys(n, alpha, max_error, thinned=inputs.shaped == "rows")
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
 
-def _say_what_it_buys(n: int, alpha: float) -> None:
+def _say_what_it_buys(n: int, alpha: float, max_error: float, *, thinned: bool) -> None:
     low, high = clopper_pearson(round(TYPICAL_NOISE * n), n)
     calibrating, level = int(CALIBRATION_SHARE * n), percent(1 - alpha)
     least, most = coverage_range(calibrating, alpha)
@@ -81,7 +82,9 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
         f"The share of wrong labels to within {50 * (high - low):.1f} points, if it is near {TYPICAL_NOISE:.0%}.",
         indent=2,
     )
-    if least < 1:
+    if thinned:
+        say(f"No guarantee for predictions. {THINNED.words} {THINNED.advice}", indent=2)
+    elif least < 1:
         say(
             f"{level} sets that really hold the true label about {least:.1%} to {most:.1%} of the time.",
             indent=2,
@@ -91,6 +94,8 @@ def _say_what_it_buys(n: int, alpha: float) -> None:
     shortest = 1 / (0.1 * (calibrating + 1))
     if shortest < 1:
         say(f"A list with at most 10% false flags, if {shortest:.1%} of the rows or more are plainly wrong.", indent=2)
+    if not thinned:
+        say(_acceptance_for(n, max_error), indent=2)
 
 
 def _acceptance_for(n: int, max_error: float) -> str:
@@ -117,6 +122,8 @@ def review(
         queue = open_queue(source, verified, run, corrections)
     serving.serve(queue, page, encoding=source.encoding, show_label=show_label)
     checks = queue.checks
+    if not queue.path.exists():
+        return say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")
     say(f"{queue.path} has {checks.answered.sum():,} answers.")
     if verified and (blank := np.sum(~checks.answered[: checks.reach])):
         say(
@@ -141,8 +148,7 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
         changes = Changes.of(inputs, run)
         relabelled, dropped = (changes.suspects if flagged == action else {} for action in ("relabel", "drop"))
         exporting.export(inputs.data, changes.corrected | relabelled, dropped, out, encoding=source.encoding)
-        if relabelled or dropped:
-            warn(SHAPED)
+        _note(out, inputs, "rows" if dropped else "labels" if relabelled else None)
     counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
     say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
     if changes.corrected:
@@ -152,6 +158,14 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
         )
     if run is not None:
         say(f"{len(changes.suspects):,} flagged rows that nobody checked were {FATES[flagged]}.")
+
+
+def _note(out: Path, inputs: Inputs, shaping: Shaping | None) -> None:
+    if note := note_shaping(out, inputs.shaped, shaping):
+        warn(
+            f"Don't calibrate or test on this table: a model has shaped it, so sets would cover too seldom. Keep "
+            f"{note.name} beside it, by which fit, calibrate and evaluate know that."
+        )
 
 
 def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> None:
@@ -165,8 +179,9 @@ def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> 
             warn("This consensus hasn't seen the other columns. For a better one, pass an audit's folder as --run.")
         else:
             consensus = consensus_in(run, data)
-            warn(SHAPED)
-        counts = export_consensus(data, consensus, changes.checked, changes.suspects if flagged == "drop" else (), out)
+        dropped = changes.suspects if flagged == "drop" else {}
+        counts = export_consensus(data, consensus, changes.checked, dropped, out)
+        _note(out, inputs, "rows" if dropped else "labels" if run else None)
     parts = ", ".join(f"{counts[name]:,} {words}" for name, words in SOURCES.items() if name in counts)
     say(f"Wrote {sum(counts.values()):,} items to {out}, with their labels in the column {data.label}: {parts}.")
     say("The consensus is an estimate, with no certificate. `surelabel clean --relabel` on the votes gives one.")

@@ -59,7 +59,8 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
             other = str(versus), sets_of(rival, inputs.data, own, None)
         audit = getattr(model, "audit_", None)
         noise = audit.noise_rate if audit else trained.get("wrong_share")
-        found = Evaluation(inputs, _predictor(model), sets, noise, other)
+        digests = {read_summary(folder).get("data", {}).get("digest") for folder in (run, versus) if folder}
+        found = Evaluation(inputs, _predictor(model), sets, noise, other, seen=inputs.digest in digests)
         figures = found.as_json()
     if as_json:
         return print(json.dumps(figures, allow_nan=False))

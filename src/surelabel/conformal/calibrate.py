@@ -99,7 +99,7 @@ def calibrate(
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
     reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
-    return predictor.weakened_by(reasons)
+    return predictor.weakened_by(reasons + record.table_reasons())
 
 
 def _fold_numbers(folds: Any, record: CheckRecord, rows: np.ndarray) -> tuple[np.ndarray, int]:

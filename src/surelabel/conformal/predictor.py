@@ -70,6 +70,9 @@ class SetPredictor(Stored, ABC):
         """Write a folder that ``surelabel.load`` reads."""
         store.save(path, self)
 
+    def __str__(self) -> str:
+        return f"<Sets at alpha={self.alpha}, calibrated on {self.n_calibration:,} rows. {self.guarantee.headline}.>"
+
     def _table(self, probs: Any) -> tuple[Probs, np.ndarray | slice]:
         """New probabilities, and the column of each class. Named columns may come in any order."""
         table = Probs.of(probs)

@@ -1,6 +1,7 @@
 """A table with the check files and probabilities that go with it."""
 
 import csv
+import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.checks.answers import Checks
+from surelabel.checks.answers import Checks, Shaping
 from surelabel.checks.drawing import split_name
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import UNCLEAR
@@ -21,8 +22,11 @@ from surelabel.files.check_reading import checks_in_column, read_checks
 from surelabel.files.dataset import Dataset
 from surelabel.files.probabilities import read_probabilities, read_transition
 from surelabel.files.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
+from surelabel.files.shaping import shaping_of
 from surelabel.files.source import Source
 from surelabel.files.spellings import cell_text
+
+DIGEST_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -89,13 +93,25 @@ class Inputs:
     def skipped(self) -> int:
         return self._sample().skipping(UNCLEAR).skipped
 
+    @property
+    def shaped(self) -> Shaping | None:
+        return shaping_of(self.source.path)
+
+    @property
+    def digest(self) -> str:
+        """Of some rows, to know the table again under another name or with mended labels. Where the features are in
+        another file, the labels must help."""
+        rows = np.arange(0, len(self.data), 1 + len(self.data) // DIGEST_ROWS)
+        labels = self.data.labels[rows].tolist() if self.source.embeddings else []
+        return hashlib.sha256(repr([self.data.fingerprints.keys(rows), labels]).encode()).hexdigest()[:16]
+
     def checks(self, *, regrown: bool = False) -> dict[str, Any]:
         """The library's arguments for the sample, and for which row is which."""
         return {"verified": replace(self._sample(), regrown=regrown), "ids": self.data.ids, "groups": self.data.groups}
 
     def _sample(self) -> Checks:
         file, names = self.verified, Origins.of(self.verified, self.data).names
-        return replace(_as_checks(file), missing=self.missing, names=names)
+        return replace(_as_checks(file), missing=self.missing, names=names, shaped=self.shaped)
 
     @property
     def picked(self) -> Checks:

@@ -17,6 +17,7 @@ from surelabel.core.writing import staged
 from surelabel.files.export import export
 from surelabel.files.inputs import Inputs
 from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, SUMMARY_VERSION, VERIFIED, table_names
+from surelabel.files.shaping import note_shaping
 from surelabel.model.cleaning.forecast import Forecast
 from surelabel.model.cleaning.result import Cleaned
 from surelabel.report.commands import CHECKS, Commands, unused
@@ -94,7 +95,9 @@ class CleaningRun:
                 run=self, digest=digest, classes=classes, today=datetime.date.today()
             )
             (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
-            (self.out / table_names(self.inputs.source)[not result.certificate]).unlink(missing_ok=True)
+            (other := self.out / table_names(self.inputs.source)[not result.certificate]).unlink(missing_ok=True)
+        note_shaping(self.table, self.inputs.shaped, "labels" if (result.changed & ~result.checked).any() else None)
+        note_shaping(other)
 
     def _summary(self, digest: str) -> dict[str, Any]:
         data, result, forecast = self.inputs.data, self.result, self.forecast

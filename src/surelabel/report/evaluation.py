@@ -1,6 +1,6 @@
 """A saved model on a test set: its figures, which labels they are about, and why they may differ from its promise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from surelabel.audit.true_figures import Estimate, true_accuracy, true_accuracy_of_sets, true_coverage
 from surelabel.checks.drawing import advised_size
+from surelabel.checks.reasons import TRAINED_ON, weakened
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
@@ -19,6 +20,7 @@ from surelabel.files.inputs import Inputs
 from surelabel.report.commands import Commands, unused
 
 NOISY = 0.01  # of the training labels: with more wrong, the test labels are suspect too
+SHAPED = "A model has dropped or relabelled rows of this table, so it flatters models. Test on the table as it was."
 Figure = tuple[float, float, float]  # a value and its interval's ends
 
 
@@ -29,6 +31,7 @@ class Evaluation:
     Attributes:
         noise: the share of the run's own labels that it found wrong, if it looked.
         versus: another run's name and sets.
+        seen: a model was trained on these very rows.
     """
 
     inputs: Inputs
@@ -36,6 +39,7 @@ class Evaluation:
     sets: PredictionSets
     noise: float | None
     versus: tuple[str, PredictionSets] | None = None
+    seen: bool = False
 
     @cached_property
     def given(self) -> dict[str, Any]:
@@ -65,7 +69,8 @@ class Evaluation:
         if self.versus:
             own, other = (part.classes[part.likeliest] for part in (sets, self.versus[1]))
             found["accuracy_lead"] = true_accuracy(own, *checks, versus=other)
-        return found
+        reasons = [TRAINED_ON] * self.seen
+        return {name: replace(part, guarantee=weakened(part.guarantee, reasons)) for name, part in found.items()}
 
     @property
     def measured(self) -> bool:
@@ -124,6 +129,7 @@ class Evaluation:
         claim, rule = self.sets.guarantee, self.predictor.acceptance
         lines = [
             self._on_labels(),
+            SHAPED * bool(self.inputs.shaped),
             self._on_versus(),
             f"The sets: {claim.headline}. {claim.statement}",
             *self._on_coverage(),
@@ -141,7 +147,7 @@ class Evaluation:
 
     def commands(self) -> list[str]:
         """Those that draw and check a sample of the test set, if it needs one."""
-        if self.measured or not (self.suspect or self.versus or self.true):
+        if self.measured or self.seen or not (self.suspect or self.versus or self.true):
             return []
         return Commands.of(self.inputs.source).sampling(advised_size(len(self.sets)), self.new_sample)
 
@@ -159,6 +165,8 @@ class Evaluation:
                 else "There are no true figures"
             )
             return f"{lead}. {claim.headline}. {claim.statement} {claim.advice}".strip()
+        if self.seen:
+            return f"{TRAINED_ON.words} {TRAINED_ON.advice}"
         if self.suspect:
             return (
                 f"These figures are probably off: about {self.noise:.0%} of the training labels were found wrong, and "

@@ -155,6 +155,7 @@ class Run:
             "data": {
                 "path": str(data.table.path),
                 "rows": len(data),
+                "digest": self.model and self.inputs.digest,
                 "label": data.label,
                 "id": data.id_column,
                 "group": data.group_columns,

@@ -76,6 +76,9 @@ def _without_spoiled_sample(run: Run) -> Commands:
 def _sampling(run: Run, commands: Commands, out: Path) -> tuple[list[Step], Commands]:
     """The step that would earn a better guarantee, if one would, and the options after it."""
     predictor, sample, inputs = run.predictor, commands.options["verified"], run.inputs
+    if predictor and inputs.shaped == "rows":
+        words = f"For sets with a guarantee, run {run.command} on the table as it was before its rows were dropped."
+        return [Step(words, [])], commands
     size: int | None = advised_size(len(run.data), _strictest(predictor) if predictor else None)
     if sample is None and (run.audit or _spoiled(run) or commands.options.get("noise") not in ("0", "0.0")):
         why = "the present checks earn no guarantee" if _spoiled(run) else "that earns guarantees about the true labels"

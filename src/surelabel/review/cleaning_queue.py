@@ -11,6 +11,7 @@ from surelabel.model.cleaning.progress import answer_names
 from surelabel.review.job_folder import JobFolder
 from surelabel.review.queue import Queue, Status
 
+FIRST_ROWS = "These first rows are random. A forecast of the whole job follows them."
 FORECAST_EVERY = 5  # answers
 
 
@@ -68,10 +69,8 @@ class CleaningQueue(_JobQueue):
         made = len(progress.by)
         if self.job.done:
             return Status(made, 0, 0, self._closing())
-        to_go, outlook = (
-            len(progress.listed),
-            ["These first rows are random. A forecast of the whole job follows them."],
-        )
+        to_go = len(progress.listed)
+        outlook = ["A forecast of the whole job is on its way." if self.job.informed else FIRST_ROWS]
         if forecast := self._latest_forecast(made):
             forecast = replace(forecast, made=min(made, forecast.low))
             to_go, outlook = max(1, forecast.checks - forecast.made), [replace(forecast, hours=None).headline]
