@@ -201,6 +201,28 @@ def test_an_open_page_overwrites_neither_an_edit_nor_another_run(cli, true, monk
         assert len(answers_in("job/verified.csv")) == count
 
 
+@pytest.mark.parametrize("brought", [False, True])
+def test_the_page_calls_its_rows_random_only_while_they_are(cli, true, monkeypatch, brought):
+    cli("sample data.csv --label kind -n 200 --out s.csv")
+    sample, said = pd.read_csv("s.csv"), []
+    sample.assign(verified_label=true[sample["row"]]).to_csv("s.csv", index=False)
+
+    def serve(queue, *_, **__):
+        queue.next_rows(1)
+        said.extend(queue.status(()).outlook)
+
+    monkeypatch.setattr("surelabel.cli.serving.serve", serve)
+    cli(CLEAN + " --verified s.csv" * brought)
+    assert ("rows are random" in said[0]) != brought
+
+
+def test_a_table_with_labels_from_the_model_gets_its_note(cli, true, monkeypatch):
+    monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true))
+    cli(f"{CLEAN} --target 0.1 --relabel")
+    cli(f"{CLEAN} --out plain")
+    assert [path.as_posix() for path in Path().glob("*/*.txt")] == ["job/cleaned.csv.model-labels.txt"]
+
+
 def test_a_damaged_or_shared_journal_is_named(tmp_path):
     one, other = Journal(tmp_path / "log"), Journal(tmp_path / "log")
     one.start([{"rows": [17]}])

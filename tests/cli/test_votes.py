@@ -46,6 +46,7 @@ def test_from_votes_to_a_consensus_and_a_certificate(cli, true, form):
 
     assert "no certificate" in cli(f"export {data} --run run --verified v.csv --out one.csv").out
     one = pd.read_csv("one.csv")
+    assert Path("one.csv.model-labels.txt").exists()
     assert list(one)[-4:] == ["text", "consensus", "consensus_probability", "consensus_source"]
     assert np.mean(one["consensus"].str.lower() == true) > 0.93
     assert one["consensus_source"].value_counts()["checked"] == 60
