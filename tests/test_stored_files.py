@@ -101,6 +101,11 @@ def test_stored_row_keys_are_those_of_today(folder):
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:])
+def test_a_stored_run_knows_its_training_table(folder, cli):
+    assert "trained on this very table" in cli("evaluate", folder / "job" / "run", folder / "job" / "train.csv").out
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:])
 def test_a_cleaning_job_goes_on_with_the_same_coins(folder, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder / "cleaning", tmp_path / "copy"))
     assert sl.load("saved").next_rows(20).tolist() == json.loads(Path("due.json").read_text())
