@@ -22,8 +22,12 @@ expect.set_options(timeout=30_000)
 
 @contextlib.contextmanager
 def command(arguments, port=0):
-    """The real command in its own process, which is killed at the end. Gives its address, and its further output."""
-    line = [sys.executable, "-m", "surelabel", *arguments.split(), "--port", str(port), "--no-browser"]
+    """The real command in its own process, which is killed at the end. Gives its address, and its further output.
+
+    It starts deaf to Ctrl-C, as a script's background job does.
+    """
+    line = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    line += [sys.executable, "-m", "surelabel", *arguments.split(), "--port", str(port), "--no-browser"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\S+", server.stdout.readline())[0], server.stdout

@@ -4,6 +4,7 @@ import _thread
 import contextlib
 import logging
 import secrets
+import signal
 import socket
 import threading
 import webbrowser
@@ -42,6 +43,8 @@ def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bo
     say(f"Each answer is saved to {queue.path} at once. Press Ctrl-C to stop.")
     if page.browser:
         threading.Thread(target=webbrowser.open, args=[f"http://{LOOPBACK}{rest}"], daemon=True).start()
+    if queue.ends and signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # a background job: ``stop`` would do nothing
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with contextlib.suppress(KeyboardInterrupt):
             server.run()
