@@ -106,7 +106,8 @@ def test_labels_from_a_model_calibrate_nothing_but_a_new_sample_of_their_table_d
     cli("export t.csv --label y --run run --flagged relabel --out clean.csv")
     assert sets_claim(cli, "calibrate clean.csv --probs p.npy") == ("none", ["model_labels"])
     sampled(cli, world[2], "clean.csv -n 400")
-    assert sets_claim(cli, "calibrate clean.csv --probs p.npy --verified s.csv") == ("exact", [])
+    claim = sets_claim(cli, "calibrate clean.csv --probs p.npy --verified s.csv")
+    assert claim == ("approximate", ["relabelled_with_help"])
 
 
 def test_the_training_table_gives_no_true_figures_under_any_name(cli, world):

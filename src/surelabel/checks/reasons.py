@@ -165,10 +165,11 @@ MODEL_LABELS = Reason(
     "A model gave some of this table's labels, so sets that are tested on them would miss too often.",
     "Check a random sample (`surelabel sample`), and pass it as --verified.",
 )
-RELABELLED_APART = Reason(
-    "relabelled_apart",
-    "exact",
-    "A model gave some of the training labels. It had seen the calibration rows, which had a slight say in those.",
+RELABELLED_WITH_HELP = Reason(
+    "relabelled_with_help",
+    "approximate",
+    "It makes no difference that earlier checks of some calibration rows may have helped a model to relabel others.",
+    "For an exact guarantee, use the table as it was before a model relabelled it.",
 )
 TRAINED_ON = Reason(
     "trained_on",

@@ -232,7 +232,7 @@ class CheckRecord:
     def table_reasons(self) -> list[Reason]:
         """What sets lose where a model has shaped the table."""
         if self.drawn.shaped == "labels":
-            return [reasons.RELABELLED_APART if self.sample else reasons.MODEL_LABELS]
+            return [reasons.RELABELLED_WITH_HELP if self.sample else reasons.MODEL_LABELS]
         return [reasons.THINNED] * (self.drawn.shaped == "rows")
 
     def model_reasons(self, alpha: float, *, declared_true: bool, cv_plus: bool) -> list[Reason]:
