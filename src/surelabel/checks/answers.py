@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -78,7 +78,7 @@ class Checks:
 
     def _checked(self, name: str, n_rows: int | None) -> "Checks":
         if self.shaped is not None:
-            check_choice("shaped", self.shaped, ("rows", "labels"))
+            check_choice("shaped", self.shaped, get_args(Shaping))
         rows = np.asarray(self.rows, dtype=None if len(self.rows) else np.intp)
         if rows.dtype.kind not in "iu" or len(np.unique(rows)) < len(rows) or (rows < 0).any():
             raise InputError(f"The rows of {name} must be positions from 0, each listed once.")

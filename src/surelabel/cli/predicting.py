@@ -52,15 +52,17 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
         model, trained = load_model(run, source), read_summary(run).get("data", {})
         inputs = Inputs.read(source := replace(source, label=source.label or trained.get("label")))
         sets, other = sets_of(model, inputs.data, source, trained.get("id")), None
+        digests = [trained.get("digest")]
         if versus is not None:
             own = replace(source, probs=None)
             if isinstance(rival := load_model(versus, own), SetPredictor):
                 raise InputError(f"--versus needs a model from fit, and {versus} has only a calibration.")
             other = str(versus), sets_of(rival, inputs.data, own, None)
+            digests.append(read_summary(versus).get("data", {}).get("digest"))
         audit = getattr(model, "audit_", None)
         noise = audit.noise_rate if audit else trained.get("wrong_share")
-        digests = {read_summary(folder).get("data", {}).get("digest") for folder in (run, versus) if folder}
-        found = Evaluation(inputs, _predictor(model), sets, noise, other, seen=inputs.digest in digests)
+        seen = any(digests) and inputs.digest in digests
+        found = Evaluation(inputs, _predictor(model), sets, noise, other, seen)
         figures = found.as_json()
     if as_json:
         return print(json.dumps(figures, allow_nan=False))
