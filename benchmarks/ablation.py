@@ -18,7 +18,7 @@ from methods import prepared
 
 import surelabel as sl
 from surelabel.learners import network_training
-from surelabel.learners.perceptron import Plan
+from surelabel.learners.network import Plan
 from surelabel.training import weight_net
 from surelabel.training.weight_net import FallingWeightNet
 

@@ -16,7 +16,7 @@ from common import SPLITS, cached, halves, over_splits, parser, show, spread
 from peers import mapie_sets
 
 import surelabel as sl
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.conformal.quantile import least_rows
 from surelabel.features.inputs import as_rows
 from surelabel.features.matrix import encoders_for
@@ -53,7 +53,7 @@ def other_model(name, task, true):
     if name == "true_labels":
         return refit(task, task.corrected, task.targets(true))
     if name == "verified_only":
-        rows, nobody = task.meta.rows, Checked.nobody()
+        rows, nobody = task.meta.rows, CodedAnswers.nobody()
         small = TrainingSet(
             task.rows(rows), task.meta.codes, nobody, nobody, task.together[rows], task.n_classes, task.settings
         )

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
-from surelabel.files.source import Source
 from surelabel.review.desk import Desk
 from surelabel.review.file_queues import open_queue
 from surelabel.review.server import create_app, create_server
+from surelabel.tables.source import Source
 
 HOSTILE = "<img src=x onerror=alert(1)>{{ 7 * 7 }}</script>"
 KEYS = {"money": "1", "space": "2", "sport": "3"}

@@ -16,7 +16,7 @@ from worlds import blobs
 
 import surelabel as sl
 from surelabel.core import schema
-from surelabel.files.dataset import Dataset
+from surelabel.tables.dataset import Dataset
 
 FOLDERS = sorted(Path(make.__file__).parent.glob("format-*"))
 # Some pickles hold another library's objects, which an older version of it can't open.

@@ -5,8 +5,8 @@ The public names are listed in ``__init__.pyi``. Each is imported on first use, 
 
 import lazy_loader
 
-from surelabel.core import format1 as _format1
+from surelabel.core import moved as _moved
 
-_format1.serve_moved_modules()
+_moved.serve_moved_modules()
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

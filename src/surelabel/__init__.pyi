@@ -7,6 +7,10 @@ from .audit.conformalized import Conformalized as Conformalized
 from .audit.result import Audit as Audit
 from .checks.answers import Checks as Checks
 from .checks.record import split_verified as split_verified
+from .cleaning.asking import clean as clean
+from .cleaning.forecast import Forecast as Forecast
+from .cleaning.job import Cleaning as Cleaning
+from .cleaning.result import Cleaned as Cleaned
 from .conformal.calibrate import calibrate as calibrate
 from .conformal.predictor import SetPredictor as SetPredictor
 from .conformal.sets import PredictionSets as PredictionSets
@@ -18,10 +22,6 @@ from .core.labels import UNCLEAR as UNCLEAR
 from .core.store import load as load
 from .core.votes import Votes as Votes
 from .model.classifier import SureClassifier as SureClassifier
-from .model.cleaning.asking import clean as clean
-from .model.cleaning.forecast import Forecast as Forecast
-from .model.cleaning.job import Cleaning as Cleaning
-from .model.cleaning.result import Cleaned as Cleaned
 from .model.finding import find_label_errors as find_label_errors
 from .training.correction import LabelCorrector as LabelCorrector
 from .training.loop import train as train

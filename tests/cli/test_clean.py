@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from worlds import answer_on_page, blobs
 
-from surelabel.files.journal import Journal
+from surelabel.jobs.journal import Journal
 
 CLEAN = "clean data.csv --label kind --target 0.05 --learner linear --out job"
 NAMES = np.array(["cat", "dog", "émeu"], dtype=object)

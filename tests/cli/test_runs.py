@@ -38,7 +38,7 @@ def test_the_main_job(cli, news, monkeypatch):
     assert f"{figures['coverage']:.1%}" in cli("evaluate run test.csv --label topic").out
     test = pd.read_csv("test.csv")
     test.iloc[:, ::-1].assign(extra=1).rename(columns=str.upper).to_csv("new.csv", index=False, sep=";", decimal=",")
-    monkeypatch.setattr("surelabel.files.headers.MOST_CHUNK_ROWS", 70)
+    monkeypatch.setattr("surelabel.tables.headers.MOST_CHUNK_ROWS", 70)
     cli("predict run new.csv --out sets.csv")
     sets, expected = pd.read_csv("sets.csv"), sl.load("run/model").predict_set(test.drop(columns="topic"))
     assert sets["row"].tolist() == list(range(300))

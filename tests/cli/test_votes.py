@@ -7,10 +7,10 @@ import pytest
 from driving import HOSTILE, served, shown_row
 from worlds import answer_on_page, articles, voted
 
-from surelabel.files.source import Source
 from surelabel.review.desk import Desk
 from surelabel.review.file_queues import open_queue
 from surelabel.review.server import create_app
+from surelabel.tables.source import Source
 
 PEOPLE = ["ann", "bo", HOSTILE]
 FORMS = {"wide": "--label ann --label bo", "long": "--label vote --annotator who --id item"}

@@ -7,9 +7,9 @@ from worlds import articles, noisy, revealed
 
 import surelabel as sl
 from surelabel.features.matrix import Features
-from surelabel.learners.blending import fit_blend
+from surelabel.learners.crossfit import fit_blend
 from surelabel.learners.linear import fit_linear
-from surelabel.learners.perceptron import dropout_mask, gradients
+from surelabel.learners.network import dropout_mask, gradients
 
 
 def soft_targets(rng, n):

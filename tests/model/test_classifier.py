@@ -27,7 +27,7 @@ NEW, _, NEW_TRUE = blobs(1, 400)
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_estimator_checks(monkeypatch):
-    monkeypatch.setattr("surelabel.learners.perceptron.MOST_EPOCHS", 8)
+    monkeypatch.setattr("surelabel.learners.network.MOST_EPOCHS", 8)
     results = check_estimator(sl.SureClassifier(audit=False), on_fail=None)
     assert len(results) > 50
     assert {part["check_name"]: part["exception"] for part in results if part["status"] == "failed"} == {}

@@ -9,7 +9,7 @@ from driving import press, sample_app, saved, served, shown_row
 from PIL import Image
 from playwright.sync_api import expect
 
-from surelabel.files.guidance import read_guidance
+from surelabel.tables.guidance import read_guidance
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from driving import sample_app, saved
 
-from surelabel.files.source import Source
 from surelabel.review.file_queues import open_queue
+from surelabel.tables.source import Source
 
 
 @pytest.fixture

@@ -94,7 +94,7 @@ def in_double():
 
 
 def test_gradients_switched_off_and_another_default_type(monkeypatch):
-    monkeypatch.setattr("surelabel.learners.perceptron.MOST_EPOCHS", 3)
+    monkeypatch.setattr("surelabel.learners.network.MOST_EPOCHS", 3)
     X, given, true = blobs(0)
     model = sl.SureClassifier(method="conf_mwn", audit=False, alpha=0.2)
     expected = model.fit(X, given, verified=revealed(true, 60)).predict_proba(X)

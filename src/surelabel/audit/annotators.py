@@ -10,7 +10,7 @@ from scipy import stats
 
 from surelabel.audit import rate
 from surelabel.audit.consensus import Habits, summed
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.labels import rows_by_class
 from surelabel.core.schema import Stored
 from surelabel.core.votes import Votes
@@ -21,7 +21,7 @@ CONFUSIONS = 3
 GUESSING, ONE_CLASS = 0.15, 0.95  # of the way from guessing to faultless; and of an annotator's votes
 TAILS = np.array([[(1 - rate.CONFIDENCE) / 2], [(1 + rate.CONFIDENCE) / 2]])
 
-Opinion = tuple[Checked, np.ndarray]  # some verified rows, and every row's chances, fitted without those rows
+Opinion = tuple[CodedAnswers, np.ndarray]  # some verified rows, and every row's chances, fitted without those rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +71,7 @@ def agreement(votes: Votes) -> float | None:
 
 
 def figures_of(
-    votes: Votes, agreed: np.ndarray, chances: np.ndarray, checked: Checked, halves: Sequence[Opinion]
+    votes: Votes, agreed: np.ndarray, chances: np.ndarray, checked: CodedAnswers, halves: Sequence[Opinion]
 ) -> dict[str, np.ndarray]:
     """``agreed`` are the rows' chances by agreement alone, and ``chances`` the best ones. ``checked`` rows count by
     their true labels, and the ``halves`` of a random sample correct the other rows."""

@@ -11,10 +11,9 @@ from surelabel.audit import fdr as selection
 from surelabel.audit.conformalized import Conformalized, check_old
 from surelabel.audit.hints import Context
 from surelabel.audit.label_estimate import LabelEstimate, learned_estimate
-from surelabel.audit.rankings import RANKINGS
 from surelabel.audit.result import Audit
-from surelabel.audit.support import LabelSupport
-from surelabel.checks.answers import Checked
+from surelabel.audit.support import RANKINGS, LabelSupport
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.reasons import Reason, weakened, withdrawing
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError, check_choice, check_share, warn
@@ -39,7 +38,7 @@ CORRECTED = (
     "are its doubtful end, and have no bound of their own."
 )
 
-Halves = list[tuple[Checked, LabelEstimate]]  # of the verified rows, each with an estimate that never saw it
+Halves = list[tuple[CodedAnswers, LabelEstimate]]  # of the verified rows, each with an estimate that never saw it
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,7 @@ class Auditor:
             **noise,
         ), reasons
 
-    def _suspicion(self, probs: Probs, support: LabelSupport, p_wrong: np.ndarray, checked: Checked) -> np.ndarray:
+    def _suspicion(self, probs: Probs, support: LabelSupport, p_wrong: np.ndarray, checked: CodedAnswers) -> np.ndarray:
         if self.rank_by == "p_wrong":
             return p_wrong
         suspicion = np.where(support.judged, RANKINGS[self.rank_by](probs, support), -np.inf)
@@ -167,7 +166,12 @@ def _unverified_rule(record: CheckRecord) -> str:
 
 
 def _panel(
-    context: Context, probs: Probs, estimate: LabelEstimate, suggested: np.ndarray, checked: Checked, halves: Halves
+    context: Context,
+    probs: Probs,
+    estimate: LabelEstimate,
+    suggested: np.ndarray,
+    checked: CodedAnswers,
+    halves: Halves,
 ) -> annotators.Panel | None:
     votes, chances = context.votes, estimate.chances
     if votes is None or chances is None:

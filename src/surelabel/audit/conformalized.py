@@ -7,8 +7,7 @@ import numpy as np
 
 from surelabel.audit.support import LabelSupport
 from surelabel.conformal.calibrate import calibrate
-from surelabel.conformal.classwise import class_quantiles
-from surelabel.conformal.quantile import least_rows
+from surelabel.conformal.quantile import class_quantiles, least_rows
 from surelabel.conformal.scores import HPS
 from surelabel.core.errors import InputError, check_share, quoted
 from surelabel.core.guarantee import INDEPENDENT_ROWS, Guarantee, percent

@@ -11,7 +11,7 @@ from scipy import special
 
 from surelabel.audit.consensus import Consensus
 from surelabel.audit.support import LabelSupport
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.blocks import in_threads, row_blocks
 from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
@@ -65,7 +65,7 @@ class Context:
         self._fitted[:] = [*self._fitted[-1:], (probs.values, found := Consensus.fit(self.votes, probs))]
         return found
 
-    def hints(self, probs: Probs, support: LabelSupport, checked: Checked) -> Hints:
+    def hints(self, probs: Probs, support: LabelSupport, checked: CodedAnswers) -> Hints:
         """From the true labels of ``checked``. Those rows get the opinion of the trees that didn't see them."""
         given, n_classes, on_class = support.given.clip(0), support.n_classes, []
         rows, wrong = np.arange(len(given)), checked.wrong(given)
@@ -78,7 +78,7 @@ class Context:
         if self.features is not None and len(checked) >= LEAST_ROWS and wrong.any() and not wrong.all():
             few = n_classes <= MOST_CLASSES
             labels = [given[:, None] == np.arange(n_classes), support.other] if few else []
-            taught = Checked(checked.rows, checked.codes if few else ~wrong)
+            taught = CodedAnswers(checked.rows, checked.codes if few else ~wrong)
             shares = _forest_shares([self.features, *known, *labels], taught, self.seed)
             shares = np.pad(shares, [(0, 0), (0, max(0, n_classes * few - shares.shape[1]))])
             odds = special.logit(FLOOR + (1 - 2 * FLOOR) * shares[rows, given if few else 1]) / 2
@@ -87,7 +87,7 @@ class Context:
         return Hints(on_label, stacked, self.votes is not None)
 
 
-def _forest_shares(columns: list[np.ndarray], taught: Checked, seed: int) -> np.ndarray:
+def _forest_shares(columns: list[np.ndarray], taught: CodedAnswers, seed: int) -> np.ndarray:
     from sklearn.ensemble import ExtraTreesClassifier  # slow to load, and of no use to an audit of probabilities
 
     def table(rows: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from surelabel.audit import joint
 from surelabel.audit.hints import Context
 from surelabel.audit.posterior import MOST_CLASSES_FOR_PAIRS, Posterior
 from surelabel.audit.support import LabelSupport
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.probs import Chunk, Probs, joined
 
 SHIFT_POINTS = 20_000  # quantiles enough to find the shift
@@ -48,7 +48,7 @@ def rough_estimate(support: LabelSupport, counts: np.ndarray) -> LabelEstimate:
 
 
 def learned_estimate(
-    probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked, context: Context
+    probs: Probs, support: LabelSupport, counts: np.ndarray, checked: CodedAnswers, context: Context
 ) -> LabelEstimate:
     """From the true labels of ``checked``, and of no other row."""
     checked = checked.where(support.judged[checked.rows] & (checked.codes >= 0))
@@ -86,7 +86,7 @@ def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray |
     return LabelEstimate(p_wrong, support.other, p_wrong * share, mass / mass.sum())
 
 
-def _by_evidence(support: LabelSupport, checked: Checked, evidence: np.ndarray | None) -> np.ndarray:
+def _by_evidence(support: LabelSupport, checked: CodedAnswers, evidence: np.ndarray | None) -> np.ndarray:
     """The chance of a wrong label, from the label and the evidence. Of many classes they can't tell the true one."""
     from sklearn.linear_model import LogisticRegression  # slow to load
 

@@ -7,7 +7,7 @@ from scipy import optimize, special
 
 from surelabel.audit.hints import Hints
 from surelabel.audit.support import FLOOR, LabelSupport
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.probs import Probs
 
 MOST_CLASSES_FOR_PAIRS = 30  # a few hundred rows can't support a weight for each pair of more classes
@@ -41,7 +41,7 @@ class Posterior:
 
     @classmethod
     def fit(
-        cls, probs: Probs, support: LabelSupport, counts: np.ndarray, checked: Checked, hints: Hints
+        cls, probs: Probs, support: LabelSupport, counts: np.ndarray, checked: CodedAnswers, hints: Hints
     ) -> "Posterior":
         """``checked`` holds labelled rows whose true labels are known classes."""
         n_classes = probs.n_classes

@@ -1,9 +1,11 @@
-"""One pass over the probabilities, keeping the few numbers a row that the rest of the audit needs."""
+"""One pass over the probabilities for the few numbers a row that the audit needs, and the rankings from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
@@ -83,3 +85,16 @@ def _scan(block: np.ndarray, given: np.ndarray, p_own: np.ndarray, bar: np.ndarr
     several = reached[rows, reached.argmax(axis=1)]
     confident = np.where(several, predicted, np.where(any_reached, first, -1))
     return rival.astype(narrow), p_rival, predicted.astype(narrow), confident.astype(narrow)
+
+
+def _confidence_weighted_entropy(probs: Probs, support: LabelSupport) -> np.ndarray:
+    """The row's entropy, as a share of the greatest possible, over p_given (Kuan and Mueller 2022)."""
+    entropy = probs.rowwise(lambda block: special.entr(block).sum(axis=1, dtype=np.float64))
+    return entropy / np.log(probs.n_classes) / support.p_given.clip(1e-6)
+
+
+RANKINGS: dict[str, Callable[[Probs, LabelSupport], np.ndarray]] = {
+    "self_confidence": lambda _, support: -support.p_given,
+    "normalized_margin": lambda _, support: support.p_other - support.p_given,
+    "confidence_weighted_entropy": _confidence_weighted_entropy,
+}

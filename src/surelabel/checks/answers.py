@@ -124,36 +124,39 @@ def reached(answered: np.ndarray) -> int:
 
 
 @dataclass(frozen=True)
-class Checked:
+class CodedAnswers:
     """Some rows' positions, and their true labels as codes (UNKNOWN outside the class list)."""
 
     rows: np.ndarray
     codes: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray) -> "Checked":
+    def of(cls, codes: np.ndarray) -> "CodedAnswers":
         """The rows that have a label, taken at their word."""
         rows = np.flatnonzero(codes != MISSING)
         return cls(rows, codes[rows])
 
     @classmethod
-    def nobody(cls) -> "Checked":
+    def nobody(cls) -> "CodedAnswers":
         return cls(np.empty(0, np.intp), np.empty(0, np.int32))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, keep: np.ndarray | slice) -> "Checked":
-        return Checked(self.rows[keep], self.codes[keep])
+    def where(self, keep: np.ndarray | slice) -> "CodedAnswers":
+        return CodedAnswers(self.rows[keep], self.codes[keep])
 
-    def without(self, other: "Checked") -> "Checked":
+    def without(self, other: "CodedAnswers") -> "CodedAnswers":
         return self.where(~np.isin(self.rows, other.rows))
 
     def wrong(self, given: np.ndarray) -> np.ndarray:
         """Which of these rows have a label in ``given``, and another than their answer."""
         return (self.codes != given[self.rows]) & (given[self.rows] != MISSING)
 
-    def merged(self, other: "Checked") -> "Checked":
+    def merged(self, other: "CodedAnswers") -> "CodedAnswers":
         """The rows of both, which share none, in table order."""
         rows = np.concatenate([self.rows, other.rows])
-        return Checked(rows, np.concatenate([self.codes, other.codes])).where(np.argsort(rows))
+        return CodedAnswers(rows, np.concatenate([self.codes, other.codes])).where(np.argsort(rows))
+
+
+Checked = CodedAnswers  # the name that released pickles of a cleaning job have for it

@@ -1,4 +1,8 @@
-"""Rows that resemble one another for a reason other than their class: one customer, patient, thread or task."""
+"""Rows that resemble one another for a reason other than their class: a group, such as one customer's, or copies.
+
+If copies are duplicated records, a calibration row with one in training is unlike any new row, so they must go. If rows
+repeat by nature, new rows have copies in training too, and only keeping them is exact. The table can't tell which.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.drawing import CALIBRATION_SHARE, role_draws
+from surelabel.checks.reasons import Reason
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import MISSING, Column, rows_by_class
 
@@ -82,14 +87,14 @@ class Groups:
         calibrates[order] &= np.cumsum((sizes * calibrates)[order]) <= room
         return cls(numbers, draws[numbers], calibrates[numbers])
 
-    def held_out(self, labelled: Checked, size: int) -> Checked:
+    def held_out(self, labelled: CodedAnswers, size: int) -> CodedAnswers:
         """Whole groups with about ``size`` of these rows; more if that makes too few groups."""
         free = labelled.where(self.calibrates[labelled.rows])
         rising = np.sort(self.draws[free.rows])
         last = max(rising[:size].max(initial=0), np.unique(rising)[:ENOUGH_GROUPS].max(initial=0))
         return free.where(self.draws[free.rows] <= last)
 
-    def spread(self, calibration: Checked, least_of_a_class: int | None) -> Spread:
+    def spread(self, calibration: CodedAnswers, least_of_a_class: int | None) -> Spread:
         """The worst of: these rows; the whole table, whose largest groups they may have missed; and if a least number
         is given, each class that has so many of them."""
         parts = [self.numbers, self.numbers[calibration.rows]]
@@ -117,3 +122,46 @@ def ids_and_groups(ids: Any, groups: Any, n_rows: int | None, seed: int) -> tupl
         return ids, Groups.of(groups, None, n_rows, seed)
     warn(REPEATED_IDS)
     return None, Groups.of(groups, ids, n_rows, seed)
+
+
+LEAST_LEFT = 0.1  # of the rows must survive the removal of the calibration rows' copies
+FEW = 0.2  # times alpha: the share of rows with copies up to which they are taken for stray duplicates
+
+SEPARATE = "Rows with the same features are separate observations, not duplicates."
+ADVICE = "Delete duplicated records before sampling. If rows repeat by nature, pass --keep-copies (keep_copies=True)."
+
+
+@dataclass(frozen=True)
+class Copies:
+    """What becomes of them.
+
+    Attributes:
+        share: of the rows have a copy.
+        declared: the user says that they are separate observations.
+        too_many: the features take so few values that holding out every copy would leave next to nothing. That
+            depends on how many rows are verified, and not on which.
+    """
+
+    share: float
+    declared: bool
+    too_many: bool
+
+    @classmethod
+    def of(cls, numbers: np.ndarray, groups: np.ndarray, held_out: float, *, keep: bool) -> "Copies":
+        """``numbers`` are equal for copies, and the share ``held_out`` of the rows calibrate. Copies within one of the
+        ``groups`` stay together anyway, and count as one row."""
+        sizes = np.bincount(np.unique(numbers.astype(np.int64) * len(groups) + groups) // len(groups))[numbers]
+        return cls(float(np.mean(sizes > 1)), keep, bool(np.mean((1 - held_out) ** sizes) < LEAST_LEFT))
+
+    @property
+    def kept(self) -> bool:
+        return self.declared or self.too_many
+
+    def reasons(self, alpha: float) -> list[Reason]:
+        assumption = SEPARATE if self.kept else "New rows aren't copies of the table's rows."
+        if self.declared or (not self.too_many and self.share <= FEW * alpha):
+            return [Reason("copies", "exact", assumption)] if self.share else []
+        fate = "so many that they had to stay in training" if self.too_many else "which new rows may have too"
+        return [
+            Reason("copies", "approximate", assumption, f"{self.share:.1%} of the rows have a copy, {fate}. {ADVICE}")
+        ]

@@ -128,7 +128,7 @@ UNEVEN_VOTES = Reason(
     "Extra votes seem to have gone to unchecked rows alone, or to checked ones, so these figures may be well off. Get "
     "votes for the verified rows by the same rule, or draw a new sample.",
 )
-SECOND_LOOK = Reason(
+REGROWN = Reason(
     "second_look",
     "approximate",
     "The sample would have been extended even if its first list hadn't been empty.",

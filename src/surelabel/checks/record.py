@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks import reasons, roles
-from surelabel.checks.answers import Checked, Checks, warn_of_new_classes
-from surelabel.checks.copies import Copies
+from surelabel.checks.answers import Checks, CodedAnswers, warn_of_new_classes
 from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE, assign_folds, names_of, role_draws, split_name
-from surelabel.checks.groups import Groups, ids_and_groups, linked
+from surelabel.checks.groups import Copies, Groups, ids_and_groups, linked
 from surelabel.checks.randomness import (
     nearly_all_wrong,
     plainly_better,
@@ -51,10 +50,10 @@ class CheckRecord:
 
     classes: np.ndarray
     given: np.ndarray
-    sample: Checked
-    calibration: Checked
-    meta: Checked
-    corrections: Checked
+    sample: CodedAnswers
+    calibration: CodedAnswers
+    meta: CodedAnswers
+    corrections: CodedAnswers
     drawn: Checks
     picked: Checks
     strays: dict[int, Any]
@@ -128,7 +127,7 @@ class CheckRecord:
 
     def without_sample(self) -> "CheckRecord":
         """With the verified rows as corrections: what is left of a sample that isn't random."""
-        nobody, fixes = Checked.nobody(), self.corrections.merged(self.sample)
+        nobody, fixes = CodedAnswers.nobody(), self.corrections.merged(self.sample)
         return replace(self, sample=nobody, calibration=nobody, meta=nobody, corrections=fixes)
 
     # Roles, for sets
@@ -139,16 +138,16 @@ class CheckRecord:
         if self.sample:
             sample, groups = self.sample, self.groups
             return self._roles(sample.where(groups.calibrates[sample.rows]) if groups else self.calibration)
-        labelled = Checked.of(self.given)
+        labelled = CodedAnswers.of(self.given)
         held_out = labelled if least is None else roles.held_out_rows(labelled, least, self.groups, self.seed)
         keys = self.groups.numbers[held_out.rows] if self.groups else held_out.rows
         tunes = tune & (uniforms(keys, self.seed, "tuning") < roles.TUNING_SHARE)
         return replace(self._roles(held_out), calibration=held_out.where(~tunes), tuning=held_out.where(tunes))
 
     @property
-    def cv_plus_rows(self) -> Checked:
+    def cv_plus_rows(self) -> CodedAnswers:
         """Under CV+ every verified row calibrates, or else every labelled one."""
-        return self.sample or Checked.of(self.given)
+        return self.sample or CodedAnswers.of(self.given)
 
     def cv_plus_roles(self, n_folds: int) -> list[Roles]:
         """Each fold's rows calibrate its own model, and may teach the others."""
@@ -156,7 +155,7 @@ class CheckRecord:
         folds = assign_folds(self.together[rows.rows], n_folds, self.seed)
         return [self._roles(rows.where(folds == fold)) for fold in np.unique(folds)]
 
-    def _roles(self, calibration: Checked) -> Roles:
+    def _roles(self, calibration: CodedAnswers) -> Roles:
         usable = np.ones(len(self.given), dtype=bool)
         usable[calibration.rows] = False
         for numbers in (self.copy_numbers, self.groups.numbers if self.groups else None):
@@ -182,7 +181,7 @@ class CheckRecord:
         fault = sampling_fault(rows, given, p_given)
         return history + [reasons.not_random(fault)] * bool(fault)
 
-    def held_out_reasons(self, calibration: Checked, p_given: np.ndarray) -> list[Reason]:
+    def held_out_reasons(self, calibration: CodedAnswers, p_given: np.ndarray) -> list[Reason]:
         """The same for a user's model, which may have trained on all rows but ``calibration``. It is rightly surer
         of the meta rows, so those aren't compared; nor are the groups that can't calibrate."""
         by_group = self.groups and len(calibration) < len(self.sample)
@@ -227,7 +226,7 @@ class CheckRecord:
 
     def flag_reasons(self) -> list[Reason]:
         """What else weakens the bound on false flags."""
-        return [reasons.SECOND_LOOK] * self.drawn.regrown + self.label_reasons()
+        return [reasons.REGROWN] * self.drawn.regrown + self.label_reasons()
 
     def table_reasons(self) -> list[Reason]:
         """What sets lose where a model has shaped the table."""
@@ -247,11 +246,11 @@ class CheckRecord:
         return found
 
 
-def _coded(checks: Checks, classes: np.ndarray) -> tuple[Checked, dict[int, Any]]:
+def _coded(checks: Checks, classes: np.ndarray) -> tuple[CodedAnswers, dict[int, Any]]:
     """The answered rows in table order, and the answers that are no class, by row."""
     codes = Column.of(checks.answers, "answers").codes(classes)
     strays = dict(zip(checks.rows[codes == UNKNOWN].tolist(), checks.answers[codes == UNKNOWN], strict=True))
-    return Checked(checks.rows, codes).where(codes != MISSING).merged(Checked.nobody()), strays
+    return CodedAnswers(checks.rows, codes).where(codes != MISSING).merged(CodedAnswers.nobody()), strays
 
 
 def _calibrating(drawn: Checks, ids: Any, n_rows: int | None, seed: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.groups import Groups
 from surelabel.core.hashing import uniforms
 
@@ -24,13 +24,13 @@ class Roles:
         usable: which rows it may see at all: neither those that calibrate nor their copies or groups.
     """
 
-    calibration: Checked
-    tuning: Checked
-    meta: Checked
+    calibration: CodedAnswers
+    tuning: CodedAnswers
+    meta: CodedAnswers
     usable: np.ndarray
 
 
-def held_out_rows(labelled: Checked, least: int, groups: Groups | None, seed: int) -> Checked:
+def held_out_rows(labelled: CodedAnswers, least: int, groups: Groups | None, seed: int) -> CodedAnswers:
     """A random share of the labelled rows; more if alpha needs ``least`` rows and half would do."""
     size = min(int(HELD_OUT_SHARE * len(labelled)), max(ENOUGH_HELD_OUT, 50 * least))
     size = max(size, least) if least <= len(labelled) / 2 else size

@@ -8,9 +8,8 @@ import typer
 from typer import Argument, Option
 
 from surelabel.cli import options as o
-from surelabel.cli import page_options
-from surelabel.cli.page_options import PageFlags
-from surelabel.files.source import Source
+from surelabel.cli.options import PageFlags
+from surelabel.tables.source import Source
 
 app = typer.Typer(
     help="Find wrong labels, train through them, and predict label sets, each with a stated guarantee.",
@@ -76,7 +75,7 @@ def example(
     embeddings=o.Embeddings,
     evidence=o.Evidence,
 )
-@page_options.page
+@o.page
 def clean(
     *,
     context: typer.Context,
@@ -141,7 +140,7 @@ def sample(
 
 @app.command(epilog="Example: surelabel review tickets.csv --label team --verified verified.csv")
 @o.source()
-@page_options.page
+@o.page
 def review(
     *,
     source: Source,

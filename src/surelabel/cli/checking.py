@@ -8,28 +8,27 @@ from surelabel.checks.answers import Shaping
 from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.reasons import THINNED
 from surelabel.cli import serving
-from surelabel.cli.page_options import PageFlags
+from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.acceptance import CONFIDENCE, least_accepted, passes
 from surelabel.conformal.planning import coverage_range, rows_needed
 from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
-from surelabel.files import export as exporting
-from surelabel.files.changes import Changes
-from surelabel.files.check_file import CheckFile
-from surelabel.files.check_reading import read_checks
-from surelabel.files.consensus_export import consensus_in, export_consensus
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import LABELS, check_flags
-from surelabel.files.sampling import extended, reusing
-from surelabel.files.shaping import note_shaping
-from surelabel.files.source import Source
-from surelabel.files.spreadsheet import write_csv
-from surelabel.files.targets import check_csv, check_targets
+from surelabel.jobs.changes import Changes, consensus_in, export_consensus
+from surelabel.jobs.check_file import CheckFile
+from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import LABELS, check_flags
+from surelabel.jobs.sampling import extended, reusing
 from surelabel.model.finding import find_label_errors
 from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
+from surelabel.tables import export as exporting
+from surelabel.tables.shaping import note_shaping
+from surelabel.tables.source import Source
+from surelabel.tables.spreadsheet import write_csv
+from surelabel.tables.targets import check_csv, check_targets
 
 TYPICAL_NOISE = 0.2
 SOURCES = {

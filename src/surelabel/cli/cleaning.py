@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from surelabel.cleaning.job import Cleaning
 from surelabel.cli import serving
-from surelabel.cli.page_options import PageFlags
+from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.core.errors import InputError, check_share
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
-from surelabel.files.source import Source
-from surelabel.files.targets import check_targets
-from surelabel.model.cleaning.job import Cleaning
+from surelabel.jobs.folder import BATCH, JOURNAL, JobFolder
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.report.certificate import CleaningRun
 from surelabel.review.cleaning_queue import CleaningQueue
-from surelabel.review.job_folder import BATCH, JOURNAL, JobFolder
+from surelabel.tables.source import Source
+from surelabel.tables.targets import check_targets
 
 
 def clean(

@@ -19,15 +19,15 @@ from surelabel.cli.terminal import noting, say
 from surelabel.conformal import metrics
 from surelabel.core import noise
 from surelabel.core.errors import InputError
-from surelabel.files.check_file import CheckFile
-from surelabel.files.dataset import Dataset
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import REPORT
-from surelabel.files.source import Source
-from surelabel.files.spreadsheet import write_csv
+from surelabel.jobs.check_file import CheckFile
+from surelabel.jobs.folder import JOURNAL
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import REPORT
 from surelabel.report.folder import write_run
 from surelabel.report.run import Run
-from surelabel.review.job_folder import JOURNAL
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.source import Source
+from surelabel.tables.spreadsheet import write_csv
 
 NOISE, TEST_ROWS, VERIFIED_ROWS, ALPHA = 0.4, 450, 400, 0.02
 METHODS = {"ce": "Cross-entropy", "conf_mwn": "Conf-MWN"}

@@ -9,15 +9,15 @@ from surelabel.cli.cleaning import answered, tell
 from surelabel.cli.terminal import noting, say
 from surelabel.cli.tickets import tickets
 from surelabel.core.errors import InputError
-from surelabel.files.check_file import ANSWERED_BY
-from surelabel.files.check_reading import read_checks
-from surelabel.files.dataset import Dataset
-from surelabel.files.fingerprints import length_in
-from surelabel.files.runs import read_summary
-from surelabel.files.source import Source
-from surelabel.files.spreadsheet import write_csv
-from surelabel.files.tables import read_table
-from surelabel.review.job_folder import JOURNAL
+from surelabel.jobs.check_file import ANSWERED_BY
+from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.folder import JOURNAL
+from surelabel.jobs.runs import read_summary
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.fingerprints import length_in
+from surelabel.tables.reading import read_table
+from surelabel.tables.source import Source
+from surelabel.tables.spreadsheet import write_csv
 
 PARTS = {"tickets.csv": slice(3000), "test.csv": slice(3000, 5000), "new.csv": slice(5000, 5200)}
 ROWS, LABEL, ID, STAND_IN = 5200, "team", "ticket", "stand-in"

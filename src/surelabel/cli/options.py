@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from surelabel.files.source import Source
+from surelabel.tables.source import Source
 
 READING, SETS, AUDIT, MODEL = "Reading the data", "Prediction sets", "Wrong labels", "The model"
 PAGE, OTHER = "The checking page", "Less common"
@@ -199,3 +199,26 @@ def source(**files: Any) -> Callable[[Any], Any]:
 
 
 sets = bundle("sets", SetFlags, **SetFlags.__annotations__)
+
+
+Guide = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A table with the columns class and guidance, to show.", rich_help_panel=PAGE),
+]
+Share = Annotated[
+    bool,
+    Option("--share", help="Let teammates on your network in, by a secret link. Unencrypted.", rich_help_panel=PAGE),
+]
+Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.", rich_help_panel=PAGE)]
+Browser = Annotated[bool, Option(help="Open the page in a browser.", rich_help_panel=PAGE)]
+
+
+@dataclass(frozen=True)
+class PageFlags:
+    guide: Guide = None
+    share: Share = False
+    port: Port = 8765
+    browser: Browser = True
+
+
+page = bundle("page", PageFlags, **PageFlags.__annotations__)

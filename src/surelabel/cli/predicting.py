@@ -13,14 +13,14 @@ from surelabel.cli.terminal import noting, say
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import InputError
 from surelabel.core.progress import track
-from surelabel.files.inputs import Inputs
-from surelabel.files.new_rows import load_model, sets_frame, sets_in_pieces, sets_of
-from surelabel.files.runs import LABELS, read_summary
-from surelabel.files.source import Source
-from surelabel.files.spreadsheet import write_csv
-from surelabel.files.targets import check_csv, check_targets
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import LABELS, read_summary
 from surelabel.report.commands import shell_line
 from surelabel.report.evaluation import Evaluation
+from surelabel.tables.new_rows import load_model, sets_frame, sets_in_pieces, sets_of
+from surelabel.tables.source import Source
+from surelabel.tables.spreadsheet import write_csv
+from surelabel.tables.targets import check_csv, check_targets
 
 
 def predict(run: Path, source: Source, out: Path) -> None:

@@ -12,23 +12,23 @@ from surelabel.checks.record import split_verified
 from surelabel.cli.options import SetFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
-from surelabel.conformal.options import SetOptions
+from surelabel.conformal.calibrator import SetOptions
 from surelabel.conformal.scores import named_score
 from surelabel.core.errors import InputError
 from surelabel.core.matching import match_labels
 from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
 from surelabel.features.kinds import column_kind
-from surelabel.files.inputs import Inputs, read_noise
-from surelabel.files.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
-from surelabel.files.source import Source
-from surelabel.files.targets import check_targets
+from surelabel.jobs.inputs import Inputs, read_noise
+from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
 from surelabel.report.findings import findings, method_words
 from surelabel.report.folder import write_run
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
+from surelabel.tables.source import Source
+from surelabel.tables.targets import check_targets
 
 MOST_LISTED = 12
 COLOURS = {"exact": "green", "approximate": "yellow", "none": "red"}

@@ -9,12 +9,12 @@ import socket
 import threading
 import webbrowser
 
-from surelabel.cli.page_options import PageFlags
+from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
-from surelabel.files.guidance import read_guidance
 from surelabel.review.desk import Desk
 from surelabel.review.queue import Queue
 from surelabel.review.server import LOOPBACK, create_app, create_server
+from surelabel.tables.guidance import read_guidance
 
 LAST_WORD = 2.5  # seconds in which every open page hears that the job is done
 

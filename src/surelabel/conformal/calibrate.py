@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal.acceptance import Trial
-from surelabel.conformal.calibrator import Calibrator
-from surelabel.conformal.options import SetOptions
+from surelabel.conformal.calibrator import Calibrator, SetOptions
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import InputError
 from surelabel.core.labels import Column, warn_if_misaligned
@@ -93,7 +92,7 @@ def calibrate(
         calibration = record.cv_plus_rows
         numbers = _fold_numbers(folds, record, calibration.rows)
         predictor = calibrator.across(record.groups, calibration).cv_plus(table, calibration, *numbers)
-    labelled = Checked.of(given)
+    labelled = CodedAnswers.of(given)
     some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
     seen = table.read(some.rows)
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))

@@ -1,26 +1,43 @@
 """From calibration rows to a predictor: marginal, by class, under known noise, or CV+."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.groups import Groups, Spread
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.acceptance import Acceptance, Trial, find_threshold
-from surelabel.conformal.classwise import pooled_thresholds
 from surelabel.conformal.noisy import KnownNoise
-from surelabel.conformal.options import SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
-from surelabel.conformal.quantile import conformal_quantile, conformal_rank, least_rows
-from surelabel.conformal.scores import Score, as_score
-from surelabel.conformal.scoring import all_scores, label_scores
+from surelabel.conformal.quantile import conformal_quantile, conformal_rank, least_rows, pooled_thresholds
+from surelabel.conformal.scores import Score, all_scores, as_score, label_scores
 from surelabel.core.errors import InputError, check_share
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
+
+
+@dataclass(frozen=True)
+class SetOptions:
+    """As a user gave them: ``calibrate`` describes each, and ``Calibrator.of`` checks them."""
+
+    alpha: float
+    nonconformity: Any
+    by_class: bool
+    never_empty: bool
+    tune: bool
+    noise: Any
+    margin: str
+    max_error: float | None
+    confidence: float
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "SetOptions":
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -74,12 +91,12 @@ class Calibrator:
     def aim(self) -> float:
         return self.spread.aim(self.alpha) if self.spread else self.alpha
 
-    def across(self, groups: Groups | None, calibration: Checked) -> "Calibrator":
+    def across(self, groups: Groups | None, calibration: CodedAnswers) -> "Calibrator":
         """For these calibration rows of the table."""
         least = least_rows(self.alpha) if self.options.by_class else None
         return replace(self, spread=groups.spread(calibration, least) if groups else None)
 
-    def tuned(self, probs: Probs, tuning: Checked) -> "Calibrator":
+    def tuned(self, probs: Probs, tuning: CodedAnswers) -> "Calibrator":
         """With the score's parameters that give the smallest sets on ``tuning``. Those rows must not calibrate."""
 
         def total_size(candidate: Calibrator) -> int:
@@ -88,7 +105,7 @@ class Calibrator:
 
         return min((replace(self, score=score) for score in self.score.candidates()), key=total_size)
 
-    def split(self, probs: Probs, calibration: Checked, rehearsal: Trial | None) -> SplitPredictor:
+    def split(self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None) -> SplitPredictor:
         thresholds, pooled = self._thresholds(probs, calibration)
         n, full = len(calibration), np.isposinf(thresholds)
         if self.noise is not None:
@@ -108,7 +125,7 @@ class Calibrator:
             thresholds=thresholds, pooled=pooled, calibration=kind, **accepting, **self._common(probs, n, claim)
         )
 
-    def _acceptance(self, probs: Probs, calibration: Checked, rehearsal: Trial | None) -> Acceptance | None:
+    def _acceptance(self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None) -> Acceptance | None:
         max_error, confidence, n, threshold = self.options.max_error, self.options.confidence, len(calibration), None
         if max_error is None:
             return None
@@ -123,7 +140,7 @@ class Calibrator:
             claim
         )
 
-    def cv_plus(self, probs: Probs, calibration: Checked, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
+    def cv_plus(self, probs: Probs, calibration: CodedAnswers, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""
         codes, n = calibration.codes, len(calibration)
         scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
@@ -146,7 +163,7 @@ class Calibrator:
             **self._common(probs, n, claim),
         )
 
-    def _thresholds(self, probs: Probs, checked: Checked) -> tuple[np.ndarray, np.ndarray]:
+    def _thresholds(self, probs: Probs, checked: CodedAnswers) -> tuple[np.ndarray, np.ndarray]:
         """Each class's threshold, and which classes are pooled."""
         n_classes = len(self.classes)
         if self.noise is not None:
@@ -159,7 +176,7 @@ class Calibrator:
             threshold = conformal_quantile(scores, self.aim)
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
 
-    def _scope(self, calibration: Checked, rare: np.ndarray, alpha: float, *, full: bool) -> str:
+    def _scope(self, calibration: CodedAnswers, rare: np.ndarray, alpha: float, *, full: bool) -> str:
         codes = calibration.codes
         return claims.by_class_scope(self.classes, rare, alpha, codes, full=full) if self.options.by_class else ""
 

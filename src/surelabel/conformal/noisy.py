@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, check_choice
 from surelabel.core.matching import class_order
 from surelabel.core.noise import check_transition, symmetric
@@ -85,7 +85,7 @@ class KnownNoise:
 
 def _by_name(noise: Any, classes: np.ndarray) -> Any:
     """A DataFrame's rows and columns in the order of ``classes``. Rows without names follow the columns."""
-    noise = familiar(noise)
+    noise = to_numpy_or_pandas(noise)
     if not hasattr(noise, "columns"):
         return noise
     columns = class_order(list(noise.columns), classes)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import stats
 
 from surelabel.conformal.quantile import conformal_rank, least_rows
-from surelabel.conformal.scores import as_score
-from surelabel.conformal.scoring import label_scores
+from surelabel.conformal.scores import as_score, label_scores
 from surelabel.core.errors import InputError, check_count, check_share
 from surelabel.core.matching import match_labels
 from surelabel.core.probs import Probs

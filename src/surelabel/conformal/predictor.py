@@ -15,7 +15,7 @@ from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
@@ -157,7 +157,7 @@ class CVPlusPredictor(SetPredictor):
 
     def predict(self, probs: Any) -> PredictionSets:
         """``probs`` holds each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order."""
-        first = familiar(probs[0])
+        first = to_numpy_or_pandas(probs[0])
         if np.ndim(first) == 0 or len(probs) != self.n_folds or (_is_flat(first) and len(self.classes) > 2):
             raise InputError(
                 f"CV+ needs the new rows' probabilities from each of its {self.n_folds} fold models, as a list."
@@ -191,4 +191,4 @@ class CVPlusPredictor(SetPredictor):
 
 
 def _is_flat(probs: Any) -> bool:
-    return np.ndim(familiar(probs[:1] if isinstance(probs, list | tuple) else probs)) == 1
+    return np.ndim(to_numpy_or_pandas(probs[:1] if isinstance(probs, list | tuple) else probs)) == 1

@@ -6,6 +6,7 @@ Each score has one formula. Calibration and prediction both read it, so they can
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import product
 from typing import Any, ClassVar
 
@@ -255,3 +256,14 @@ def as_score(nonconformity: Any) -> Score:
     if isinstance(nonconformity, type) and issubclass(nonconformity, Score):
         return nonconformity()
     return Custom(nonconformity) if callable(nonconformity) else named_score(nonconformity)
+
+
+def label_scores(score: Score, probs: Probs, rows: np.ndarray, codes: np.ndarray, seed: int) -> np.ndarray:
+    """The score of one label for each of ``rows``. A label outside the class list scores infinity: it is a miss."""
+    scores = probs.rowwise(partial(score.of_labels, seed=seed), codes.clip(0), rows=rows)
+    return np.where(codes >= 0, scores, np.float64(np.inf))
+
+
+def all_scores(score: Score, probs: Probs, rows: np.ndarray, seed: int) -> np.ndarray:
+    """The score of every label for each of ``rows``."""
+    return probs.rowwise(partial(score.of_all, seed=seed), rows=rows)

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 
-def familiar(values: Any) -> Any:
+def to_numpy_or_pandas(values: Any) -> Any:
     """A tensor becomes an array, an Arrow or polars object a pandas one, and a masked entry None or NaN.
 
     ``np.asarray`` would refuse the first, drop the names of the second, and read what lies under the third.
     """
     if isinstance(values, list | tuple):
         foreign = any(_is_foreign(kind) for kind in set(map(type, values)))
-        return [_entry(familiar(value)) for value in values] if foreign else values
+        return [_entry(to_numpy_or_pandas(value)) for value in values] if foreign else values
     if isinstance(values, np.ndarray):
         return _unmasked(values)
     if hasattr(type(values), "to_pandas") and getattr(values, "ndim", 1) <= 2:

@@ -1,39 +1,8 @@
-"""Format 1 in today's terms. Its folders have no tags on their records, and its pickles name classes by module."""
+"""Format 1 in today's terms. Its folders have no tags on their records."""
 
-import sys
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
-from surelabel.core.schema import KIND, RECORDS, TUPLE, State
-
-# The modules that its pickles name and that are gone, with the kind of record that each class there was.
-MOVED: dict[str, dict[str, str]] = {
-    "surelabel.data": {},
-    "surelabel.data.columns": {"Numbers": "numbers", "Categories": "categories", "Wide": "wide", "Text": "text"},
-    "surelabel.data.encoders": {"Encoder": "encoder"},
-    "surelabel.data.features": {"Features": "features", "Block": "block"},
-    "surelabel.model.fitted": {
-        "Scorer": "scorer", "Network": "network", "Blend": "blend", "Constant": "constant", "External": "estimator"
-    },
-}  # fmt: skip
-
-
-class _MovedModules:
-    """An import hook that makes each of those modules when pickle asks for it."""
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=not MOVED[name]) if name in MOVED else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module).update({name: RECORDS[kind].holder() for name, kind in MOVED[module.__name__].items()})
-
-
-def serve_moved_modules() -> None:
-    sys.meta_path.insert(0, _MovedModules())
+from surelabel.core.schema import KIND, TUPLE, State
 
 
 def upgraded(kind: str, state: State) -> State:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.label_lists import unlisted
 
@@ -52,7 +52,7 @@ class Column:
     @classmethod
     def of(cls, labels: Any, name: str, *, length: int | None = None) -> "Column":
         """Read a list, array or Series by position. None, NaN, blank text and an array's own gaps are missing."""
-        labels = familiar(labels)
+        labels = to_numpy_or_pandas(labels)
         if isinstance(labels, pd.MultiIndex):
             labels = labels.to_flat_index()
         if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):

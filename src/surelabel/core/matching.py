@@ -1,17 +1,45 @@
 """Match a table's probability columns to the class names."""
 
 import re
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from surelabel.core.arrays import familiar
-from surelabel.core.column_names import only_count, stems
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import UNKNOWN, Column, class_array, spelling_key, warn_of_gap_marks
 from surelabel.core.plausibility import warn_if_out_of_order
 from surelabel.core.probs import Probs
+
+
+def only_count(names: Sequence[Any]) -> bool:
+    """Whether the names are 0, 1, ... or p0, p1, ... or V1, V2, ..., which say nothing but the position."""
+    numbers = [re.sub(r"^\D*", "", str(name)) for name in names]
+    return any(numbers == [str(start + at) for at in range(len(names))] for start in (0, 1))
+
+
+def stems(names: Sequence[Any], classes: Sequence[Any]) -> dict[Any, Any]:
+    """The class of each column, where one pattern such as ``.pred_cat`` or ``P(y=cat)`` names every class.
+
+    Another column of that pattern gets the text in the class's place. With no such pattern, or several, it is empty.
+    """
+    keys, columns = {_key(name): name for name in classes}, {_key(name): name for name in names}
+    if not keys or len(keys) < len(classes) or len(columns) < len(names):
+        return {}
+    longest = re.escape(max(keys, key=len))
+    around = {(column[: at.start()], column[at.end() :]) for column in columns for at in re.finditer(longest, column)}
+    patterns = [(start, end) for start, end in around if all(start + key + end in columns for key in keys)]
+    if len(patterns) != 1:
+        return {}
+    pattern = re.compile("(.+)".join(map(re.escape, patterns[0])))
+    return {name: keys.get(at[1], at[1]) for column, name in columns.items() if (at := pattern.fullmatch(column))}
+
+
+def _key(name: object) -> str:
+    """R writes a dot for a space, and other tools an underscore."""
+    return re.sub(r"[._]", " ", spelling_key(name))
 
 
 def match_labels(labels: Any, probs: Probs, classes: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +67,7 @@ def match_labels(labels: Any, probs: Probs, classes: Any) -> tuple[np.ndarray, n
 
 def _column_names(column: Column, probs: Probs, classes: Any) -> np.ndarray:
     if classes is not None:
-        classes = class_array(familiar(classes))
+        classes = class_array(to_numpy_or_pandas(classes))
         _check_same_order(classes.tolist(), probs)
         return classes
     if probs.names is not None and (names := _own_names(column.values, probs.names, strict=probs.strict)) is not None:

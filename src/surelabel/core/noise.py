@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, check_count
 
 # truck → automobile, bird → airplane, deer → horse, cat ↔ dog, in CIFAR-10's class order
@@ -99,7 +99,7 @@ def check_transition(transition: Any, n_classes: int) -> np.ndarray:
 
 
 def _codes(labels: Any, n_classes: int) -> np.ndarray:
-    codes = np.asarray(familiar(labels))
+    codes = np.asarray(to_numpy_or_pandas(labels))
     if codes.ndim != 1 or codes.dtype.kind not in "iu" or ((codes < 0) | (codes >= n_classes)).any():
         raise InputError(f"Noise models take labels as integers from 0 to {n_classes - 1}.")
     return codes

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from surelabel.core.arrays import as_numbers, familiar
+from surelabel.core.arrays import as_numbers, to_numpy_or_pandas
 from surelabel.core.blocks import CHUNK_CELLS, in_threads, row_blocks, spooled
 from surelabel.core.errors import InputError
 from surelabel.core.schema import Stored
@@ -98,7 +98,7 @@ class Probs(Stored):
         """From anything that NumPy reads, a tensor, a table, a Dask array, or a .npy or Parquet path."""
         if isinstance(probs, Probs):
             return probs
-        strict, probs = not hasattr(type(probs), "to_pandas"), familiar(probs)
+        strict, probs = not hasattr(type(probs), "to_pandas"), to_numpy_or_pandas(probs)
         in_frame = strict and hasattr(probs, "columns")
         probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))
         probs = probs.to_dask_array(lengths=True) if hasattr(probs, "to_dask_array") else probs

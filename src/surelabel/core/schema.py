@@ -4,10 +4,11 @@ Saved folders, pickles, checkpoints and summary.json all take their names from `
 a class, change its path here. To rename an attribute, write ``stored_name=new_name``. The stored names never change.
 """
 
-import importlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from surelabel.core.moved import class_at
 
 FORMAT_VERSION = 2
 KIND, TUPLE = "$record", "$tuple"
@@ -28,8 +29,7 @@ class Record:
         return {field.split("=")[0]: field.split("=")[-1] for field in self.fields.split()}
 
     def holder(self) -> Any:
-        module, _, name = f"surelabel.{self.path}".rpartition(".")
-        return getattr(importlib.import_module(module), name)
+        return class_at(self.path)
 
 
 _PREDICTOR = (
@@ -53,10 +53,10 @@ RECORDS = {
     ),
     "panel": Record("audit.annotators.Panel", "names figures agreement counts gains p_suggested"),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
-    # Cleaning. model/cleaning/progress.py has the events
-    "cleaning": Record("model.cleaning.job.Cleaning", "history _opinion _decided"),
-    "history": Record("model.cleaning.progress.History", "events"),
-    "opinion": Record("model.cleaning.risk.Opinion", "proposals risks stage"),
+    # Cleaning. cleaning/progress.py has the events
+    "cleaning": Record("cleaning.job.Cleaning", "history _opinion _decided"),
+    "history": Record("cleaning.progress.History", "events"),
+    "opinion": Record("cleaning.risk.Opinion", "proposals risks stage"),
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
     "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
@@ -94,7 +94,7 @@ RECORDS = {
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
     "cleaned": Record(
-        "model.cleaning.result.Cleaned",
+        "cleaning.result.Cleaned",
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample",
     ),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),

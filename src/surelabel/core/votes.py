@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import MISSING, Column, class_array, decode, with_lookalikes
 
@@ -34,7 +34,7 @@ class Votes:
     ndim = 1
 
     def __init__(self, frame: Any) -> None:
-        frame = familiar(frame)
+        frame = to_numpy_or_pandas(frame)
         try:
             frame = frame if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
         except (TypeError, ValueError) as error:
@@ -154,7 +154,7 @@ def _named(values: Any, name: str, cast: np.ndarray, order: Any = None) -> tuple
         raise InputError(
             f"Every vote needs its item and its annotator, but entry {nameless.argmax()} of {name} is blank."
         )
-    names = pd.Index(column.values if order is None else familiar(order), tupleize_cols=False)
+    names = pd.Index(column.values if order is None else to_numpy_or_pandas(order), tupleize_cols=False)
     names = pd.Index(pd.factorize(names, sort=True)[1]) if order is None else names
     if names.has_duplicates:
         raise InputError(f"order names an item twice: {quoted(names[names.duplicated()], most=3)}.")

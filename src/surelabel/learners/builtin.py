@@ -7,9 +7,8 @@ import numpy as np
 from scipy import special
 
 from surelabel.features.matrix import Matrix
-from surelabel.learners.blending import fit_blend
 from surelabel.learners.contract import Learner, thinned
-from surelabel.learners.crossfit import held_out_output, run_fits
+from surelabel.learners.crossfit import fit_blend, held_out_output, run_fits
 from surelabel.learners.linear import LinearLearner
 from surelabel.learners.network import NetworkLearner
 from surelabel.learners.trees import TreeLearner

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize
 
 from surelabel.features.matrix import Matrix
-from surelabel.learners.blending import cross_entropy, fit_blend
 from surelabel.learners.contract import Learner
+from surelabel.learners.crossfit import cross_entropy, fit_blend
 from surelabel.learners.fitted import Network
 
 MOST_WEIGHTS = 4_000_000  # beyond this, the reduced features stand in for the wide ones

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.utils.data import TensorDataset
 
 from surelabel.learners.fitted import Network
-from surelabel.learners.perceptron import MOST_EPOCHS, WEIGHT_DECAY, Plan, dropout_mask
+from surelabel.learners.network import MOST_EPOCHS, WEIGHT_DECAY, Plan, dropout_mask
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe

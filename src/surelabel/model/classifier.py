@@ -10,12 +10,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from surelabel.audit.auditor import Auditor
 from surelabel.conformal.acceptance import Acceptance
-from surelabel.conformal.calibrator import Calibrator
-from surelabel.conformal.options import SetOptions
+from surelabel.conformal.calibrator import Calibrator, SetOptions
 from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, check_choice, check_count
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
@@ -270,5 +269,5 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
 
 
 def _one_column(y: Any) -> Any:
-    y = familiar(y)
+    y = to_numpy_or_pandas(y)
     return column_or_1d(y, warn=True) if getattr(y, "ndim", 1) == 2 else y

@@ -5,7 +5,7 @@ import numpy as np
 from surelabel.audit.hints import Context
 from surelabel.audit.posterior import Posterior
 from surelabel.audit.support import LabelSupport
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.labels import RARE_ROWS, class_counts
 from surelabel.core.probs import Probs
 
@@ -17,7 +17,7 @@ def support_of(probs: np.ndarray, given: np.ndarray) -> LabelSupport:
 
 
 def soft_labels(
-    probs: np.ndarray, given: np.ndarray, counts: np.ndarray, checked: Checked, context: Context
+    probs: np.ndarray, given: np.ndarray, counts: np.ndarray, checked: CodedAnswers, context: Context
 ) -> tuple[np.ndarray, np.ndarray]:
     """P(true label | out-of-sample probabilities, given label), and the rows for which that can be judged."""
     table, support = Probs.of(probs), support_of(probs, given)

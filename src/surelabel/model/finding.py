@@ -9,7 +9,7 @@ from surelabel.audit.conformalized import Conformalized
 from surelabel.audit.hints import Context
 from surelabel.audit.result import Audit
 from surelabel.checks.record import CheckRecord
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
 from surelabel.core.labels import Column, check_class_count, class_shares, warn_if_misaligned
 from surelabel.core.matching import match_labels
@@ -121,4 +121,4 @@ def evidence_of(evidence: Any, n_rows: int) -> np.ndarray | None:
         return None
     from surelabel.features.evidence import evidence_matrix  # it loads scikit-learn
 
-    return evidence_matrix(familiar(evidence), n_rows)
+    return evidence_matrix(to_numpy_or_pandas(evidence), n_rows)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.reasons import Reason, withdrawing
 from surelabel.checks.roles import Roles
 from surelabel.conformal.acceptance import Trial
-from surelabel.conformal.calibrator import Calibrator
-from surelabel.conformal.options import SetOptions
+from surelabel.conformal.calibrator import Calibrator, SetOptions
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
 from surelabel.core.errors import InputError, warn
@@ -127,9 +126,11 @@ def _split(
 ) -> SetPredictor:
     if calibrator.options.tune:
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
-        calibrator = calibrator.tuned(Probs.of(probs), Checked.of(codes))
+        calibrator = calibrator.tuned(Probs.of(probs), CodedAnswers.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return calibrator.across(data.record.groups, roles.calibration).split(Probs.of(probs), Checked.of(codes), rehearsal)
+    return calibrator.across(data.record.groups, roles.calibration).split(
+        Probs.of(probs), CodedAnswers.of(codes), rehearsal
+    )
 
 
 def _cv_plus(data: LabelledTable, scorers: list[Scorer], folds: list[Roles], calibrator: Calibrator) -> SetPredictor:
@@ -137,11 +138,11 @@ def _cv_plus(data: LabelledTable, scorers: list[Scorer], folds: list[Roles], cal
     probs, codes = joined(parts)
     numbers = np.repeat(np.arange(len(folds)), [len(roles.calibration) for roles in folds])
     calibrator = calibrator.across(data.record.groups, data.record.cv_plus_rows)
-    return calibrator.cv_plus(Probs.of(probs), Checked.of(codes), numbers, len(folds))
+    return calibrator.cv_plus(Probs.of(probs), CodedAnswers.of(codes), numbers, len(folds))
 
 
 def _scored(
-    data: LabelledTable, scorer: Scorer, checked: Checked, calibrator: Calibrator
+    data: LabelledTable, scorer: Scorer, checked: CodedAnswers, calibrator: Calibrator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some rows' probabilities and labels. A class that training never saw is a miss, as it would be in a new row."""
     unseen = (calibrator.noise is None) & ~scorer.known[checked.codes.clip(0)]

@@ -9,17 +9,17 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.result import Audit
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.reasons import Reason
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
 from surelabel.features.evidence import evidence_matrix
-from surelabel.features.group_columns import warn_of_unnamed_groups
 from surelabel.features.inputs import as_rows, copy_numbers, take
+from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.features.matrix import Features
 from surelabel.learners.estimator import check_whole, takes_raw_rows
 from surelabel.model.correction import ENOUGH_TO_CORRECT
@@ -29,7 +29,7 @@ from surelabel.model.training_set import FitSettings, TrainingSet
 def rows_for(X: Any, estimator: Any, *, fitting: bool = True) -> Any:
     """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects. An array of
     images keeps its shape."""
-    X = familiar(X)
+    X = to_numpy_or_pandas(X)
     if estimator is None:
         return as_rows(X)
     if fitting:
@@ -58,7 +58,7 @@ class LabelledTable:
         record = CheckRecord.of(classes, given, labels=y, **checks).with_copies(copy_numbers(X), keep=keep_copies)
         if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
             warn_of_unnamed_groups(X)
-        return cls(X, record, evidence_matrix(familiar(evidence), len(given)))
+        return cls(X, record, evidence_matrix(to_numpy_or_pandas(evidence), len(given)))
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
         """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
@@ -68,7 +68,7 @@ class LabelledTable:
         _, inputs, given = settings.prepare(self.X, record.given)
         meta, besides = record.meta.where(record.meta.codes >= 0), (self.evidence, record.votes)
         data = TrainingSet(
-            inputs, given, meta, Checked.nobody(), record.together, len(record.classes), settings, *besides
+            inputs, given, meta, CodedAnswers.nobody(), record.together, len(record.classes), settings, *besides
         )
         sharper = (lambda: Probs.of(data.corrected.probs)) if len(meta) >= ENOUGH_TO_CORRECT else None
         return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), data.context, sharper=sharper)
@@ -86,7 +86,7 @@ class LabelledTable:
             )
         column = np.append(np.where(known, np.cumsum(known) - 1, MISSING), [MISSING, MISSING])  # also for codes < 0
 
-        def inside(checked: Checked) -> Checked:
+        def inside(checked: CodedAnswers) -> CodedAnswers:
             moved = replace(checked, rows=position[checked.rows], codes=column[checked.codes])
             return moved.where(moved.codes >= 0)
 

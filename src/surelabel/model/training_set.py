@@ -9,7 +9,7 @@ import numpy as np
 from surelabel.audit import joint
 from surelabel.audit.consensus import Consensus
 from surelabel.audit.hints import Context
-from surelabel.checks.answers import Checked
+from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.drawing import assign_folds
 from surelabel.core.errors import InputError, check_choice
 from surelabel.core.labels import MISSING, class_shares
@@ -81,8 +81,8 @@ class TrainingSet:
 
     inputs: Any
     given: np.ndarray
-    meta: Checked
-    corrections: Checked
+    meta: CodedAnswers
+    corrections: CodedAnswers
     together: np.ndarray
     n_classes: int
     settings: FitSettings
@@ -156,7 +156,7 @@ class TrainingSet:
         """Out-of-sample probabilities of the true labels, after one round of label correction."""
         return self.cross_fit(self.corrected_targets(self.noisy.probs), "Correcting labels")
 
-    def corrected_targets(self, probs: np.ndarray, later: Checked | None = None) -> np.ndarray:
+    def corrected_targets(self, probs: np.ndarray, later: CodedAnswers | None = None) -> np.ndarray:
         """The true label where it is known, here or from ``later`` checks, and elsewhere a soft label."""
         checked = later or self.meta.merged(self.corrections)
         soft, judged = soft_labels(probs, self.given, self.counts, checked, self.context)

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.drawing import advised_size
+from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning.result import Cleaned
 from surelabel.core.schema import encode
 from surelabel.core.writing import staged
-from surelabel.files.export import export
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import CORRECTIONS, REPORT, SUMMARY, SUMMARY_VERSION, VERIFIED, table_names
-from surelabel.files.shaping import note_shaping
-from surelabel.model.cleaning.forecast import Forecast
-from surelabel.model.cleaning.result import Cleaned
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, SUMMARY_VERSION, VERIFIED, table_names
 from surelabel.report.commands import CHECKS, Commands, unused
 from surelabel.report.steps import Step
 from surelabel.report.templates import template
+from surelabel.tables.export import export
+from surelabel.tables.shaping import note_shaping
 
 CLASSES_SHOWN = 10
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from surelabel.files.source import Source
+from surelabel.tables.source import Source
 
 READING = ("label", "id", "annotator", "group", "ignore", "encoding")
 CHECKS = ("verified", "corrections")

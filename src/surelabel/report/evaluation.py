@@ -16,7 +16,7 @@ from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
 from surelabel.core.labels import MISSING, Column
 from surelabel.core.schema import encode
-from surelabel.files.inputs import Inputs
+from surelabel.jobs.inputs import Inputs
 from surelabel.report.commands import Commands, unused
 
 NOISY = 0.01  # of the training labels: with more wrong, the test labels are suspect too

@@ -6,11 +6,11 @@ from pathlib import Path
 from surelabel.core.errors import warn
 from surelabel.core.store import MODEL
 from surelabel.core.writing import staged
-from surelabel.files.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY
-from surelabel.files.spreadsheet import write_csv
+from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY
 from surelabel.report.page import render
 from surelabel.report.run import Run
 from surelabel.report.voting import annotators_frame, more_votes_frame
+from surelabel.tables.spreadsheet import write_csv
 
 
 def write_run(run: Run, out: Path) -> None:

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.files.display import data_uri
 from surelabel.report import accepting, plots, shown_rows, voting
 from surelabel.report.findings import findings, least_covered, method_words
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
 from surelabel.report.templates import script, template
+from surelabel.tables.display import data_uri
 
 MOST_LINES = 12  # of a table of classes
 MOST_FOR_HEAT_MAP = 12

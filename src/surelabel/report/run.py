@@ -18,14 +18,14 @@ from surelabel.core.blocks import row_blocks
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import UNCLEAR
 from surelabel.core.schema import encode
-from surelabel.files.check_reading import FROM_RUN, SHEET_LINE
-from surelabel.files.dataset import Dataset
-from surelabel.files.display import sheet_lines
-from surelabel.files.fingerprints import KEY_COLUMN
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import SUMMARY_VERSION
-from surelabel.files.spreadsheet import with_context
+from surelabel.jobs.check_reading import FROM_RUN, SHEET_LINE
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import SUMMARY_VERSION
 from surelabel.report.commands import Commands
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.display import sheet_lines
+from surelabel.tables.fingerprints import KEY_COLUMN
+from surelabel.tables.spreadsheet import with_context
 
 PREVIEW_ROWS = 5000
 

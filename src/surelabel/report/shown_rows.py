@@ -7,8 +7,8 @@ import numpy as np
 from markupsafe import escape
 
 from surelabel.audit.result import Audit
-from surelabel.files.display import fields_of, pictures_of
 from surelabel.report.run import Preview, Run
+from surelabel.tables.display import fields_of, pictures_of
 
 LEAST_SUSPECTS, MOST_SUSPECTS, MOST_WITH_PICTURES = 100, 2000, 400
 LEAST_CHANCE = 0.02  # of being wrong, for an unflagged row beyond the first few

@@ -8,10 +8,10 @@ from surelabel.checks.reasons import MENDED_BY_A_NEW_SAMPLE
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
-from surelabel.files.formats import own_suffix
-from surelabel.files.runs import table_names
+from surelabel.jobs.runs import table_names
 from surelabel.report.commands import CHECKS, Commands, shell_line, unused
 from surelabel.report.run import Run
+from surelabel.tables.formats import own_suffix
 
 MODELLING = ("probs", "classes", "embeddings", "evidence", "encoder", "learner", "seed")
 TARGET, LEAST_TO_CERTIFY = 0.02, 100

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from surelabel.audit.result import Audit
-from surelabel.files.dataset import Dataset
-from surelabel.files.spreadsheet import with_context
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.spreadsheet import with_context
 
 MOST_ITEMS = 5000
 WORTH_A_VOTE = 0.005  # the least gain in the chance of a right consensus

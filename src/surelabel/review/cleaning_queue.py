@@ -5,10 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning.progress import answer_names
 from surelabel.core.labels import NoLabel
-from surelabel.model.cleaning.forecast import Forecast
-from surelabel.model.cleaning.progress import answer_names
-from surelabel.review.job_folder import JobFolder
+from surelabel.jobs.folder import JobFolder
 from surelabel.review.queue import Queue, Status
 
 FIRST_ROWS = "These first rows are random. A forecast of the whole job follows them."

@@ -11,15 +11,15 @@ import pandas as pd
 
 from surelabel.core.errors import InputError
 from surelabel.core.labels import NO_CLASS, UNCLEAR, NoLabel
-from surelabel.files.check_file import ANSWER_FROM, ANSWERED_BY, RANKED_WITH, REUSED, CheckFile
-from surelabel.files.check_reading import read_checks
-from surelabel.files.dataset import Dataset
-from surelabel.files.inputs import Inputs
-from surelabel.files.runs import LABELS, marked, ranked_with, read_ranking, read_summary
-from surelabel.files.source import Source
-from surelabel.files.spreadsheet import write_csv
-from surelabel.files.targets import check_csv, check_targets
+from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, RANKED_WITH, REUSED, CheckFile
+from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import LABELS, marked, ranked_with, read_ranking, read_summary
 from surelabel.review.queue import Queue, Status
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.source import Source
+from surelabel.tables.spreadsheet import write_csv
+from surelabel.tables.targets import check_csv, check_targets
 
 RECENT = 20  # answers by which the yield of the suspects is judged
 ONE_IN = 5  # suspects must be wrong, for more to be worth the time

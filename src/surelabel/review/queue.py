@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from surelabel.core.labels import NoLabel
-from surelabel.files.dataset import Dataset
+from surelabel.tables.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ import waitress
 from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key, with_lookalikes
-from surelabel.files.cells import NO_VALUE
-from surelabel.files.spellings import cell_text
 from surelabel.review.desk import Desk, Refused, Seat
 from surelabel.review.queue import Queue
 from surelabel.review.views import Views
+from surelabel.tables.cells import NO_VALUE
+from surelabel.tables.spellings import cell_text
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 LONGEST_NAME = 80

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.answers import NO_LABEL_WORDS
+from surelabel.cleaning.forecast import duration
 from surelabel.core.labels import spelling_key
-from surelabel.files.display import fields_of, pictures_of
-from surelabel.model.cleaning.forecast import duration
 from surelabel.review.desk import Desk, Seat
+from surelabel.tables.display import fields_of, pictures_of
 
 PICTURE_SIDE, THUMBNAIL = 900, 96
 MOST_FIELDS, LONGEST_FIELD = 200, 100_000

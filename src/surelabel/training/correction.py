@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surelabel.core.arrays import familiar
+from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, check_count
 from surelabel.core.noise import symmetric
 from surelabel.training import processes
@@ -111,7 +111,7 @@ class LabelCorrector:
 
 
 def _codes(name: str, labels: Any, n_classes: int) -> np.ndarray:
-    codes = np.asarray(familiar(labels))
+    codes = np.asarray(to_numpy_or_pandas(labels))
     if codes.ndim != 1 or not len(codes) or codes.dtype.kind not in "iuf" or not np.isin(codes, range(n_classes)).all():
         raise InputError(f"{name} must be an integer from 0 to {n_classes - 1} for each meta row, with no gaps.")
     return codes.astype(np.intp)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surelabel.learners.blending import fit_blend
+from surelabel.learners.crossfit import fit_blend
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.gradient import CONF_MWN
 from surelabel.model.training_set import TrainingSet

@@ -1,0 +1,91 @@
+"""``clean``: the whole job, with a function that answers."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.result import Cleaned
+from surelabel.core.errors import InputError, check_share, warn
+from surelabel.core.labels import MISSING, Column
+
+BATCH = 100
+
+
+def clean(
+    labels: Any,
+    ask: Callable[[np.ndarray], Any],
+    *,
+    target: float = 0.02,
+    confidence: float = 0.95,
+    X: Any = None,
+    probs: Any = None,
+    evidence: Any = None,
+    relabel: bool = False,
+    verified: Any = None,
+    corrections: Any = None,
+    ids: Any = None,
+    groups: Any = None,
+    encoder: Any = None,
+    estimator: Any = None,
+    learner: str = "auto",
+    classes: Any = None,
+    seed: int = 0,
+    second_look: float | None = None,
+) -> Cleaned:
+    """Ask about as few rows as it takes to certify that at most ``target`` of the labels are wrong.
+
+    The certificate holds for any model, noise and order of rows. It assumes only that the answers are right. If
+    anything is raised on the way, the error's ``job`` is the ``Cleaning`` with every answer so far.
+
+    Args:
+        labels: the given labels, or ``Votes``. A row with none gets the model's label, under the same certificate.
+        ask: gets an array of positions, and returns their true labels: a class, ``UNCLEAR`` if nobody can tell, or
+            ``NO_CLASS`` if none fits. None stops the job, which then returns the table so far with no certificate.
+        confidence: the chance that the certificate is true. Trying seeds and keeping the cheapest run voids it.
+        X, probs, evidence, classes, ids, groups, encoder, estimator, learner: as in ``find_label_errors``. All are
+            optional, and the better they predict the wrong labels, the fewer checks are needed.
+        relabel: let the model replace given labels too. Without it, only an answer changes one.
+        verified, corrections: earlier checks, which aren't asked again.
+        second_look: a share of the answered rows to ask again at the end, to see how often answers differ.
+
+    Examples:
+        >>> true = np.arange(1000) % 2
+        >>> result = clean(np.where(np.arange(1000) < 10, 0, true), lambda rows: true[rows], target=0.05)
+        >>> result.certificate["most_wrong"]
+        50
+    """
+    options = {name: value for name, value in locals().items() if name not in ("ask", "second_look")}
+    if not callable(ask):
+        raise InputError("ask must be a function that takes an array of row positions and returns their true labels.")
+    if second_look is not None:
+        check_share("second_look", second_look)
+    job = Cleaning(**options)
+    try:
+        forecast_due = True
+        while len(rows := job.next_rows(BATCH)) and _asked(job, ask, rows):
+            if forecast_due and (warning := job.forecast(options=False).warning):
+                warn(warning)
+            forecast_due = False
+        if second_look and job.done:
+            _asked(job, ask, job.second_rows(second_look), second_look=True)
+        return job.result()
+    except BaseException as error:
+        error.job = job  # type: ignore[attr-defined]
+        error.add_note(
+            "No answer is lost. This error's `job` (sys.last_value.job at a prompt) holds them: save it, or go on with "
+            "its next_rows and answer."
+        )
+        raise
+
+
+def _asked(job: Cleaning, ask: Callable[[np.ndarray], Any], rows: np.ndarray, *, second_look: bool = False) -> bool:
+    """Whether every row got an answer."""
+    start, answers = time.monotonic(), ask(rows.copy())
+    if answers is None:
+        return False
+    column = Column.of(answers, "What ask returned", length=len(rows))
+    job.answer(rows, answers, seconds=time.monotonic() - start, second_look=second_look)
+    return bool((column.index != MISSING).all())

@@ -1,0 +1,87 @@
+"""Which labels are likeliest wrong, given the answers so far. It orders the work, and no guarantee rests on it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surelabel.audit import joint
+from surelabel.audit.hints import Context
+from surelabel.audit.label_estimate import learned_estimate
+from surelabel.audit.support import LabelSupport
+from surelabel.checks.answers import CodedAnswers
+from surelabel.core.labels import RARE_ROWS, class_counts
+from surelabel.core.probs import Probs
+from surelabel.core.schema import Stored
+
+MOST_CELLS = 2_000_000  # answers times classes that the posterior learns from
+# A model that learns mostly from suspects is too sure of the other rows, more so if it trains on its own corrections.
+FLOOR, FLOOR_WITH_PROBS = 0.12, 0.05  # of the mean risk are added to each row's
+
+
+@dataclass(frozen=True)
+class Opinion(Stored):
+    """A proposed label for each row, and its chance of being wrong. Each has a line without relabelling, and one with.
+
+    Attributes:
+        stage: how far the job was when it was formed.
+    """
+
+    proposals: np.ndarray
+    risks: np.ndarray
+    stage: int
+
+    @cached_property
+    def orders(self) -> np.ndarray:
+        """The rows, safest first. Equal ones are shuffled, in case the table is sorted."""
+        shuffled = np.random.default_rng(0).permutation(self.risks.shape[1])
+        return shuffled[np.argsort(self.risks[:, shuffled], axis=1, kind="stable")]
+
+    def safest_first(self, among: np.ndarray, relabel: bool) -> np.ndarray:
+        order = self.orders[int(relabel)]
+        return order[among[order]]
+
+
+@dataclass(frozen=True)
+class RiskModel:
+    """It works from a ``TrainingSet``, or else from ``probs``."""
+
+    given: np.ndarray
+    context: Context
+    probs: Probs | None = None
+    training: Any = None
+
+    def opinion(self, taught: CodedAnswers, stage: int) -> Opinion:
+        probs, context = self.probs or Probs.of(self._cross_fitted(taught)), self.context
+        support = self._given_support if self.probs else self._support(probs)
+        if (unlabelled := self.given < 0).any():  # they are judged with the model's label, and marked as such
+            marks = [] if context.evidence is None else [context.evidence]
+            context = replace(context, evidence=np.column_stack([*marks, unlabelled]).astype(np.float32))
+        if not context.blind:
+            taught = taught.where(slice(None, None, 1 + len(taught) * probs.n_classes // MOST_CELLS))
+        found = learned_estimate(probs, support, joint.calibrated_counts(support), taught, context)
+        changes = np.stack([found.overruled & unlabelled, found.overruled])
+        risks = np.where(changes, 1 - found.p_alternative, found.p_wrong).astype(np.float32)
+        if context.blind and context.votes is None:
+            risks[:, unlabelled] = 1 - support.p_given[unlabelled]
+        else:
+            risks += (1 - risks) * (FLOOR_WITH_PROBS if self.probs else FLOOR) * risks.mean(axis=1, keepdims=True)
+        return Opinion(np.where(changes, found.alternative, support.given).astype(np.int32), risks, stage)
+
+    def _cross_fitted(self, taught: CodedAnswers) -> np.ndarray:
+        data = self.training
+        if not taught:
+            return data.noisy.probs
+        return data.cross_fit(data.corrected_targets(data.noisy.probs, taught), "Learning from the answers").probs
+
+    @cached_property
+    def _given_support(self) -> LabelSupport:
+        assert self.probs is not None
+        return self._support(self.probs)
+
+    def _support(self, probs: Probs) -> LabelSupport:
+        filled, blank = self.given.copy(), np.flatnonzero(self.given < 0)
+        if len(blank):
+            filled[blank] = probs.rowwise(lambda block: block.argmax(axis=1), rows=blank)
+        return LabelSupport.of(probs, filled, class_counts(filled, probs.n_classes) <= RARE_ROWS)

@@ -1,1 +1,0 @@
-"""Users' files: tables, check files, probabilities, a run's folder and the exported table."""

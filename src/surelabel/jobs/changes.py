@@ -1,0 +1,84 @@
+"""What an export holds: the checked labels, the flagged rows if asked, and for votes one row an item."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.checks.answers import warn_of_new_classes
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import NoLabel
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.runs import marked, read_ranking, read_summary
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.export import export
+from surelabel.tables.vote_tables import PROBABILITY, SOURCE
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Labels by row position.
+
+    Attributes:
+        checked: every answer.
+        corrected: those that differ from the table's label.
+        suspects: the suggested label of each flagged row that nobody checked.
+    """
+
+    checked: dict[int, Any]
+    corrected: dict[int, Any]
+    suspects: dict[int, Any]
+
+    @classmethod
+    def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
+        checked, suspects, data = {}, {}, inputs.data
+        if run is not None:
+            ranked = read_ranking(run, data, whole=True)
+            checked, suspects = (ranked.where(marked(ranked, name)).by_row() for name in ("checked", "flagged"))
+        checked |= inputs.corrections.by_row() | inputs.verified.by_row()
+        corrected = {row: label for row, label in checked.items() if label != data.labels[row]}
+        classes = set(data.classes)
+        warn_of_new_classes((label for label in corrected.values() if label not in classes), data.classes)
+        return cls(checked, corrected, {row: label for row, label in suspects.items() if row not in checked})
+
+
+def consensus_in(run: Path, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """A run's consensus for each item, and its chance. An item that the run didn't have keeps its plurality."""
+    assert data.votes is not None
+    ranked, then = read_ranking(run, data, whole=True), read_summary(run).get("data", {}).get("votes")
+    if "p_suggested" not in ranked.others:
+        raise InputError(f"The run in {run} wasn't made from votes. Run audit on them, with these options.")
+    if then and then != len(data.votes.rows):
+        warn(f"{run} was made from {then:,} votes, and there are now {len(data.votes.rows):,}. Audit again to use all.")
+    labels, chances = data.labels.copy(), np.full(len(data), np.nan)
+    labels[ranked.rows], chances[ranked.rows] = ranked.answers, ranked.numbers("p_suggested")
+    return labels, chances
+
+
+def export_consensus(
+    data: Dataset,
+    consensus: tuple[np.ndarray, np.ndarray],
+    checked: Mapping[int, Any],
+    dropped: Collection[int],
+    out: Path,
+) -> dict[str, int]:
+    """Returns how many items came from each source."""
+    labels, chances, rows = consensus[0].astype(object), consensus[1].astype(np.float64), [*checked]
+    sources = np.select(
+        [pd.isna(labels), pd.isna(data.labels), labels == data.labels], ["", "model", "plurality"], "overruled"
+    )
+    labels[rows], sources[rows] = (
+        [None if answer in tuple(NoLabel) else answer for answer in checked.values()],
+        "checked",
+    )
+    chances[rows] = 1
+    added = {
+        data.label + PROBABILITY: np.where(pd.isna(labels), np.nan, chances.round(4)),
+        data.label + SOURCE: sources,
+    }
+    changed = np.flatnonzero(labels != data.labels)
+    export(data, dict(zip(changed.tolist(), labels[changed], strict=True)), dropped, out, added=added)
+    return pd.Series(np.delete(sources, np.array([*dropped], int))).value_counts().to_dict()

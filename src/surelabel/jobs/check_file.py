@@ -1,0 +1,109 @@
+"""The verified file and the corrections file: their lines, and how they are written."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.checks.answers import reached
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.fingerprints import KEY_COLUMN
+from surelabel.tables.reading import name_key
+from surelabel.tables.spreadsheet import as_text, from_text, with_context
+
+COLUMNS = ("row", "given_label", "verified_label")
+DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH = "sample_draw", "drawn_as", "answer_from", "ranked_with"
+ANSWERED_BY = "answered_by"
+HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH)
+REUSED = "corrections"
+SET_ASIDE = "was "  # before the name of a row that wasn't found
+
+
+@dataclass(frozen=True)
+class CheckFile:
+    """The rows of such a file, in its order.
+
+    Attributes:
+        rows: their positions in the data.
+        answers: their checked labels, spelled as in the data, with None where there is none yet.
+        labels: the labels that they had when they were checked.
+        others: the file's other columns, indexed by position in the data.
+        lost: the lines whose rows weren't found. They are kept, in case the rows come back.
+    """
+
+    rows: np.ndarray
+    answers: np.ndarray
+    labels: np.ndarray
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    lost: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @classmethod
+    def empty(cls) -> "CheckFile":
+        return cls(np.empty(0, dtype=np.intp), np.full(0, None), np.full(0, None))
+
+    def where(self, keep: np.ndarray) -> "CheckFile":
+        return replace(self, rows=self.rows[keep], answers=self.answers[keep], labels=self.labels[keep])
+
+    @property
+    def answered(self) -> np.ndarray:
+        return pd.notna(self.answers)
+
+    @property
+    def reach(self) -> int:
+        """How many lines a person has come past. Answers that were filled in for them show nothing, until the end."""
+        return len(self.rows) if self.answered.all() else reached(self.answered & (self.column(ANSWER_FROM) != REUSED))
+
+    def column(self, name: str) -> np.ndarray:
+        """Each line's cell in one of the other columns, as text."""
+        cells = self.others.reindex(index=self.rows, columns=[name])[name]
+        return np.array(["" if pd.isna(cell) else str(from_text(cell)) for cell in cells.tolist()], dtype=object)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """The same as numbers, with either decimal mark."""
+        cells = self.others[name].reindex(self.rows).str.replace(",", ".")
+        return pd.to_numeric(cells, "coerce").to_numpy(np.float64)
+
+    def noting(self, name: str, rows: Any, text: str | list[str]) -> "CheckFile":
+        """With ``text`` in one of the other columns, for some of its rows."""
+        cells = self.column(name)
+        cells[pd.Index(self.rows).get_indexer(rows)] = text
+        cells = np.array([*map(as_text, cells)], dtype=object)
+        return replace(self, others=self.others.reindex(self.rows).assign(**{name: cells}))
+
+    def aligned(self, n_rows: int) -> np.ndarray:
+        """The answers as one entry for each row of the data."""
+        labels = np.full(n_rows, None)
+        labels[self.rows] = self.answers
+        return labels
+
+    def by_row(self) -> dict[int, object]:
+        """The answers by position in the data."""
+        return dict(zip(self.rows[self.answered].tolist(), self.answers[self.answered], strict=True))
+
+    def followed_by(self, rows: np.ndarray, data: Dataset) -> "CheckFile":
+        """With blank lines for those of ``rows`` that aren't listed yet."""
+        new = rows[~np.isin(rows, self.rows)]
+        answers, labels = np.append(self.answers, np.full(len(new), None)), np.append(self.labels, data.labels[new])
+        return replace(self, rows=np.append(self.rows, new), answers=answers, labels=labels)
+
+    def answering(self, answers: dict[int, object], data: Dataset) -> "CheckFile":
+        """With these answers by row, given to the table as it is now."""
+        longer = self.followed_by(np.array(list(answers), dtype=np.intp), data)
+        lines = pd.Index(longer.rows).get_indexer(list(answers))
+        longer.answers[lines], longer.labels[lines] = list(answers.values()), data.labels[list(answers)]
+        return longer
+
+    def to_frame(self, data: Dataset) -> pd.DataFrame:
+        """The file's contents. Columns that a person added, such as notes, are kept."""
+        own = dict(zip(COLUMNS, (data.row_names[self.rows], self.labels, self.answers), strict=True))
+        last = {name: cells for name in HISTORY if any(cells := self.column(name))}
+        last[KEY_COLUMN] = np.array(data.fingerprints.keys(self.rows), dtype=object)
+        frame = with_context(pd.DataFrame(own | last, self.rows, dtype=object), data.context, taken=HISTORY)
+        written = {*map(name_key, [*frame.columns, *HISTORY])}
+        added = self.others[[name for name in self.others if name_key(name) not in written]]
+        parts = [frame.drop(columns=list(last)), added.reindex(self.rows).map(from_text), frame[list(last)]]
+        frame = pd.concat(parts, axis=1)
+        spelled = {name_key(name): name for name in frame}
+        lost = self.lost.rename(columns=lambda name: spelled.get(name_key(name), name)).map(from_text)
+        return pd.concat([frame, lost.astype(object)]) if len(lost) else frame

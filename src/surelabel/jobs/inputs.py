@@ -1,0 +1,168 @@
+"""A table with the check files and probabilities that go with it."""
+
+import csv
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.checks.answers import Checks, Shaping
+from surelabel.checks.drawing import split_name
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.labels import UNCLEAR
+from surelabel.core.probs import Probs
+from surelabel.features.kinds import warn_of_unnamed_groups
+from surelabel.jobs.check_file import DRAW, RANKED_WITH, CheckFile
+from surelabel.jobs.check_reading import checks_in_column, read_checks
+from surelabel.jobs.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.probabilities import read_probabilities, read_transition
+from surelabel.tables.shaping import shaping_of
+from surelabel.tables.source import Source
+from surelabel.tables.spellings import cell_text
+
+DIGEST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A data set with its checked rows. Where no file was named, the checks are empty.
+
+    Attributes:
+        verified: the sample, as far as a person has come.
+        missing: how many more rows belong in it.
+    """
+
+    source: Source
+    data: Dataset
+    verified: CheckFile
+    corrections: CheckFile
+    missing: int = 0
+
+    @classmethod
+    def read(cls, source: Source) -> "Inputs":
+        data = Dataset.read(
+            source.path,
+            source.label,
+            annotator=source.annotator,
+            id_column=source.id_column,
+            group=source.group,
+            ignore=source.ignore or (),
+            evidence=source.evidence or (),
+            encoding=source.encoding,
+        )
+        verified = corrections = CheckFile.empty()
+        if source.verified is not None:
+            if os.path.isfile(source.verified):
+                verified = read_checks(Path(source.verified), data, encoding=source.encoding)
+            elif (column := data.table.find(source.verified)) and column != data.label:
+                if column in data.evidence_columns:
+                    raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
+                data, verified = data.reserving(column, "the verified labels"), checks_in_column(data, column)
+            else:
+                raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")
+            if not verified.reach:
+                raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
+        if source.corrections is not None:
+            corrections = read_checks(source.corrections, data, encoding=source.encoding)
+        answers, others = verified.by_row(), corrections.by_row()
+        if differing := [row for row in answers if others.get(row, answers[row]) != answers[row]]:
+            warn(
+                f"{source.verified} and {source.corrections} disagree on {len(differing):,} rows, such as "
+                f"{quoted(data.row_names[differing], most=3)}. The sample's answers count: mend them there if need be."
+            )
+        if (added := added_by_hand(verified, data)).any():
+            warn(f"{added.sum():,} lines of {source.verified} were added by hand, so they count as corrections.")
+            corrections, verified = corrections.answering(verified.where(added).by_row(), data), verified.where(~added)
+        behind = np.arange(len(verified.rows)) < verified.reach
+        corrections = corrections.answering(verified.where(~behind).by_row(), data)
+        verified = reusing(verified.where(behind), corrections, data)
+        if blank := np.sum(~verified.answered):
+            warn(
+                f"{blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "
+                "guarantees are approximate until they are filled in."
+            )
+        return cls(source, data, verified, corrections, _missing(verified, data, source))
+
+    @property
+    def skipped(self) -> int:
+        return self._sample().skipping(UNCLEAR).skipped
+
+    @property
+    def shaped(self) -> Shaping | None:
+        return shaping_of(self.source.path)
+
+    @property
+    def digest(self) -> str:
+        """Of some rows, to know the table again under another name or with mended labels. Where the features are in
+        another file, the labels must help."""
+        rows = np.arange(0, len(self.data), 1 + len(self.data) // DIGEST_ROWS)
+        labels = self.data.labels[rows].tolist() if self.source.embeddings else []
+        return hashlib.sha256(repr([self.data.fingerprints.keys(rows), labels]).encode()).hexdigest()[:16]
+
+    def checks(self, *, regrown: bool = False) -> dict[str, Any]:
+        """The library's arguments for the sample, and for which row is which."""
+        return {"verified": replace(self._sample(), regrown=regrown), "ids": self.data.ids, "groups": self.data.groups}
+
+    def _sample(self) -> Checks:
+        file, names = self.verified, Origins.of(self.verified, self.data).names
+        return replace(_as_checks(file), missing=self.missing, names=names, shaped=self.shaped)
+
+    @property
+    def picked(self) -> Checks:
+        return _as_checks(self.corrections.where(self.corrections.answered))
+
+    def split(self, seed: int) -> str:
+        grouped = self.data.groups is not None and not pd.Series(self.data.groups).dropna().is_unique
+        return split_name(seed, by_id=self.data.ids is not None, grouped=grouped)
+
+    def warn_of_unnamed_groups(self, besides: Iterable[str] = ()) -> None:
+        """A column that no model learns from can mark groups too."""
+        roles = [name for name, role in self.data.reserved.items() if role != "ignored"]
+        if self.data.groups is None:
+            warn_of_unnamed_groups(self.data.table.frame.drop(columns=[*roles, *besides], errors="ignore"))
+
+    def probs(self) -> tuple[Probs, list[Any] | None]:
+        """The user's probabilities, and the classes that --classes gives their columns."""
+        source, own = self.source, {str(name): name for name in self.data.classes}
+        assert source.probs is not None
+        named = source.classes and [cell_text(cell) for cell in next(csv.reader([source.classes]))]
+        classes = [own.get(str(name), name) for name in named] if named else None
+        return read_probabilities(
+            source.probs, self.data, classes or self.data.classes, encoding=source.encoding
+        ), classes
+
+
+def _as_checks(file: CheckFile) -> Checks:
+    return Checks(file.rows, file.answers, labels=file.labels, ranked_with=set(file.column(RANKED_WITH)) - {""})
+
+
+def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
+    due, unknown = unlisted(sample, data), unlisted_before_move(sample, data)
+    if new := len(due):
+        warn(
+            f"{new:,} rows belong in the sample and have no answer in {source.verified}: the table has grown, or "
+            "lines were deleted or sorted. They count as skipped until they are checked; `surelabel sample` adds them. "
+            f"If you only renamed its rows, delete its {DRAW} column."
+        )
+    if unknown:
+        warn(
+            f"About {unknown:,} rows belong in the sample and aren't in {source.verified}: the table has grown, or "
+            "lines were deleted. They count as skipped. As rows have moved too, only a new sample mends that."
+        )
+    return new + unknown + lost_answers(sample, data, due)
+
+
+def read_noise(text: str, classes: list[Any]) -> Any:
+    """A share, or the transition matrix in a file."""
+    if os.path.isfile(text):
+        return read_transition(Path(text), classes)
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--noise {text} is neither a share, such as 0.2, nor a file.") from None

@@ -1,0 +1,253 @@
+"""A user's labelled table: its labels, its row names, and the columns worth learning from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.checks.groups import REPEATED_IDS, linked
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.labels import check_class_count
+from surelabel.core.probs import open_array
+from surelabel.core.votes import Votes
+from surelabel.features.images import holds_image_urls, holds_images
+from surelabel.features.kinds import check_width, is_flat
+from surelabel.features.readings import Notation
+from surelabel.tables import image_folders
+from surelabel.tables.fingerprints import Fingerprints
+from surelabel.tables.image_folders import LABEL, PATH
+from surelabel.tables.reading import Table, name_key, read_table
+from surelabel.tables.spellings import merged_labels, names_in
+from surelabel.tables.useless import INDEX_NAME, copies_label, is_id, why_useless
+from surelabel.tables.vote_tables import CONSENSUS, PROBABILITY, SOURCE, items_of
+
+EVIDENCE = "evidence"
+EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A table with a label column.
+
+    Attributes:
+        labels: one a row, with None where missing.
+        ids: each row's id as text, if an id column was named.
+        reserved: the columns that have a role or are ignored, each with the reason that it isn't a feature.
+        groups: each row's group, if a column of them was named.
+        evidence_columns: those that bear on the labels. One may mark the groups too, as an annotator's name does.
+        votes: if the file holds several annotators' labels. The table then has one row an item, and their plurality.
+    """
+
+    table: Table
+    label: str
+    labels: np.ndarray
+    ids: np.ndarray | None
+    reserved: dict[str, str]
+    groups: np.ndarray | None = None
+    evidence_columns: tuple[str, ...] = ()
+    votes: Votes | None = None
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        label: str | Sequence[str] | None,
+        *,
+        annotator: str | None = None,
+        id_column: str | None = None,
+        group: str | None = None,
+        ignore: Sequence[str] = (),
+        evidence: Sequence[str] = (),
+        encoding: str | None = None,
+    ) -> "Dataset":
+        columns, votes = [label] if isinstance(label, str) else [*dict.fromkeys(label or ())], None
+        roles, label = [*filter(None, [id_column, group]), *ignore, *evidence], next(iter(columns), None)
+        table = read_table(path, expect=[*columns, *filter(None, [annotator]), *roles], encoding=encoding, label=label)
+        if columns and (annotator or columns[1:]):
+            id_column = PATH if table.of_images else id_column
+            table, label, votes = items_of(table, columns, annotator, id_column, roles)
+        elif table.of_images:
+            label, id_column = _label_of_images(table, label), PATH
+        if label is None:
+            raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
+        label = table.require(label)
+        labels = merged_labels(table.frame[label]) if votes is None else votes.plurality.astype(object)
+        if 0 < len(blank := np.flatnonzero(pd.isna(labels))) < len(labels):
+            warn(
+                f"{'Rows without a label' if votes is None else 'Items without a vote'} are kept, unlabelled: "
+                f"{quoted(blank, most=5)}. Delete any that isn't data, such as totals or units."
+            )
+        reserved = {table.require(name): "ignored" for name in ignore}
+        reserved |= {table.require(name): EVIDENCE for name in evidence}
+        if reserved.get(label) == EVIDENCE:
+            raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")
+        exported = filter(
+            None, (table.find(label + end) for end in (PROBABILITY, SOURCE) if label.startswith(CONSENSUS))
+        )
+        reserved = dict.fromkeys(exported, "about the consensus") | reserved
+        reserved[label] = "the label" if votes is None else "the votes"
+        data = cls(table, label, labels, None, reserved, None, tuple(map(table.require, evidence)), votes)
+        named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
+        if label in named:
+            raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
+        if id_column is not None and not _repeats(table, id_column):
+            named.pop()
+            data = data.named_by(id_column)
+        elif id_column is not None and named != [table.find(group)]:
+            warn(REPEATED_IDS)
+        return data.grouped_by(named) if named else data
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def given(self) -> Votes | np.ndarray:
+        """The labels as the library takes them."""
+        return self.labels if self.votes is None else self.votes
+
+    @property
+    def row_names(self) -> np.ndarray:
+        """What the ``row`` column of a result holds: ids, or else positions."""
+        return np.arange(len(self)) if self.ids is None else self.ids
+
+    @property
+    def id_column(self) -> str | None:
+        return next((name for name, role in self.reserved.items() if role == "the id"), None)
+
+    @property
+    def group_columns(self) -> list[str]:
+        return [name for name, role in self.reserved.items() if role == "the group"]
+
+    @property
+    def classes(self) -> list[Any]:
+        return sorted(pd.unique(self.labels[pd.notna(self.labels)]))
+
+    def check_classes(self) -> None:
+        labelled = self.labels[pd.notna(self.labels)]
+        check_class_count(pd.unique(labelled), len(labelled), f"Column {self.label!r}")
+
+    def reserving(self, column: str, reason: str) -> "Dataset":
+        return replace(self, reserved=self.reserved | {column: reason})
+
+    def keyed_like(self, table: Table) -> "Dataset":
+        """If no id was named, with a column of ids that the other table has too as its id."""
+        shared = (name for name in self.table.frame if name not in self.reserved and table.find(name))
+        for name in shared if self.ids is None else ():
+            column = self.table.frame[name]
+            whole = is_flat(column) and column.notna().all() and not INDEX_NAME.fullmatch(name_key(name))
+            if whole and _names_rows(column, self.table.decimal):
+                return self.named_by(name)
+        return self
+
+    def named_by(self, column: str) -> "Dataset":
+        return replace(self.reserving(self.table.require(column), "the id"), ids=read_ids(self.table, column))
+
+    def grouped_by(self, columns: list[str]) -> "Dataset":
+        """Rows that share a value in any of these columns are one group."""
+        names = [names_in(self.table, name) for name in columns]
+        groups = names[0].to_numpy(object) if len(names) == 1 else linked(*(pd.factorize(each)[0] for each in names))
+        return replace(self, reserved=self.reserved | dict.fromkeys(columns, "the group"), groups=groups)
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.table, self.label, self.pictures)
+
+    @cached_property
+    def pictures(self) -> dict[str, pd.Series]:
+        """The columns of images. A column of paths may serve as the id too."""
+        columns = {
+            name: image_folders.located(column, self.table.path)
+            for name, column in self.table.frame.items()
+            if self.reserved.get(name, "the id") == "the id" and holds_images(column)
+        }
+        return {name: column for name, column in columns.items() if image_folders.any_present(column)}
+
+    @cached_property
+    def context(self) -> pd.DataFrame:
+        """The cells by which a person can judge a row."""
+        frame = self.table.frame.drop(columns=list(self.reserved))
+        return frame[[name for name in frame if is_flat(frame[name]) and not copies_label(frame[name], self.labels)]]
+
+    def evidence(self) -> pd.DataFrame | None:
+        columns = {name: Notation(self.table.decimal).read(self.table.frame[name]) for name in self.evidence_columns}
+        return pd.DataFrame(columns) if columns else None
+
+    def features(self, embeddings: Path | None = None, *, needed: bool = True) -> tuple[pd.DataFrame, dict[str, str]]:
+        """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
+        used, left_out, notation = {}, {}, Notation(self.table.decimal)
+        for name, column in self.table.frame.items():
+            if name in self.pictures and embeddings is None:
+                used[name] = self.pictures[name]
+            elif name in self.reserved:
+                left_out[name] = self.reserved[name]
+            elif holds_image_urls(column) and embeddings is None:
+                left_out[name] = "images on the web are never fetched; download them, and give their paths"
+            elif holds_images(column) or holds_image_urls(column):
+                left_out[name] = "the embeddings stand for it" if embeddings else "names images that aren't there"
+            else:
+                column = notation.read(column)
+                if reason := why_useless(column, self.labels):
+                    left_out[name] = reason
+                else:
+                    used[name] = column
+        if embeddings is not None:
+            check_length(embeddings, open_array(embeddings), self.table.path, len(self))
+            used[EMBEDDINGS] = embeddings_of(self.table, embeddings)
+        if needed and not used:
+            reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
+            raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
+        return notation.on(pd.DataFrame(used)), left_out
+
+
+def _label_of_images(table: Table, label: str | None) -> str:
+    """A folder without metadata has just one column of labels, whatever the command calls it."""
+    others = [name for name in table.frame if name != PATH and name_key(name) != LABEL]
+    found = table.require(label if label and others else LABEL)
+    if table.frame[found].count():
+        return found
+    if others:
+        advice = f"Name their column with --label: the metadata has {quoted(others)}"
+    else:
+        beside = sorted(table.path.glob("*.csv"))
+        advice = "Put each class in a subfolder, or name a table of paths and labels instead of the folder"
+        advice += f", such as {beside[0]}" if beside else ""
+    raise InputError(f"The images in {table.path} have no labels. {advice}.")
+
+
+def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:
+    if np.shape(array)[:1] != (n_rows,):
+        raise InputError(f"{path} has shape {np.shape(array)}, but {table_path} has {n_rows:,} rows.")
+
+
+def embeddings_of(table: Table, path: Path) -> pd.Series:
+    """The rows of a .npy file that belong to these rows of the table."""
+    array, rows = open_array(path), table.frame.index
+    if array.ndim != 2 or array.dtype.kind not in "fiu" or len(array) <= rows[-1]:
+        raise InputError(f"{path} must hold a row of numbers for each row of {table.path}; its shape is {array.shape}.")
+    check_width(array.shape[1], path)
+    return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
+
+
+def _names_rows(column: pd.Series, decimal: str) -> bool:
+    values = Notation(decimal).read(column)
+    return is_flat(values) and is_id(values)
+
+
+def _repeats(table: Table, name: str) -> bool:
+    return not names_in(table, name).dropna().is_unique
+
+
+def read_ids(table: Table, name: str) -> np.ndarray:
+    ids = names_in(table, name)
+    if ids.isna().any():
+        raise InputError(f"{table.path}: row {ids.isna().idxmax()} has no id in column {name!r}.")
+    if ids.duplicated().any():
+        raise InputError(
+            f"{table.path}: ids must be unique, but column {name!r} repeats "
+            f"{quoted(ids[ids.duplicated()].unique(), most=3)}."
+        )
+    return ids.to_numpy(dtype=object)

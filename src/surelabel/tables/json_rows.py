@@ -1,0 +1,86 @@
+"""JSON Lines, and a JSON array of objects."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surelabel.core.errors import InputError
+from surelabel.features.kinds import check_width
+from surelabel.tables.formats import inner_suffix, text_lines
+from surelabel.tables.headers import column_names, filled, in_frames
+
+_FORMS = 'Save the rows as JSON Lines or as one array of objects, as pandas does with orient="records".'
+_BEFORE_KEY, _COLON = re.compile(r"[\s{,]*"), re.compile(r"\s*:\s*")
+
+
+def json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
+    """JSON Lines are indexed by line number, and an array's objects by their place in it, from 1."""
+    array = _array(path, encoding) if is_array(path, encoding) else None
+
+    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
+        return _line_objects(path, encoding) if array is None else enumerate(array, 1)
+
+    names: dict[str, None] = {}
+    for _, row in objects():  # a key may first appear anywhere
+        names.update(dict.fromkeys(row))
+        check_width(len(names), path)
+    records = ((line, [row.get(name) if filled(row.get(name)) else None for name in names]) for line, row in objects())
+    yield from in_frames(records, column_names(path, names))
+
+
+def is_array(path: Path, encoding: str | None) -> bool:
+    return next(filter(None, map(str.lstrip, text_lines(path, encoding))), "").startswith("[")
+
+
+def _array(path: Path, encoding: str | None) -> list[dict[str, Any]]:
+    try:
+        rows = json.loads("".join(text_lines(path, encoding)))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: this isn't one whole JSON array. {_FORMS}") from None
+    if not all(isinstance(row, dict) for row in rows):
+        raise InputError(f"{path} is an array, but not of objects that name their columns. {_FORMS}")
+    return list(rows)
+
+
+def _line_objects(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
+    count = 0
+    for line, text in enumerate(text_lines(path, encoding), 1):
+        if text.strip():
+            try:
+                row, count = json.loads(text), count + 1
+            except ValueError:
+                row = None
+            if not isinstance(row, dict):
+                raise InputError(f"{path}, line {line}: this isn't one whole JSON object. {_FORMS}")
+            yield line, row
+    if count == 1 and inner_suffix(path) == ".json" and _wraps_a_table(list(row.values())):
+        raise InputError(f"{path} is a single JSON object with a table inside. {_FORMS}")
+
+
+def _wraps_a_table(values: list[Any]) -> bool:
+    columns = len(values) > 1 and all(isinstance(value, dict | list) for value in values)
+    return columns or any(isinstance(value, list) and value and isinstance(value[0], dict) for value in values)
+
+
+def object_spans(text: str) -> list[tuple[int, int]]:
+    """Where each object of an array starts and ends, in text that has been read as one."""
+    spans, decoder, at = [], json.JSONDecoder(), text.index("[")
+    while (at := text.find("{", at)) >= 0:
+        spans.append((at, at := decoder.raw_decode(text, at)[1]))
+    return spans
+
+
+def with_value(text: str, name: str, value: Any) -> str:
+    """An object's text with a new value for one key, and all else as it was written."""
+    decoder, new, at = json.JSONDecoder(), json.dumps(value, ensure_ascii=text.isascii()), 0
+    while text[start := next(_BEFORE_KEY.finditer(text, at)).end()] != "}":
+        key, at = decoder.raw_decode(text, start)
+        start = next(_COLON.finditer(text, at)).end()
+        at = decoder.raw_decode(text, start)[1]
+        if key.strip() == name:
+            return text[:start] + new + text[at:]
+    return f"{text[: at or start]}{', ' * bool(at)}{json.dumps(name)}: {new}{text[at or start :]}"

@@ -1,0 +1,147 @@
+"""A saved model on a file of new rows, a chunk at a time."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.conformal.predictor import SetPredictor, SplitPredictor
+from surelabel.conformal.sets import PredictionSets
+from surelabel.core.blocks import row_blocks
+from surelabel.core.errors import InputError
+from surelabel.core.labels import decode
+from surelabel.core.probs import Probs, open_array
+from surelabel.core.store import load
+from surelabel.features.readings import Notation
+from surelabel.tables.dataset import EMBEDDINGS, Dataset, check_length, embeddings_of, read_ids
+from surelabel.tables.image_folders import located
+from surelabel.tables.probabilities import ARRAYS, probabilities_in, probability_tables, read_probabilities
+from surelabel.tables.reading import Table, read_chunks, read_table
+from surelabel.tables.source import Source
+from surelabel.tables.spellings import cell_text
+
+Piece = tuple[Any, PredictionSets]  # rows' ids, or None for positions, and their sets
+
+
+def load_model(run: Path, source: Source) -> Any:
+    model = load(run)
+    if isinstance(model, SetPredictor) and not isinstance(model, SplitPredictor):
+        raise InputError("A CV+ predictor needs every fold's probabilities, which only its Python interface takes.")
+    if source.probs is not None and not isinstance(model, SetPredictor):
+        raise InputError(f"The model in {run} makes its own probabilities, so there is no use for --probs.")
+    return model
+
+
+def sets_in_pieces(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
+    return (_from_probabilities if isinstance(model, SetPredictor) else _from_table)(model, source, usual_id)
+
+
+def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> PredictionSets:
+    """Of a whole labelled file."""
+    if not isinstance(model, SetPredictor):
+        sets = model.predict_set(_rows(model, data.table, source, Notation(data.table.decimal)))
+        _check_embeddings(source, len(data))
+        return sets
+    key = _id_column(data.table, source, usual_id)
+    data = data.named_by(key) if key and source.probs else data
+    probs = read_probabilities(source.probs or source.path, data, model.classes.tolist(), encoding=source.encoding)
+    return model.predict(probs)
+
+
+def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
+    if source.path.suffix.lower() in ARRAYS and not hasattr(model, "feature_names_in_"):
+        array = open_array(source.path)
+        yield from ((None, model.predict_set(array[span])) for span in row_blocks(len(array), 32))
+        return
+    n_rows, expect = 0, [*getattr(model, "feature_names_in_", []), *filter(None, [source.id_column])]
+    notation = None
+    for table in read_chunks(source.path, expect=expect, encoding=source.encoding):
+        n_rows, notation = n_rows + len(table), notation or Notation(table.decimal)
+        yield _ids(table, source, usual_id), model.predict_set(_rows(model, table, source, notation))
+    _check_embeddings(source, n_rows)
+
+
+def _from_probabilities(predictor: SplitPredictor, source: Source, usual_id: str | None) -> Iterator[Piece]:
+    classes, path, ids = predictor.classes.tolist(), source.path, None
+    if source.probs is not None:
+        table = read_table(path, expect=list(filter(None, [source.id_column, usual_id])), encoding=source.encoding)
+        key = _id_column(table, source, usual_id)
+        ids = read_ids(table, key) if key else None
+        rows = Dataset(table, "", np.empty(0), ids, {key: "the id"} if key else {})
+        probs = read_probabilities(source.probs, rows, classes, encoding=source.encoding)
+    elif path.suffix.lower() in ARRAYS:
+        probs = Probs.of(open_array(path))
+    else:
+        for table in probability_tables(path, classes, encoding=source.encoding):
+            key = _id_column(table, source, usual_id)
+            part = Probs.of(probabilities_in(table, classes, reserved=[key] if key else []))
+            yield _ids(table, source, usual_id), predictor.predict(replace(part, first=table.frame.index[0]))
+        return
+    if not probs.n_rows:
+        raise InputError(f"{path} is empty.")
+    done = 0
+    for sets in predictor.predict_chunks(probs):
+        yield None if ids is None else ids[done : done + len(sets)], sets
+        done += len(sets)
+
+
+def _id_column(table: Table, source: Source, usual_id: str | None) -> str | None:
+    """The one asked for; a folder's paths; or the one that named the training rows, if the table has it."""
+    if source.id_column is not None:
+        return table.require(source.id_column)
+    return "path" if table.of_images else usual_id and table.find(usual_id)
+
+
+def _ids(table: Table, source: Source, usual_id: str | None) -> Any:
+    key = _id_column(table, source, usual_id)
+    return table.frame[key].astype(object).map(cell_text).to_numpy() if key else None
+
+
+def _rows(model: Any, table: Table, source: Source, notation: Notation) -> pd.DataFrame:
+    """Cells stay as they are written, because the model reads them by the rules of its training rows."""
+    if hasattr(model, "feature_names_in_"):
+        kinds = dict(zip(model.feature_names_in_, model.feature_kinds_, strict=True))
+        return notation.on(_columns(table, kinds, source.embeddings))
+    names = [
+        name for name in table.frame if name not in map(table.find, filter(None, [source.label, source.id_column]))
+    ]
+    if len(names) != model.n_features_in_:
+        raise InputError(
+            f"The model takes {model.n_features_in_:,} unnamed columns, and {table.path} has {len(names):,}."
+        )
+    rows = _columns(table, dict(zip(names, model.feature_kinds_, strict=True)))
+    return notation.on(rows.set_axis(range(len(names)), axis=1))
+
+
+def _columns(table: Table, kinds: dict[str, str], embeddings: Path | None = None) -> pd.DataFrame:
+    """A model's columns out of a new table, in the model's order."""
+
+    def column(name: str, kind: str) -> pd.Series:
+        if name == EMBEDDINGS:
+            if embeddings is None:
+                raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
+            return embeddings_of(table, embeddings)
+        cells = table.frame["path" if kind == "image" and table.of_images else table.require(name)]
+        return located(cells, table.path) if kind == "image" else cells
+
+    return pd.DataFrame({name: column(name, kind) for name, kind in kinds.items()})
+
+
+def _check_embeddings(source: Source, n_rows: int) -> None:
+    if source.embeddings is not None:
+        check_length(source.embeddings, open_array(source.embeddings), source.path, n_rows)
+
+
+def sets_frame(names: np.ndarray, sets: PredictionSets, *, accepting: bool) -> pd.DataFrame:
+    as_json = json.JSONEncoder(ensure_ascii=False).encode
+    columns = {
+        "row": names,
+        "prediction": decode(sets.likeliest, sets.classes),
+        "set": [as_json(labels) for labels in sets],
+        "size": sets.sizes,
+    }
+    return pd.DataFrame(columns | ({"accepted": sets.accepted} if accepting else {}))

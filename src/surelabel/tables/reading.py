@@ -1,0 +1,133 @@
+"""Tables as people save them, read whole or in chunks."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from surelabel.core.errors import InputError, quoted
+from surelabel.tables import workbook
+from surelabel.tables.cells import decimal_mark
+from surelabel.tables.delimited import find_delimiter, text_records
+from surelabel.tables.formats import codec, format_of
+from surelabel.tables.headers import framed, in_frames, name_key
+from surelabel.tables.image_folders import FILE_NAME, list_images
+from surelabel.tables.json_rows import json_frames
+from surelabel.tables.parquet import parquet_frames
+
+__all__ = [
+    "Table",
+    "codec",
+    "find_delimiter",
+    "format_of",
+    "in_frames",
+    "name_key",
+    "read_chunks",
+    "read_table",
+    "text_records",
+]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of a file. Cells of a text file stay text, and a blank one is missing. The index counts data rows from 0.
+
+    Attributes:
+        decimal: the decimal mark of the numbers written as text.
+        lines: where each row starts in a text file or a sheet, from 1.
+        delimiter: that of a CSV or TSV file.
+        sheet: its name, in a workbook.
+        of_images: it lists a folder of images.
+    """
+
+    path: Path
+    frame: pd.DataFrame
+    decimal: str = "."
+    lines: np.ndarray | None = None
+    delimiter: str = ""
+    sheet: str = ""
+    of_images: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def find(self, name: object) -> str | None:
+        """The column with this name, whatever its letter case and stray spaces."""
+        if name in self.frame.columns:
+            return str(name)
+        alike = [column for column in self.frame.columns if name_key(column) == name_key(name)]
+        if len(alike) > 1:
+            raise InputError(f"{self.path} has several columns like {name!r}: {quoted(alike)}. Give the exact name.")
+        return alike[0] if alike else None
+
+    def require(self, name: object) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(
+                f"{self.path} has no column {name!r}. Its columns are {quoted(self.frame.columns, most=12)}."
+            )
+        return found
+
+
+def read_table(
+    path: Path, *, expect: Collection[object] = (), encoding: str | None = None, label: str | None = None
+) -> Table:
+    """The whole file. Its header is the first row that has a column named in ``expect``, or else its first row. The
+    name of the ``label`` column helps to tell a workbook's table from a sheet about it."""
+    chunks = list(read_chunks(path, expect=expect, encoding=encoding, label=label))
+    lines = np.concatenate([np.asarray(chunk.lines) for chunk in chunks])
+    return replace(chunks[0], frame=pd.concat([chunk.frame for chunk in chunks]), lines=lines)
+
+
+def read_chunks(
+    path: Path, *, expect: Collection[object] = (), encoding: str | None = None, label: str | None = None
+) -> Iterator[Table]:
+    """The file a few thousand rows at a time, so that memory doesn't grow with its length. A folder of images is a
+    table with the columns ``path`` and ``label``."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    start, decimal = 0, ""
+    try:
+        with ExitStack() as stack:
+            blank, frames = _opened(path, {name_key(name) for name in expect}, encoding, label, stack)
+            for frame in frames:
+                decimal = decimal or decimal_mark(frame, "," if blank.delimiter == ";" else ".")
+                numbered = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
+                yield replace(blank, frame=numbered, decimal=decimal, lines=frame.index.to_numpy())
+                start += len(frame)
+    except UnicodeError:
+        raise InputError(
+            f"{path} isn't {encoding or 'UTF-8'} text. Save it as CSV UTF-8. Or if all the command's text files have "
+            "one encoding, name it with --encoding, such as cp1252 for Excel on Windows, or utf-16."
+        ) from None
+    except (pyarrow.ArrowException, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or isn't what its name says: {error}") from None
+    if not start:
+        raise InputError(f"{path} is empty: it has no data rows.")
+
+
+def _opened(
+    path: Path, wanted: set[str], encoding: str | None, label: str | None, stack: ExitStack
+) -> tuple[Table, Iterator[pd.DataFrame]]:
+    """A table without rows that says how the file is read, and the rows."""
+    kind, blank = format_of(path), Table(path, pd.DataFrame())
+    if kind == "folder":
+        frame = list_images(path, lambda file: read_table(file, expect=[FILE_NAME], encoding=encoding).frame)
+        return replace(blank, of_images=True), iter([frame])
+    if kind == "parquet":
+        return blank, parquet_frames(path, label)
+    if kind == "json":
+        return blank, json_frames(path, encoding)
+    if kind == "excel":
+        sheet = workbook.data_sheet(path, stack.enter_context(workbook.opened(path)), wanted, label)
+        return replace(blank, sheet=sheet.title), framed(path, workbook.sheet_records(sheet), wanted, label, sheet=True)
+    if kind == "text":
+        delimiter = find_delimiter(path, wanted, encoding)
+        return replace(blank, delimiter=delimiter), framed(path, text_records(path, delimiter, encoding), wanted, label)
+    advice = "Unpack it first" if kind == "packed" else "Save it as CSV, .xlsx or Parquet"
+    raise InputError(f"{path} isn't a table that surelabel reads. {advice}.")

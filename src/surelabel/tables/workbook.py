@@ -1,0 +1,55 @@
+"""Which sheet of an Excel workbook holds the table, and its rows."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.tables.headers import HEADER_WITHIN, Records, count_named, filled, header_position, name_key
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The workbook for reading, with the values that its formulas last had."""
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    except KeyError:
+        raise InputError(f"{path} is damaged, or isn't an Excel workbook.") from None
+    try:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs record a wrong extent
+        yield book
+    finally:
+        book.close()
+
+
+def sheet_records(sheet: Any) -> Records:
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    return ((line, list(cells)) for line, cells in rows if any(filled(cell) for cell in cells))
+
+
+def data_sheet(path: Path, book: Any, wanted: Collection[str], label: str | None) -> Any:
+    """The first sheet whose header has the most wanted names. One that describes or sums up the table may have the
+    label's name too, but no label that repeats."""
+
+    def merit(sheet: Any) -> tuple[int, bool]:
+        top = list(itertools.islice(sheet_records(sheet), HEADER_WITHIN))
+        header, *rows = [cells for _, cells in top[header_position(top, wanted) :]] or [[]]
+        places = [at for at, name in enumerate(header) if label and name_key(name) == name_key(label)][:1]
+        labels = [cells[at] for at in places for cells in rows if at < len(cells) and filled(cells[at])]
+        return count_named(header, wanted), len(set(labels)) < len(labels) or len(top) == HEADER_WITHIN
+
+    merits = {sheet: merit(sheet) for sheet in book.worksheets}
+    if label is None:
+        merits = {sheet: (named, False) for sheet, (named, _) in merits.items()}
+    best, *others = (sheet for sheet in merits if merits[sheet] == max(merits.values()))
+    if others and merits[best][0]:
+        warn(
+            f"Only the sheet {best.title!r} of {path} is read, though these columns are also in "
+            f"{quoted(sheet.title for sheet in others)}. To read another sheet, move it to the front."
+        )
+    return best
