@@ -32,6 +32,7 @@ def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bo
     app = create_app(Desk(queue), show_label=show_label, guidance=guidance, secret=secret, on_done=on_done)
     server = create_server(app, page.port, shared=page.share)
     rest = f":{server.effective_port}/" + f"#{secret}" * page.share
+    queue.announce(f"http://{LOOPBACK}:{server.effective_port}/")
     say(f"Reviewing at http://{LOOPBACK}{rest}", wrap=False)
     if page.share:
         say(f"For teammates: http://{socket.gethostname()}{rest}", wrap=False)

@@ -15,7 +15,8 @@ from surelabel.tables.spreadsheet import as_text, from_text, with_context
 COLUMNS = ("row", "given_label", "verified_label")
 DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH = "sample_draw", "drawn_as", "answer_from", "ranked_with"
 ANSWERED_BY = "answered_by"
-HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH)
+JOB_MARK = "job_mark"
+HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH, JOB_MARK)
 REUSED = "corrections"
 SET_ASIDE = "was "  # before the name of a row that wasn't found
 

@@ -79,8 +79,17 @@ def read_checks(
     path: Path, data: Dataset, *, encoding: str | None = None, answer_in: str = COLUMNS[2], length: int | None = None
 ) -> CheckFile:
     """Read the file and find each line's row, or stop with the cause. ``length`` is the table's when it was written."""
+    return checks_in(read_lines(path, encoding, answer_in), data, answer_in=answer_in, length=length)
+
+
+def read_lines(path: Path, encoding: str | None, answer_in: str = COLUMNS[2]) -> Table:
     file = read_table(path, expect=(*COLUMNS, answer_in), encoding=encoding)
-    file = replace(file, frame=file.frame.rename(columns=from_text))
+    return replace(file, frame=file.frame.rename(columns=from_text))
+
+
+def checks_in(file: Table, data: Dataset, *, answer_in: str = COLUMNS[2], length: int | None = None) -> CheckFile:
+    """``read_checks`` for lines that have been read."""
+    path = file.path
     names = np.array([cell_text(from_text(cell)) or "" for cell in file.frame[file.require("row")]], dtype=object)
     answers = _answers(file.frame[file.require(answer_in)], data)
     if (given := file.find("given_label")) is None and not length_in(file):

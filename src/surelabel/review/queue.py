@@ -69,6 +69,14 @@ class Queue(ABC):
     @abstractmethod
     def status(self, skipped: Collection[int]) -> Status: ...
 
+    def announce(self, address: str) -> None:
+        """Hear where the page is, to tell any command that is refused meanwhile."""
+        return None
+
+    def refresh(self) -> None:
+        """Take up what other programs have saved. The desk calls it before it looks at a row's answer."""
+        return None
+
     def takes(self, row: int) -> bool:
         return 0 <= row < len(self.data)
 
