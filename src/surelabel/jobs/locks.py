@@ -1,4 +1,4 @@
-"""One process at a time changes a job, or a check file. The system frees a lock when its process ends, even by a kill."""
+"""One process at a time changes a job or a check file. The system frees the lock of a process that is killed."""
 
 import contextlib
 from pathlib import Path
