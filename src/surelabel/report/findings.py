@@ -27,12 +27,12 @@ METHOD_WORDS = {
     "ce_conftr": "plain training that also aims at small sets",
 }
 ALL_CHECKED = Guarantee("exact", "Every label was checked.", assumptions=("The answers are right.",))
-AGREED = Guarantee(
+BY_AGREEMENT = Guarantee(
     "none",
     "It rests on agreement alone. People share mistakes, and only verified rows reveal those.",
     advice="`surelabel clean --relabel` gives a consensus with a certificate.",
 )
-CORRECTED = replace(AGREED, statement="It is an estimate, which has learned from the verified rows.")
+BY_VERIFIED_ROWS = replace(BY_AGREEMENT, statement="It is an estimate, which has learned from the verified rows.")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Finding:
 
     Attributes:
         gist: the answer in one sentence.
-        surety: how sure that is, in one more.
-        more: whatever else a reader needs beside them.
+        surety: one sentence on how sure that answer is.
+        more: any further sentences that a reader needs.
     """
 
     question: str
@@ -54,17 +54,22 @@ class Finding:
 
     @property
     def sentences(self) -> list[str]:
-        return [*filter(None, [self.gist, self.surety, *self.more])]
+        return [sentence for sentence in (self.gist, self.surety, *self.more) if sentence]
 
 
 def findings(run: Run) -> list[Finding]:
     found = []
-    if run.audit:
-        found = [_how_many(run, run.audit), _which(run, run.audit)] if run.unchecked else [_all_checked(run, run.audit)]
-        found += [_consensus(run, run.audit)] if run.data.votes is not None and run.unchecked else []
+    if run.audit and not run.unchecked:
+        found.append(_all_checked(run, run.audit))
+    elif run.audit:
+        found.append(_how_many(run, run.audit))
+        found.append(_which_ones(run, run.audit))
+        if run.data.votes is not None:
+            found.append(_consensus(run, run.audit))
     if run.predictor:
-        found.append(_how_good(run, run.predictor))
-        found += [_accepted(run, run.predictor.acceptance)] if run.predictor.acceptance else []
+        found.append(_trust_in_sets(run, run.predictor))
+        if run.predictor.acceptance:
+            found.append(_accepted(run, run.predictor.acceptance))
     return found
 
 
@@ -72,52 +77,74 @@ def method_words(name: str) -> str:
     return f"{METHOD_WORDS.get(name, 'your own method')} (--method {name})"
 
 
+def least_covered(run: Run) -> pd.DataFrame | None:
+    """Each class's coverage in the preview. The classes whose coverage is most clearly low come first."""
+    if not run.preview or run.noisy_sets:  # such sets aren't meant to hold the given labels
+        return None
+    table = metrics.coverage_by_class(run.preview.sets, run.preview.labels).dropna()
+    return table.sort_values(["high", "coverage"]).reset_index()
+
+
 def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (round(number) != 1)}"
+    """The number and its noun, such as "1 row" or "2,000 rows"."""
+    ending = "" if round(number) == 1 else "s"
+    return f"{number:,.0f} {noun}{ending}"
 
 
-def _found(audit: Audit) -> int:
+def _found_by_checks(audit: Audit) -> int:
     return int(np.sum(audit.flagged & audit.checked))
 
 
-def _left(run: Run, audit: Audit, rate: float) -> float:
-    """The wrong labels that no check has found, if this share of all labels is wrong."""
-    return float(np.clip(rate * run.labelled - _found(audit), 0, run.unchecked))
+def _left_to_find(run: Run, audit: Audit, rate: float) -> float:
+    """The number of wrong labels that no check has found, if ``rate`` is the wrong share of all labels."""
+    return float(np.clip(rate * run.labelled - _found_by_checks(audit), 0, run.unchecked))
 
 
 def _all_checked(run: Run, audit: Audit) -> Finding:
-    found, share = _found(audit), f"{_found(audit) / run.labelled:.1%}"
+    found = _found_by_checks(audit)
+    share = f"{found / run.labelled:.1%}"
     gist = f"Checks found {found:,} of the {run.labelled:,} labels wrong ({share})."
     surety = "Every label was checked, so the number is a count and no estimate."
     return Finding("How many labels are wrong?", share, gist, surety, [], ALL_CHECKED)
 
 
 def _how_many(run: Run, audit: Audit) -> Finding:
-    found, left = _found(audit), _left(run, audit, audit.noise_rate)
+    found = _found_by_checks(audit)
+    left = _left_to_find(run, audit, audit.noise_rate)
     share = f"{left / run.labelled:.1%}"
     labels = "labels" if run.data.votes is None else "labels with the most votes"
     gist = f"About {left:,.0f} of the {run.labelled:,} {labels} ({share}) are wrong"
-    gist += f", besides the {found:,} that checks have found." if found else "."
-    if audit.noise_interval and audit.noise_guarantee.level != "none":
-        low, high = (_left(run, audit, rate) for rate in audit.noise_interval)
-        surety = (
-            f"Judging by {counted(run.verified, 'random row')} that were checked, the wrong ones very likely number "
-            f"between {low:,.0f} and {high:,.0f}"
-        )
-        surety += f", unless the {counted(run.inputs.skipped, 'skipped row')} differ." if run.inputs.skipped else "."
-    else:
-        surety = "The number of wrong labels is a model's rough guess with no guarantee, and may be far off."
-    more = [f"In all, about {(left + found) / run.labelled:.1%} of the table's labels are wrong."] * bool(found)
-    return Finding("How many wrong labels are left to find?", share, gist, surety, more, audit.noise_guarantee)
+    more = []
+    if found:
+        gist += f", besides the {found:,} that checks have found"
+        more.append(f"In all, about {(left + found) / run.labelled:.1%} of the table's labels are wrong.")
+    question = "How many wrong labels are left to find?"
+    return Finding(question, share, f"{gist}.", _surety_of_count(run, audit), more, audit.noise_guarantee)
 
 
-def _which(run: Run, audit: Audit) -> Finding:
+def _surety_of_count(run: Run, audit: Audit) -> str:
+    if not audit.noise_interval or audit.noise_guarantee.level == "none":
+        return "The number of wrong labels is a model's rough guess with no guarantee, and may be far off."
+    low, high = (_left_to_find(run, audit, rate) for rate in audit.noise_interval)
+    surety = (
+        f"Judging by {counted(run.verified, 'random row')} that were checked, "
+        f"the wrong ones very likely number between {low:,.0f} and {high:,.0f}"
+    )
+    if run.inputs.skipped:
+        surety += f", unless the {counted(run.inputs.skipped, 'skipped row')} differ"
+    return f"{surety}."
+
+
+def _which_ones(run: Run, audit: Audit) -> Finding:
     listed = audit.flagged & ~audit.checked
-    flagged, left = int(listed.sum()), _left(run, audit, audit.noise_rate)
+    flagged = int(listed.sum())
+    left = _left_to_find(run, audit, audit.noise_rate)
     caught = round(min(float(audit.p_wrong[listed].sum()), left))
     missed = round(left) - caught
     gist = f"The flags mark {counted(flagged, 'unchecked row')} as probably wrong." if flagged else "No row is flagged."
-    surety = f"Perhaps {caught:,} of those really are, and the others are false alarms." * (caught < flagged)
+    surety = ""
+    if caught < flagged:
+        surety = f"Perhaps {caught:,} of those really are, and the others are false alarms."
     more = []
     if missed:
         which = "Most of the wrong labels" if missed > caught else "Some wrong labels"
@@ -129,83 +156,81 @@ def _which(run: Run, audit: Audit) -> Finding:
 
 
 def _consensus(run: Run, audit: Audit) -> Finding:
-    table = audit.annotators
-    assert table is not None
-    changed = int(np.sum((audit.suggested != run.data.labels)[audit.suspects]))
+    annotators = audit.annotators
+    assert annotators is not None
+    overruled = int(np.sum((audit.suggested != run.data.labels)[audit.suspects]))
     gist = (
-        f"The consensus weighs each vote by its annotator's record, and overrules the most votes on "
-        f"{counted(changed, 'unchecked item')}."
+        "The consensus weighs each vote by its annotator's record, "
+        f"and overrules the most votes on {counted(overruled, 'unchecked item')}."
     )
-    ranked, more = table.dropna(subset="rank"), []
+    more = []
+    ranked = annotators.dropna(subset="rank")
     if len(ranked) > 1:
         low, high = ranked["accuracy"].agg(["min", "max"])
         more.append(f"The annotators are right about {low:.0%} to {high:.0%} of the time.")
-    if len(poor := ranked.index[ranked["remark"] != ""]):
-        more.append(f"These do no better than guessing, and the consensus allows for that: {quoted(poor)}.")
-    measured = audit.noise_guarantee.level != "none"
-    return Finding(
-        "What do the votes come to?", f"{changed:,} overruled", gist, "", more, CORRECTED if measured else AGREED
-    )
+    guessers = ranked.index[ranked["remark"] != ""]
+    if len(guessers):
+        more.append(f"These do no better than guessing, and the consensus allows for that: {quoted(guessers)}.")
+    claim = BY_AGREEMENT if audit.noise_guarantee.level == "none" else BY_VERIFIED_ROWS
+    return Finding("What do the votes come to?", f"{overruled:,} overruled", gist, "", more, claim)
 
 
-def _how_good(run: Run, predictor: SetPredictor) -> Finding:
-    claim, level = predictor.guarantee, percent(1 - predictor.alpha)
-    figure, more = f"{level} sets", []
+def _trust_in_sets(run: Run, predictor: SetPredictor) -> Finding:
+    claim = predictor.guarantee
+    level = percent(1 - predictor.alpha)
+    held = "the label that your labellers would give" if claim.about == "given labels" else "the true label"
+    gist = f"Each prediction is a set of possible labels, which aims to hold {held} {level} of the time."
+    if claim.level == "none":
+        surety = "Nothing shows that the sets reach their aim."
+        more = []
+    else:
+        surety = _surety_of_sets(run, predictor)
+        more = _remarks_on_classes(run, predictor)
+    figure = f"{level} sets"
     if run.preview:
         sets = run.preview.sets
         figure = f"{metrics.mean_size(sets):.2f} labels a set"
         more.append(f"{metrics.single_share(sets):.0%} of the sets have just one of the {len(sets.classes):,} classes.")
-    held = "the label that your labellers would give" if claim.about == "given labels" else "the true label"
-    gist = f"Each prediction is a set of possible labels, which aims to hold {held} {level} of the time."
-    if claim.level == "none":
-        return Finding(
-            "How far can I trust a prediction?",
-            figure,
-            gist,
-            "Nothing shows that the sets reach their aim.",
-            more,
-            claim,
-        )
-    surety = _surety(run, predictor)
-    return Finding("How far can I trust a prediction?", figure, gist, surety, _by_class(run, predictor) + more, claim)
+    return Finding("How far can I trust a prediction?", figure, gist, surety, more, claim)
 
 
-def _accepted(run: Run, rule: Acceptance) -> Finding:
-    question, trial = "Which predictions need no person?", trial_of(run)
-    if rule.threshold is None:
-        gist = f"With at most {percent(rule.max_error)} mistakes allowed, every row has to go to a person."
-        return Finding(question, "None", gist, "", [], rule.guarantee)
-    share = f"About {np.mean(trial.sureness >= rule.threshold):.0%}" if trial else "Some"
-    which = f"those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "all"
-    gist = f"{share} of new rows' predictions should be accepted: {which}."
-    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee)
-
-
-def _surety(run: Run, predictor: SetPredictor) -> str:
+def _surety_of_sets(run: Run, predictor: SetPredictor) -> str:
     if predictor.guarantee.about == "given labels":
         return "No row was verified, so how often a set holds the true label is unknown."
     if run.noisy_sets:
         return "The sets reach their aim only if the labels are wrong as often and as randomly as --noise says."
     basis = "the rows that were checked" if run.verified else "your labels, all taken as true (--noise 0)"
-    if (stray := predictor.coverage_range()) and stray[0] < 1:
-        return f"Judging by {basis}, this model's sets likely reach {stray[0]:.1%} to {stray[1]:.1%}."
+    likely = predictor.coverage_range()
+    if likely and likely[0] < 1:
+        return f"Judging by {basis}, this model's sets likely reach {likely[0]:.1%} to {likely[1]:.1%}."
     return f"The promise rests on {basis}."
 
 
-def least_covered(run: Run) -> pd.DataFrame | None:
-    """The classes' coverage in the preview, first those for which the rows most clearly show it to be low."""
-    if not run.preview or run.noisy_sets:  # such sets aren't meant to hold the given labels
-        return None
-    table = metrics.coverage_by_class(run.preview.sets, run.preview.labels).dropna()
-    return table.sort_values(["high", "coverage"]).reset_index()
-
-
-def _by_class(run: Run, predictor: SetPredictor) -> list[str]:
+def _remarks_on_classes(run: Run, predictor: SetPredictor) -> list[str]:
+    """A warning that single classes may be covered less often, unless each class has its own promise."""
     if getattr(predictor, "calibration", "") == "by_class" or getattr(predictor, "by_class", False):
         return []
-    words = ["That rate is an average over all classes, and some may fare far worse."]
-    if (table := least_covered(run)) is not None and (worst := table.iloc[0])["coverage"] < 1:
-        words.append(
-            f"The worst seems to be “{worst['class']}”, at {worst['coverage']:.0%} of {counted(worst['rows'], 'row')}."
-        )
-    return [*words, f"--by-class promises the rate for each class{', from verified rows' * run.noisy_sets}."]
+    remarks = ["That rate is an average over all classes, and some may fare far worse."]
+    table = least_covered(run)
+    if table is not None:
+        worst = table.iloc[0]
+        if worst["coverage"] < 1:
+            rows = counted(worst["rows"], "row")
+            remarks.append(f"The worst seems to be “{worst['class']}”, at {worst['coverage']:.0%} of {rows}.")
+    if run.noisy_sets:
+        remarks.append("--by-class promises the rate for each class, from verified rows.")
+    else:
+        remarks.append("--by-class promises the rate for each class.")
+    return remarks
+
+
+def _accepted(run: Run, rule: Acceptance) -> Finding:
+    question = "Which predictions need no person?"
+    if rule.threshold is None:
+        gist = f"With at most {percent(rule.max_error)} mistakes allowed, every row has to go to a person."
+        return Finding(question, "None", gist, "", [], rule.guarantee)
+    trial = trial_of(run)
+    share = f"About {np.mean(trial.sureness >= rule.threshold):.0%}" if trial else "Some"
+    which = f"those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "all"
+    gist = f"{share} of new rows' predictions should be accepted: {which}."
+    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee)

@@ -1,4 +1,4 @@
-"""What one command found, and the folder that holds it."""
+"""What one command found, and its summary."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -40,12 +40,17 @@ class Preview:
 
     @classmethod
     def of(cls, inputs: Inputs, rows: np.ndarray, predict: Callable[[np.ndarray], PredictionSets]) -> "Preview | None":
-        """From some of the calibration ``rows``."""
-        rows = rows[:: 1 + len(rows) // PREVIEW_ROWS]
+        """A preview of evenly spaced calibration ``rows``, or None if none of them has a label that the sets know."""
+        if not len(rows):
+            return None
+        step = 1 + len(rows) // PREVIEW_ROWS
+        rows = rows[::step]
         answers = inputs.verified.aligned(len(inputs.data))[rows]
         labels = np.where(pd.notna(answers), answers, inputs.data.labels[rows])
-        sets = predict(rows) if len(rows) else None
-        return cls(rows, labels, sets) if sets and set(labels) & set(sets.classes) else None
+        sets = predict(rows)
+        if set(labels).isdisjoint(sets.classes):
+            return None
+        return cls(rows, labels, sets)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +58,8 @@ class Run:
     """The results of ``audit``, ``fit`` or ``calibrate``.
 
     Attributes:
-        used, left_out: the kind of each column that a model learned from, and the reason for each other.
+        used: the kind of each column that a model learned from.
+        left_out: why each of the other columns wasn't used.
         model: the fitted SureClassifier, if any.
         notes: the warnings that came up.
         typed: the options as the user gave them, by their flags.
@@ -77,35 +83,49 @@ class Run:
 
     @property
     def verified(self) -> int:
-        return int(np.sum(self.inputs.verified.answered & (self.inputs.verified.answers != UNCLEAR)))
+        """The number of rows in the random sample that have a clear answer."""
+        sample = self.inputs.verified
+        return int(np.sum(sample.answered & (sample.answers != UNCLEAR)))
+
+    @property
+    def corrected(self) -> int:
+        """The number of rows that were checked outside the random sample."""
+        return int(self.inputs.corrections.answered.sum())
 
     @cached_property
     def labelled(self) -> int:
+        """The number of rows that have a label."""
         return int(pd.notna(self.data.labels).sum())
 
     @cached_property
     def unchecked(self) -> int:
-        """The labels that the audit could only estimate."""
+        """The number of labels that the audit had to judge without a check."""
         return len(self.audit.suspects) if self.audit else 0
 
     @property
     def claims(self) -> list[Guarantee]:
-        of_audit = [self.audit.guarantee, self.audit.noise_guarantee] if self.audit else []
-        return of_audit + ([self.predictor.guarantee] if self.predictor else [])
+        claims = []
+        if self.audit:
+            claims += [self.audit.guarantee, self.audit.noise_guarantee]
+        if self.predictor:
+            claims.append(self.predictor.guarantee)
+        return claims
 
     @property
     def wrong_share(self) -> float | None:
-        """Of the labels, by the best sign that the run has."""
+        """The share of wrong labels, by the audit, or else by the checked sample, or else as ``--noise`` gave it."""
+        if self.audit:
+            return self.audit.noise_rate
         sample = self.inputs.verified.where(self.inputs.verified.answered)
-        if self.audit or len(sample.rows):
-            return (
-                self.audit.noise_rate if self.audit else float(np.mean(sample.answers != self.data.labels[sample.rows]))
-            )
+        if len(sample.rows):
+            return float(np.mean(sample.answers != self.data.labels[sample.rows]))
         stated = self.typed.get("noise", "")
-        return float(stated) if stated.replace(".", "", 1).isdecimal() else None
+        is_number = stated.replace(".", "", 1).isdecimal()
+        return float(stated) if is_number else None
 
     @property
     def noisy_sets(self) -> bool:
+        """Whether the sets were calibrated on noisy labels, with a correction for the noise that the user stated."""
         return getattr(self.predictor, "calibration", "") == "noisy"
 
     @property
@@ -118,32 +138,34 @@ class Run:
 
     @cached_property
     def name(self) -> str | None:
-        """What labels.csv and the summary share, to show that they belong together. Runs with equal results do too."""
+        """A hash of the audit's results. labels.csv and the summary both hold it, to show that they belong together."""
         if not self.audit:
             return None
         results = (self.audit.flagged, self.audit.checked, self.audit.p_wrong)
-        return "run-" + hashlib.sha256(b"".join(part.tobytes() for part in results)).hexdigest()[:8]
-
-    @property
-    def corrected(self) -> int:
-        return int(self.inputs.corrections.answered.sum())
+        digest = hashlib.sha256(b"".join(part.tobytes() for part in results))
+        return "run-" + digest.hexdigest()[:8]
 
     def labels(self) -> Iterator[pd.DataFrame]:
         """The rows of labels.csv, in pieces."""
         assert self.audit is not None
-        ranked, names = self.audit.to_frame(), self.data.row_names
-        prints = self.data.fingerprints
+        ranked = self.audit.to_frame()
+        row_names = self.data.row_names
+        fingerprints = self.data.fingerprints
         for span in row_blocks(len(ranked), 16):
-            piece = ranked.iloc[span]
-            piece = piece.assign(
-                row=names[piece.index],
-                **{name: piece[name].astype(float).round(6) for name in ("p_wrong", "p_suggested") if name in piece},
-                checked=self.audit.checked[piece.index],
-                **({} if self.sheet_lines is None else {SHEET_LINE: self.sheet_lines[piece.index]}),
-                **{FROM_RUN: self.name},
-            )
-            shown = with_context(piece, self.data.context, taken=[KEY_COLUMN])
-            yield shown.assign(**{KEY_COLUMN: prints.keys(piece.index.to_numpy())}) if prints.needed else shown
+            piece = ranked.iloc[span].copy()
+            rows = piece.index.to_numpy()
+            piece["row"] = row_names[rows]
+            for column in ("p_wrong", "p_suggested"):
+                if column in piece:
+                    piece[column] = piece[column].astype(float).round(6)
+            piece["checked"] = self.audit.checked[rows]
+            if self.sheet_lines is not None:
+                piece[SHEET_LINE] = self.sheet_lines[rows]
+            piece[FROM_RUN] = self.name
+            piece = with_context(piece, self.data.context, taken=[KEY_COLUMN])
+            if fingerprints.needed:
+                piece[KEY_COLUMN] = fingerprints.keys(rows)
+            yield piece
 
     def summary(self) -> dict[str, Any]:
         data = self.data
@@ -155,7 +177,7 @@ class Run:
             "data": {
                 "path": str(data.table.path),
                 "rows": len(data),
-                "digest": self.model and self.inputs.digest,
+                "digest": self.inputs.digest if self.model else None,
                 "label": data.label,
                 "id": data.id_column,
                 "group": data.group_columns,
@@ -171,9 +193,9 @@ class Run:
                 "corrected": self.corrected,
                 "wrong_share": self.wrong_share,
             },
-            "audit": self.audit and _audit_summary(self.audit),
-            "model": self.model and _model_summary(self.model),
-            "sets": self.predictor and _sets_summary(self.predictor, self.preview),
+            "audit": _audit_summary(self.audit) if self.audit else None,
+            "model": _model_summary(self.model) if self.model else None,
+            "sets": _sets_summary(self.predictor, self.preview) if self.predictor else None,
             "notes": self.notes,
         }
 
@@ -205,8 +227,8 @@ def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str,
         "calibration_rows": predictor.n_calibration,
         "effective_groups": predictor.effective_groups,
         "coverage_range": predictor.coverage_range(),
-        "mean_size": preview and metrics.mean_size(preview.sets),
-        "single_share": preview and metrics.single_share(preview.sets),
+        "mean_size": metrics.mean_size(preview.sets) if preview else None,
+        "single_share": metrics.single_share(preview.sets) if preview else None,
         "guarantee": encode(predictor.guarantee, tagged=False),
         "acceptance": encode(predictor.acceptance, tagged=False),
     }
