@@ -9,13 +9,11 @@ from surelabel.core.writing import staged
 from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY
 from surelabel.report.page import render
 from surelabel.report.run import Run
-from surelabel.report.voting import annotators_frame, more_votes_frame
 from surelabel.tables.spreadsheet import write_csv
 
 
 def write_run(run: Run, out: Path) -> None:
-    voted = run.audit if run.data.votes is not None else None
-    for name, made in ((LABELS, run.audit), (ANNOTATORS, voted), (MODEL, run.predictor)):
+    for name, made in ((LABELS, run.audit), (ANNOTATORS, run.voting), (MODEL, run.predictor)):
         if not made and (out / name).exists():
             warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     summary = json.dumps(run.summary(), indent=1, ensure_ascii=False, allow_nan=False)
@@ -25,8 +23,8 @@ def write_run(run: Run, out: Path) -> None:
         (scratch / REPORT).write_text(report, encoding="utf-8", errors="replace")
         if run.audit:
             write_csv(scratch / LABELS, run.labels())
-        if voted:
-            write_csv(scratch / ANNOTATORS, [annotators_frame(voted)])
-            write_csv(scratch / MORE_VOTES, [more_votes_frame(voted, run.data)])
+        if run.voting:
+            write_csv(scratch / ANNOTATORS, [run.voting.annotators])
+            write_csv(scratch / MORE_VOTES, [run.voting.more_votes])
         if saved := run.model or run.predictor:
             saved.save(scratch / MODEL)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.report import accepting, plots, shown_rows, voting
+from surelabel.report import accepting, plots, shown_rows
 from surelabel.report.findings import findings, least_covered, method_words
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
@@ -30,7 +30,7 @@ def render(run: Run, out: Path) -> str:
         findings=findings(run),
         steps=next_steps(run, out),
         audit=run.audit and run.unchecked and _audit_section(run, run.audit),
-        voting=run.audit and run.data.votes is not None and voting.section(run.audit, run.data),
+        voting=run.voting.section() if run.voting else None,
         sets=run.preview and _sets_section(run, run.preview),
         accepting=run.predictor and _accepting_section(run, run.predictor),
         weights=training and training.weight_curves is not None and _drawn(plots.weight_curve, training),

@@ -22,6 +22,7 @@ from surelabel.jobs.check_reading import FROM_RUN, SHEET_LINE
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import SUMMARY_VERSION
 from surelabel.report.commands import Commands
+from surelabel.report.voting import Voting
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.display import sheet_lines
 from surelabel.tables.fingerprints import KEY_COLUMN
@@ -131,6 +132,12 @@ class Run:
     @property
     def commands(self) -> Commands:
         return Commands.of(self.inputs.source, self.typed)
+
+    @cached_property
+    def voting(self) -> Voting | None:
+        if not self.audit or self.data.votes is None:
+            return None
+        return Voting.of(self.audit, self.data)
 
     @cached_property
     def sheet_lines(self) -> np.ndarray | None:

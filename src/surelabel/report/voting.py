@@ -1,5 +1,6 @@
 """The annotators in a run's report and files."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -9,35 +10,61 @@ from surelabel.tables.dataset import Dataset
 from surelabel.tables.spreadsheet import with_context
 
 MOST_ITEMS = 5000
-WORTH_A_VOTE = 0.005  # the least gain in the chance of a right consensus
-BEST, WORST = 10, 20  # annotators in the report, if there are more
+LEAST_GAIN = 0.005  # in the chance of a right consensus, for an item to be worth another vote
+BEST_SHOWN = 10  # of many annotators, the report shows only the best and the worst
+WORST_SHOWN = 20
 
 
-def annotators_frame(audit: Audit) -> pd.DataFrame:
-    """Best first, and the unranked last."""
-    assert audit.annotators is not None
-    table = audit.annotators.sort_values(["rank", "votes"], ascending=[True, False], kind="stable").reset_index()
-    words = ["; ".join(f"{true} as {given} ({count:,})" for true, given, count in top) for top in table["confusions"]]
-    return table.assign(confusions=words, rank=table["rank"].astype(object).where(table["rank"].notna(), None)).round(4)
+@dataclass(frozen=True)
+class Voting:
+    """The two tables of a run on votes.
+
+    Attributes:
+        annotators: the rows of annotators.csv. The best come first, and the unranked last.
+        more_votes: the rows of more_votes.csv. They show no label, because the next annotator will see them.
+    """
+
+    annotators: pd.DataFrame
+    more_votes: pd.DataFrame
+
+    @classmethod
+    def of(cls, audit: Audit, data: Dataset) -> "Voting":
+        return cls(_annotators_frame(audit), _more_votes_frame(audit, data))
+
+    def section(self) -> dict[str, Any]:
+        """What the report's section on votes shows."""
+        everyone = self.annotators
+        ranked = everyone[everyone["rank"].notna()]
+        if len(everyone) <= BEST_SHOWN + WORST_SHOWN:
+            shown = everyone
+        elif len(ranked):
+            shown = pd.concat([ranked[:BEST_SHOWN], ranked[BEST_SHOWN:][-WORST_SHOWN:]])
+        else:
+            shown = everyone[:BEST_SHOWN]
+        return {
+            "annotators": shown.to_dict("records"),
+            "count": len(everyone),
+            "unranked": len(everyone) - len(ranked),
+            "measured": int((everyone["rests_on"] == "checks").sum()),
+            "items": len(self.more_votes),
+            "gain": self.more_votes["gain"].sum(),
+        }
 
 
-def more_votes_frame(audit: Audit, data: Dataset) -> pd.DataFrame:
-    """It shows no label, as it is for the next annotator."""
-    items = audit.more_votes(MOST_ITEMS).query(f"gain >= {WORTH_A_VOTE}")
+def _annotators_frame(audit: Audit) -> pd.DataFrame:
+    table = audit.annotators
+    assert table is not None
+    table = table.sort_values(["rank", "votes"], ascending=[True, False], kind="stable").reset_index()
+    table["confusions"] = [_in_words(confusions) for confusions in table["confusions"]]
+    table["rank"] = table["rank"].astype(object).where(table["rank"].notna(), None)
+    return table.round(4)
+
+
+def _in_words(confusions: list[tuple[Any, Any, int]]) -> str:
+    return "; ".join(f"{true} as {given} ({count:,})" for true, given, count in confusions)
+
+
+def _more_votes_frame(audit: Audit, data: Dataset) -> pd.DataFrame:
+    items = audit.more_votes(MOST_ITEMS).query(f"gain >= {LEAST_GAIN}")
     items = items.assign(row=data.row_names[items.index], gain=items["gain"].astype(float).round(3))
     return with_context(items, data.context)
-
-
-def section(audit: Audit, data: Dataset) -> dict[str, Any]:
-    table, items = annotators_frame(audit), more_votes_frame(audit, data)
-    ranked, shown = table[table["rank"].notna()], table
-    if len(table) > BEST + WORST:
-        shown = pd.concat([ranked[:BEST], ranked[BEST:][-WORST:]]) if len(ranked) else table[:BEST]
-    return {
-        "annotators": shown.to_dict("records"),
-        "count": len(table),
-        "unranked": len(table) - len(ranked),
-        "measured": int((table["rests_on"] == "checks").sum()),
-        "items": len(items),
-        "gain": items["gain"].sum(),
-    }
