@@ -18,7 +18,7 @@ from surelabel.cli.running import fitted
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal import metrics
 from surelabel.core import noise
-from surelabel.core.errors import InputError
+from surelabel.core.errors import CoarseImagesWarning, InputError
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.folder import JOURNAL
 from surelabel.jobs.inputs import Inputs
@@ -46,7 +46,7 @@ def run(out: Path, seed: int) -> None:
         f"and revealed the true label of {VERIFIED_ROWS} random rows, as if you had checked them. Training..."
     )
     with noting() as notes:
-        warnings.filterwarnings("ignore", "Without an encoder")  # these images have only 64 pixels
+        warnings.simplefilter("ignore", CoarseImagesWarning)  # these images have only 64 pixels
         options: dict[str, Any] = {"sets": SetFlags(ALPHA), "notes": notes, "random_state": seed}
         runs = {method: fitted(inputs, method=method, audit=method == "conf_mwn", **options) for method in METHODS}
         write_run(replace(runs["conf_mwn"], typed={"alpha": ALPHA, "method": "conf_mwn", "seed": seed}), out)
@@ -71,7 +71,7 @@ def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
     if (out / JOURNAL).exists():  # an earlier demo's
         shutil.rmtree(out)
     with noting() as notes:
-        warnings.filterwarnings("ignore", "Without an encoder")
+        warnings.simplefilter("ignore", CoarseImagesWarning)
         goal = {"target": TARGET, "relabel": True}
         result = answered(replace(source, verified=None), out, goal, {"seed": seed}, true, notes).result
     say()

@@ -1,4 +1,4 @@
-"""The package's error and warning, and the argument checks that raise them."""
+"""The package's error and warnings, and the argument checks that raise them."""
 
 import warnings
 from collections.abc import Collection, Iterable
@@ -15,8 +15,12 @@ class SurelabelWarning(UserWarning):
     """Something in the input that weakens a result without making it impossible."""
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, SurelabelWarning, stacklevel=3)
+class CoarseImagesWarning(SurelabelWarning):
+    """Images are read as a few pixels, because no encoder was named."""
+
+
+def warn(message: str, category: type[SurelabelWarning] = SurelabelWarning) -> None:
+    warnings.warn(message, category, stacklevel=3)
 
 
 def quoted(values: Iterable[object], *, most: int = 8) -> str:

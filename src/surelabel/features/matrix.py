@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.errors import CoarseImagesWarning, InputError, quoted, warn
 from surelabel.core.schema import Stored
 from surelabel.features.columns import LENGTH, Categories, Numbers, Text, Wide
 from surelabel.features.embedding import embed
@@ -207,7 +207,10 @@ def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
             raise InputError(f"The encoder {encoder.name!r} takes {encoder.takes}s, but {fault}.")
         found[encoder.takes] = encoder
     if "image" in kinds - set(found):
-        warn("Without an encoder, images are read as a few coarse pixels. `--encoder auto` does far better on photos.")
+        warn(
+            "Without an encoder, images are read as a few coarse pixels. `--encoder auto` does far better on photos.",
+            CoarseImagesWarning,
+        )
     return found
 
 
