@@ -18,6 +18,7 @@ from surelabel.core.labels import MISSING, Column
 from surelabel.core.schema import encode
 from surelabel.jobs.inputs import Inputs
 from surelabel.report.commands import Commands, unused
+from surelabel.report.findings import covers_each_class
 
 NOISY = 0.01  # of the training labels: with more wrong, the test labels are suspect too
 SHAPED = "A model has dropped or relabelled rows of this table, so it flatters models. Test on the table as it was."
@@ -206,7 +207,7 @@ class Evaluation:
             lines.append(f"Coverage by the table's labels is below {promised} because some of those labels are wrong.")
         if value < claim.bound:
             lines.append(f"The coverage here is below {promised}. {self._why_below(high, claim.bound, stray)}")
-        elif self.given["coverage_by_class"] and "within each class" not in claim.statement:
+        elif self.given["coverage_by_class"] and not covers_each_class(self.predictor):
             lines.append("It is an average over all classes; --by-class promises it for each.")
         return lines
 

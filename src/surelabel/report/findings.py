@@ -77,6 +77,11 @@ def method_words(name: str) -> str:
     return f"{METHOD_WORDS.get(name, 'your own method')} (--method {name})"
 
 
+def covers_each_class(predictor: SetPredictor) -> bool:
+    """Whether the sets were calibrated for each class, and not only for rows on average."""
+    return getattr(predictor, "calibration", "") == "by_class" or getattr(predictor, "by_class", False)
+
+
 def least_covered(run: Run) -> pd.DataFrame | None:
     """Each class's coverage in the preview. The classes whose coverage is most clearly low come first."""
     if not run.preview or run.noisy_sets:  # such sets aren't meant to hold the given labels
@@ -208,7 +213,7 @@ def _surety_of_sets(run: Run, predictor: SetPredictor) -> str:
 
 def _remarks_on_classes(run: Run, predictor: SetPredictor) -> list[str]:
     """A warning that single classes may be covered less often, unless each class has its own promise."""
-    if getattr(predictor, "calibration", "") == "by_class" or getattr(predictor, "by_class", False):
+    if covers_each_class(predictor):
         return []
     remarks = ["That rate is an average over all classes, and some may fare far worse."]
     table = least_covered(run)
