@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.labels import MISSING, Column
@@ -57,18 +57,30 @@ def clean(
         >>> result.certificate["most_wrong"]
         50
     """
-    options = {name: value for name, value in locals().items() if name not in ("ask", "second_look")}
     if not callable(ask):
         raise InputError("ask must be a function that takes an array of row positions and returns their true labels.")
     if second_look is not None:
         check_share("second_look", second_look)
-    job = Cleaning(**options)
+    job = Cleaning(
+        labels,
+        target=target,
+        confidence=confidence,
+        X=X,
+        probs=probs,
+        evidence=evidence,
+        relabel=relabel,
+        verified=verified,
+        corrections=corrections,
+        ids=ids,
+        groups=groups,
+        encoder=encoder,
+        estimator=estimator,
+        learner=learner,
+        classes=classes,
+        seed=seed,
+    )
     try:
-        forecast_due = True
-        while len(rows := job.next_rows(BATCH)) and _asked(job, ask, rows):
-            if forecast_due and (warning := job.forecast(options=False).warning):
-                warn(warning)
-            forecast_due = False
+        _ask_until_done(job, ask)
         if second_look and job.done:
             _asked(job, ask, job.second_rows(second_look), second_look=True)
         return job.result()
@@ -81,11 +93,23 @@ def clean(
         raise
 
 
+def _ask_until_done(job: Cleaning, ask: Callable[[np.ndarray], Any]) -> None:
+    """It stops early if ``ask`` leaves a row without an answer."""
+    is_first = True
+    while len(rows := job.next_rows(BATCH)):
+        if not _asked(job, ask, rows):
+            return
+        if is_first and (warning := job.forecast(options=False).warning):
+            warn(warning)
+        is_first = False
+
+
 def _asked(job: Cleaning, ask: Callable[[np.ndarray], Any], rows: np.ndarray, *, second_look: bool = False) -> bool:
     """Whether every row got an answer."""
-    start, answers = time.monotonic(), ask(rows.copy())
+    start = time.monotonic()
+    answers = ask(rows.copy())
     if answers is None:
         return False
     column = Column.of(answers, "What ask returned", length=len(rows))
-    job.answer(rows, answers, seconds=time.monotonic() - start, second_look=second_look)
+    keep_answers(job.history, rows, answers, seconds=time.monotonic() - start, second_look=second_look)
     return bool((column.index != MISSING).all())

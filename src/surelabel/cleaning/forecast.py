@@ -1,6 +1,7 @@
 """How many more checks a job will need."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,7 @@ class Forecast:
             return ""
         return (
             f"Nearly every row would need checking: about {self.checks:,} of {self.rows:,}. A looser target, "
-            "relabelling, "
-            "or better features or evidence would save work."
+            "relabelling, or better features or evidence would save work."
         )
 
     @property
@@ -53,52 +53,68 @@ class Forecast:
     @property
     def lines(self) -> list[str]:
         """The options in words."""
-        return [
-            f"At most {percent(row.target)} wrong{', with relabelling' * row.relabel}: about "
-            f"{row.checks - self.made:,} "
-            f"more ({row.low - self.made:,} to {row.high - self.made:,})"
-            + (f", {duration(row.hours)}" if self.hours else "")
-            for row in self.options.itertuples()
-            if len(self.options) > 1
-        ]
+        if len(self.options) <= 1:
+            return []
+        return [self._line(option) for option in self.options.itertuples()]
+
+    def _line(self, option: Any) -> str:
+        line = f"At most {percent(option.target)} wrong"
+        if option.relabel:
+            line += ", with relabelling"
+        left, low, high = (count - self.made for count in (option.checks, option.low, option.high))
+        line += f": about {left:,} more ({low:,} to {high:,})"
+        if self.hours:
+            line += f", {duration(option.hours)}"
+        return line
 
     def __repr__(self) -> str:
         return "\n".join([self.headline, *self.lines])
 
 
 def duration(hours: float) -> str:
-    return f"{hours:.1f} hours" if hours >= 1.5 else f"{round(60 * hours)} minutes" if hours > 0.025 else "a minute"
+    if hours >= 1.5:
+        return f"{hours:.1f} hours"
+    if hours > 0.025:
+        return f"{round(60 * hours)} minutes"
+    return "a minute"
 
 
 def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> tuple[np.ndarray, Outcomes]:
     """The chances of the catches to come, and what walking the open rows with them may cost."""
-    relabel, walk = goal.relabel, progress.walk
-    risks = opinion.risks[int(relabel)]
-    curve = RiskCurve.of(risks[opinion.safest_first(progress.open, relabel)])
+    risks = opinion.risks[int(goal.relabel)]
+    curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)])
+    walk = progress.walk
     if not walk:
         chances = plan(curve, allowed_wrong(goal.target, len(progress.given)), progress.next_delta)
         return chances, simulate(chances, curve, doubt=doubt)
-    caught, expected = len(walk.catches(progress.answers)), risks[walk.rows[progress.checked[walk.rows]]].sum()
-    return walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, float(expected))
+    caught = len(progress.catches)
+    expected = float(risks[walk.rows[progress.checked[walk.rows]]].sum())
+    return walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, expected)
 
 
 def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True) -> Forecast:
-    own, walk, n_rows, made = progress.goal, progress.walk, len(progress.given), int(progress.checked.sum())
-    certain = (
-        made + len(progress.listed) + (len(walk.due(progress.answers, walk.catches(progress.answers))) if walk else 0)
-    )
-    targets = [target for target in (2 * own.target, own.target, own.target / 2) if 1 <= target * n_rows < n_rows]
-    others = [replace(own, target=target, relabel=relabel) for relabel in (False, True) for target in targets]
-    pace, found = progress.seconds / progress.timed / 3600 if progress.timed else None, {}
-    for goal in others if with_options and not walk and own in others else [own]:
-        low, checks, high = (
-            certain + np.quantile(outlook(progress, opinion, goal, EARLY_DOUBT)[1].checks, [0.1, 0.5, 0.9])
-        ).round()
-        found[goal] = {
-            "checks": int(checks),
-            "low": int(low),
-            "high": int(high),
-            "hours": pace and pace * (checks - made),
-        }
-    options = pd.DataFrame({"target": goal.target, "relabel": goal.relabel} | row for goal, row in found.items())
-    return Forecast(**found[own], made=made, rows=n_rows, options=options)  # type: ignore[arg-type]
+    goals = _goals_near(progress) if with_options else [progress.goal]
+    costs = {goal: _cost(progress, opinion, goal) for goal in goals}
+    options = pd.DataFrame({"target": goal.target, "relabel": goal.relabel} | cost for goal, cost in costs.items())
+    return Forecast(**costs[progress.goal], made=int(progress.checked.sum()), rows=len(progress.given), options=options)
+
+
+def _goals_near(progress: Progress) -> list[Goal]:
+    """The job's own goal, and until the walk fixes it, others that the user may prefer."""
+    goal = progress.goal
+    n_rows = len(progress.given)
+    targets = [target for target in (2 * goal.target, goal.target, goal.target / 2) if 1 <= target * n_rows < n_rows]
+    if progress.walk or goal.target not in targets:
+        return [goal]
+    return [replace(goal, target=target, relabel=relabel) for relabel in (False, True) for target in targets]
+
+
+def _cost(progress: Progress, opinion: Opinion, goal: Goal) -> dict[str, Any]:
+    made = int(progress.checked.sum())
+    certain = made + len(progress.listed) + len(progress.due_in_walk)
+    outcomes = outlook(progress, opinion, goal, EARLY_DOUBT)[1]
+    low, checks, high = (certain + np.quantile(outcomes.checks, [0.1, 0.5, 0.9])).round()
+    hours = None
+    if progress.timed:
+        hours = progress.seconds / progress.timed / 3600 * (checks - made)
+    return {"checks": int(checks), "low": int(low), "high": int(high), "hours": hours}

@@ -1,7 +1,6 @@
 """``Cleaning``: which rows to check next, and when to stop."""
 
 import copy
-import hashlib
 import math
 import os
 from collections.abc import Callable
@@ -13,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.forecast import Forecast, forecast, outlook
-from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress
+from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
 from surelabel.cleaning.result import Cleaned, result_of
-from surelabel.cleaning.risk import Opinion, RiskModel
-from surelabel.cleaning.setting_up import coded_answers, coded_labels, first_events, risk_model
+from surelabel.cleaning.risk import Opinion, Ranker
+from surelabel.cleaning.setting_up import Start, coded_answers, coded_labels, risk_model
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_count, check_share
 from surelabel.core.guarantee import percent
@@ -27,7 +26,8 @@ from surelabel.core.schema import Stored
 
 LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
 SURE = 0.1  # a suspect is checked ahead of the walk if its chance of being walked past is below this
-LEAST_ROUND, FIRST_ROUND = 20, 100
+LEAST_ROUND = 20
+FIRST_ROUND = 100
 ROUND_SHARE = 0.08  # of the checks so far: a smaller round isn't worth a refit
 MILESTONES = (0.5, 0.8)  # of the catches, at which the model learns from the walk
 
@@ -52,7 +52,7 @@ class Cleaning(Stored):
     """
 
     background = False
-    _model: RiskModel | None = None
+    _model: Ranker | None = None
     _opinion: Opinion | None = None
     _pending: "Future[Opinion] | None" = None
     _decided = -1  # the stage of the last opinion that was acted on
@@ -82,7 +82,7 @@ class Cleaning(Stored):
         table = None if probs is None else Probs.of(probs)
         classes, given = coded_labels(labels, table, classes)
         goal = Goal(target, confidence, relabel).checked(len(given))
-        self.history = first_events(classes, given, goal, verified, corrections, ids, groups, seed)
+        self.history = Start(classes, given, goal, ids, groups, seed).history(verified, corrections)
         self._model = risk_model(
             classes,
             given,
@@ -111,7 +111,7 @@ class Cleaning(Stored):
     @property
     def done(self) -> bool:
         """Whether the table has earned its certificate."""
-        return not len(self.next_rows(1)) if self.walking else bool(self._progress.checked.all())
+        return self._progress.done
 
     @property
     def target(self) -> float:
@@ -125,37 +125,39 @@ class Cleaning(Stored):
     def aim(self, *, restart: bool = False, **goal: Any) -> None:
         """Change ``target``, ``confidence`` or ``relabel``. Once the walk has begun, that takes a ``restart``: the
         answers stay, but a new walk begins, and the certificate's confidence pays for both."""
-        old = self._progress.goal
-        new = replace(old, **goal).checked(len(self._progress.given))
-        spent = sum(self._progress.spent)
+        progress = self._progress
+        old = progress.goal
+        new = replace(old, **goal).checked(len(progress.given))
+        if new == old:
+            return
+        spent = sum(progress.spent)
         if spent and new.confidence > old.confidence:
             raise InputError(
                 f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now."
             )
-        if new != old and self.walking and not restart:
-            left = 1 - spent - (1 - new.confidence) * LATER_WALK ** len(self._progress.spent)
+        if self.walking and not restart:
+            left = 1 - spent - (1 - new.confidence) * LATER_WALK ** len(progress.spent)
             raise InputError(
                 f"The walk has begun, so its goal is fixed: target {old.target:g}, "
                 f"{'with' if old.relabel else 'without'} relabelling. To change it, pass --restart (restart=True in "
                 f"aim). Every answer is kept, but a new walk begins, and the confidence becomes {percent(left)}."
             )
-        if new != old:
-            self.history.record("aim", **vars(new))
+        self.history.record("aim", **vars(new))
 
     def next_rows(self, n: int = 100, *, besides: Any = ()) -> np.ndarray:
         """The positions of up to ``n`` rows to check. They come again until they are answered, unless they are among
         those ``besides``. No rows mean that only those are left."""
         check_count("The number of rows", n)
-        progress, besides = self._progress, np.asarray(besides, np.intp)
-        rows = self._without(np.fromiter(progress.listed, np.intp), besides)
-        if len(rows) >= n or len(rows) > LEFT_OVER * progress.round_size:
+        besides = np.asarray(besides, np.intp)
+        rows = self._listed(besides)
+        if len(rows) >= n or len(rows) > LEFT_OVER * self._progress.round_size:
             return rows[:n]
-        if progress.open.any():
+        if self._progress.open.any():
             self._plan_ahead(n - len(rows))
-        rows = self._without(np.fromiter(progress.listed, np.intp), besides)
-        return np.append(rows, self._walk_on(n - len(rows), besides) if self.walking and len(rows) < n else rows[:0])[
-            :n
-        ]
+            rows = self._listed(besides)
+        if self.walking and len(rows) < n:
+            rows = np.append(rows, self._walk_on(n - len(rows), besides))
+        return rows[:n]
 
     def answer(
         self, rows: Any, answers: Any, *, seconds: float | None = None, by: str = "", second_look: bool = False
@@ -168,21 +170,15 @@ class Cleaning(Stored):
             by: who gave them.
             second_look: they are for the rows of ``second_rows``, and are only compared with the first answers.
         """
-        rows = self._positions(rows)
-        codes, problem = coded_answers(answers, self.classes, len(rows))
-        usable = (codes != MISSING) & (codes != UNKNOWN)
-        if second_look and not self._progress.checked[rows].all():
-            raise InputError("A second look is for rows that have an answer.")
-        if usable.any() and second_look:
-            self.history.record("answer_again", rows=rows[usable], codes=codes[usable])
-        elif usable.any():
-            self.history.record("answer", rows=rows[usable], codes=codes[usable], seconds=seconds, by=by)
-        if problem:
-            raise InputError(f"{problem} The other answers were kept.")
+        keep_answers(self.history, self._positions(rows), answers, seconds=seconds, by=by, second_look=second_look)
+        self._walk_to_next_check()
 
     def resume(self, history: History) -> None:
         """Go on from another history of the same labels."""
-        self.history, self._opinion, self._pending, self._decided = history, None, None, -1
+        self.history = history
+        self._opinion = None
+        self._pending = None
+        self._decided = -1
 
     def withdraw(self, rows: Any, *, second_look: bool = False) -> None:
         """Take back these rows' answers."""
@@ -194,8 +190,9 @@ class Cleaning(Stored):
         check_share("The share of second looks", share)
         progress = self._progress
         rows = np.flatnonzero(progress.checked)
-        rows = rows[np.argsort(uniforms(rows, progress.seed, "second look"))][: math.ceil(share * len(rows))]
-        return self._without(rows, np.fromiter(progress.second, np.intp))
+        shuffled = rows[np.argsort(uniforms(rows, progress.seed, "second look"))]
+        chosen = shuffled[: math.ceil(share * len(rows))]
+        return _without(chosen, np.fromiter(progress.second, np.intp))
 
     def forecast(self, *, options: bool = True) -> Forecast:
         """The checks that the job is likely to take; with ``options``, for other goals too."""
@@ -209,12 +206,16 @@ class Cleaning(Stored):
     @property
     def informed(self) -> bool:
         """Whether the model has learned from the first answers. Until then a forecast is a wild guess."""
-        return self._current_opinion().stage > 0
+        if self._opinion and self._opinion.stage > 0:
+            return True
+        if self.background and self._opinion:
+            return bool(self._pending and self._pending.done())
+        return self._round_is_over()
 
     def result(self) -> Cleaned:
         """The table so far. It has a certificate once the job is done."""
-        done = self.done
-        return result_of(self._progress, self._current_opinion(), done=done)
+        self._walk_to_next_check()
+        return result_of(self._progress, self._current_opinion())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``Cleaning.load`` and ``surelabel.load`` read. It holds no features."""
@@ -233,68 +234,88 @@ class Cleaning(Stored):
         return job
 
     def _positions(self, rows: Any) -> np.ndarray:
-        rows, n_rows = np.asarray(rows, None if np.size(rows) else np.intp), len(self._progress.given)
+        rows = np.asarray(rows, None if np.size(rows) else np.intp)
+        n_rows = len(self._progress.given)
         if rows.ndim != 1 or rows.dtype.kind not in "iu" or ((rows < 0) | (rows >= n_rows)).any():
             raise InputError(f"rows must be a list of positions from 0 to {n_rows - 1:,}.")
         return rows.astype(np.intp)
 
-    @staticmethod
-    def _without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return rows[~np.isin(rows, others)]
+    def _listed(self, besides: np.ndarray) -> np.ndarray:
+        return _without(np.fromiter(self._progress.listed, np.intp), besides)
+
+    def _walk_to_next_check(self) -> None:
+        """If the coins that are left pick no row, the job is done once they are read."""
+        progress = self._progress
+        if self.walking and not progress.listed and not len(progress.due_in_walk):
+            self.next_rows(1)
 
     def _stage(self) -> int:
         """It rises whenever enough has been answered for a refit."""
-        progress, walk = self._progress, self._progress.walk
-        caught = len(walk.catches(progress.answers)) / max(1, len(walk.chances)) if walk else 0
+        progress = self._progress
+        if not progress.walk:
+            return progress.rounds
+        caught = len(progress.catches) / max(1, len(progress.walk.chances))
         return progress.rounds + sum(caught >= share for share in MILESTONES)
 
-    def _current_opinion(self) -> Opinion:
+    def _round_is_over(self) -> bool:
         progress = self._progress
-        if len(progress.listed) <= LEFT_OVER * progress.round_size and progress.open.any():
+        return len(progress.listed) <= LEFT_OVER * progress.round_size and bool(progress.open.any())
+
+    def _current_opinion(self) -> Opinion:
+        if self._round_is_over():
             self._learn()
+        self._take_refit()
         if self._opinion is None:
             assert self._model is not None
-            self._opinion = self._model.opinion(progress.taught, -1)
+            self._opinion = self._model.opinion(self._progress.taught, -1)
         return self._opinion
+
+    def _take_refit(self) -> None:
+        finished = self._pending
+        if finished and finished.done():
+            self._pending = None
+            self._opinion = finished.result()
 
     def _learn(self) -> bool:
         """Whether the opinion is now up to date."""
-        stage, opinion = self._stage(), self._opinion
-        if self._pending and self._pending.done():
-            pending, self._pending = self._pending, None
-            self._opinion = opinion = pending.result()
-        if opinion and opinion.stage == stage:
+        stage = self._stage()
+        self._take_refit()
+        if self._opinion and self._opinion.stage == stage:
             return True
         if self._model is None:
-            assert opinion is not None
-            self._opinion = replace(opinion, stage=stage)
-        elif not (self.background and opinion):
-            self._opinion = self._model.opinion(self._progress.taught, stage)
-        else:
-            self._pending = self._pending or ThreadPoolExecutor(1).submit(
-                self._model.opinion, self._progress.taught, stage
-            )
+            assert self._opinion is not None
+            self._opinion = replace(self._opinion, stage=stage)
+            return True
+        if self.background and self._opinion:
+            if not self._pending:
+                self._pending = ThreadPoolExecutor(1).submit(self._model.opinion, self._progress.taught, stage)
             return False
+        self._opinion = self._model.opinion(self._progress.taught, stage)
         return True
 
     def _plan_ahead(self, wanted: int) -> None:
-        """List the suspects that the walk would surely not pass, as they teach for nothing. With too few, walk."""
-        progress, walk = self._progress, self._progress.walk
-        if walk and len(walk.catches(progress.answers)) == len(walk.chances):
+        """List the suspects that the walk would surely not pass: they will be checked anyway, so ask now and learn
+        from them. If there are too few, begin the walk."""
+        progress = self._progress
+        if self.walking and not progress.tossing:
             return
-        fresh, opinion = self._learn(), self._opinion
+        up_to_date = self._learn()
+        opinion = self._opinion
         assert opinion is not None
-        if walk and (not fresh or self._decided == opinion.stage):
+        if self.walking and (not up_to_date or self._decided == opinion.stage):
             return
         suspects = opinion.safest_first(progress.open, progress.goal.relabel)[::-1]
-        if not fresh:
-            return self.history.record("enlist", rows=suspects[:wanted].copy(), new_round=False)
+        if not up_to_date:
+            self.history.record("enlist", rows=suspects[:wanted].copy(), new_round=False)
+            return
         chances, outcomes = outlook(progress, opinion, progress.goal)
-        sure, made = int(np.quantile(outcomes.tail, SURE)), int(progress.checked.sum())
+        sure = int(np.quantile(outcomes.tail, SURE))
+        made = int(progress.checked.sum())
         if sure >= max(LEAST_ROUND, ROUND_SHARE * made):
-            size = max(min(sure * 2 // 3, max(FIRST_ROUND, made)), min(sure, wanted), LEAST_ROUND)
+            usual_size = min(sure * 2 // 3, max(FIRST_ROUND, made))
+            size = max(usual_size, min(sure, wanted), LEAST_ROUND)
             self.history.record("enlist", rows=suspects[:size].copy(), new_round=True)
-        elif not walk:
+        elif not self.walking:
             self.history.record("begin_walk", chances=chances, key=self._coin_key(), delta=progress.next_delta)
         self._decided = opinion.stage
 
@@ -302,23 +323,51 @@ class Cleaning(Stored):
         """With the seed alone, cleaning a cleaned table would pick the very rows that are already right."""
         progress = self._progress
         seen = np.where(progress.teaches | ~progress.checked, progress.answers, UNKNOWN)
-        digest = hashlib.sha256(
-            f"{progress.seed} {len(progress.spent)}".encode() + progress.given.tobytes() + seen.tobytes()
-        )
-        return int.from_bytes(digest.digest()[:6])
+        return coin_key(progress.seed, len(progress.spent), progress.given.tobytes() + seen.tobytes())
 
     def _walk_on(self, n: int, besides: np.ndarray) -> np.ndarray:
         """The walk's due rows. Coins are read only as far as ``n`` of them need."""
-        progress, walk = self._progress, self._progress.walk
-        assert walk is not None
-        catches = walk.catches(progress.answers)
-        rows = self._without(walk.due(progress.answers, catches), besides)
-        if len(rows) >= n or not (among := progress.open).any():
+        progress = self._progress
+        assert progress.walk is not None
+        rows = _without(progress.due_in_walk, besides)
+        if len(rows) >= n or not progress.open.any():
             return rows
-        opinion, relabel = self._opinion or self._current_opinion(), progress.goal.relabel
-        ahead = opinion.safest_first(among, relabel)
-        if len(catches) == len(walk.chances):
-            return np.append(self._without(ahead[::-1][: n + len(besides)], besides), rows)
-        ahead = ahead[: walk.reach(ahead, len(catches), n - len(rows))].copy()
-        self.history.record("read_coins", rows=ahead, proposals=opinion.proposals[int(relabel), ahead])
-        return self._without(walk.due(progress.answers, catches), besides)
+        opinion = self._opinion or self._current_opinion()
+        ahead = opinion.safest_first(progress.open, progress.goal.relabel)
+        if not progress.tossing:
+            riskiest = ahead[::-1][: n + len(besides)]
+            return np.append(_without(riskiest, besides), rows)
+        reach = progress.walk.reach(ahead, len(progress.catches), n - len(rows))
+        ahead = ahead[:reach].copy()
+        self.history.record("read_coins", rows=ahead, proposals=opinion.proposals[int(progress.goal.relabel), ahead])
+        return _without(progress.due_in_walk, besides)
+
+
+def _without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return rows[~np.isin(rows, others)]
+
+
+def keep_answers(
+    history: History, rows: np.ndarray, answers: Any, *, seconds: float | None, by: str = "", second_look: bool = False
+) -> None:
+    """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once."""
+    progress = history.progress
+    codes, problem = coded_answers(answers, progress.classes, len(rows))
+    usable = (codes != MISSING) & (codes != UNKNOWN)
+    if not second_look:
+        history.record_answers(rows[usable], codes[usable], seconds=seconds, by=by)
+    elif not progress.checked[rows].all():
+        raise InputError("A second look is for rows that have an answer.")
+    elif usable.any():
+        history.record("answer_again", rows=rows[usable], codes=codes[usable], by=by)
+    if problem:
+        raise InputError(f"{problem} The other answers were kept.")
+
+
+def resumed(history: History, model: Ranker | None, opinion: Opinion | None) -> Cleaning:
+    """The job of a stored history. It needs a model, or an earlier opinion to keep to."""
+    job = object.__new__(Cleaning)
+    job.history = history
+    job._model = model
+    job._opinion = opinion
+    return job

@@ -7,9 +7,12 @@ from scipy import optimize, special
 
 from surelabel.cleaning.walk import after_catch, none_missed
 
-POINTS, RUNS = 2000, 200
-MOST_CATCHES, MOST_CHANCE = 1500, 0.95
-BEND, STEEPEST = 0.5, 4  # a row's chance goes with the square root of its risk (Neyman), up to this factor
+POINTS = 2000  # on a risk curve
+RUNS = 200  # simulated walks
+MOST_CATCHES = 1500
+MOST_CHANCE = 0.95
+BEND = 0.5  # a row's chance goes with the square root of its risk (Neyman)
+STEEPEST = 4  # but only up to this factor
 STEP = 1.3  # between the chances that are tried
 DOUBT = 0.3  # the standard deviation of the real risks over the predicted ones
 
@@ -57,27 +60,36 @@ def plan(curve: RiskCurve, allowed: int, delta: float) -> np.ndarray:
     """Chances whose ``failure_chance`` is at most ``delta``. Too few rows to exceed the bound need no checks."""
     if curve.rows[-1] <= allowed:
         return np.zeros(1)
-    best, least = np.empty(0), np.inf
+    best = np.empty(0)
+    least = np.inf
     scale = min(MOST_CHANCE, 1 - delta ** (1 / (allowed + 1)))  # enough for one catch
     while True:
         chances = _schedule(curve, allowed, delta, scale)
-        if (cost := simulate(chances, curve).checks.mean()) < least:
-            best, least = chances, cost
-        if scale >= MOST_CHANCE or len(chances) >= MOST_CATCHES or (len(chances) > 8 and cost > 1.05 * least):
+        cost = simulate(chances, curve).checks.mean()
+        if cost < least:
+            best = chances
+            least = cost
+        past_the_best = len(chances) > 8 and cost > 1.05 * least
+        if past_the_best or scale >= MOST_CHANCE or len(chances) >= MOST_CATCHES:
             return best
         scale *= STEP
 
 
 def _schedule(curve: RiskCurve, allowed: int, delta: float, scale: float) -> np.ndarray:
     """As many catches as ``delta`` pays for, each with a chance that suits the risk where it is expected."""
-    risks, usual = np.diff(curve.mass) / np.diff(curve.rows), min(allowed, curve.mass[-1]) / curve.reach(allowed)
+    risks = np.diff(curve.mass) / np.diff(curve.rows)
+    usual = min(allowed, curve.mass[-1]) / curve.reach(allowed)
     suited = (scale * np.minimum(((2 * risks / usual + 1) / 3) ** BEND, STEEPEST)).clip(max=MOST_CHANCE)
-    missed, passed, chances = none_missed(allowed), 0.0, [0.0]
+    missed = none_missed(allowed)
+    passed = 0.0  # the wrong labels that the walk is expected to have come past
+    chances = [0.0]
     while len(chances) <= MOST_CATCHES:
         chance = max(chances[-1], np.interp(passed + 0.5 / max(chances[-1], scale), curve.mass[1:], suited))
-        if 1 - (after := after_catch(missed, chance)).sum() > delta:
+        after = after_catch(missed, chance)
+        if 1 - after.sum() > delta:
             return np.array(chances[1:] + _last_chance(missed, chance, delta))
-        missed, passed = after, passed + 1 / chance
+        missed = after
+        passed += 1 / chance
         chances.append(chance)
     return np.array(chances[1:])
 
@@ -88,4 +100,6 @@ def _last_chance(missed: np.ndarray, least: float, delta: float) -> list[float]:
     def spare(chance: float) -> float:
         return delta - 1 + after_catch(missed, chance).sum()
 
-    return [optimize.brentq(spare, least, MOST_CHANCE, xtol=1e-9) + 1e-8] if spare(MOST_CHANCE) > 0 else []
+    if spare(MOST_CHANCE) <= 0:
+        return []
+    return [optimize.brentq(spare, least, MOST_CHANCE, xtol=1e-9) + 1e-8]

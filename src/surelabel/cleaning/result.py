@@ -1,13 +1,14 @@
 """The table as a cleaning job leaves it, and what can be said of it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surelabel.checks.answers import Checks
+from surelabel.checks.job_checks import JobChecks
 from surelabel.cleaning.progress import Progress, answer_names
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.walk import allowed_wrong
@@ -17,6 +18,7 @@ from surelabel.core.labels import MISSING, class_counts, decode
 from surelabel.core.schema import Stored
 
 ANSWERS_RIGHT = "The answers given in the checks are right."
+UNKNOWN_SPLIT = "an earlier job's"  # a job that an earlier release saved from Python doesn't know its ids or groups
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,6 +44,7 @@ class Cleaned(Stored):
     _codes: np.ndarray
     _answers: np.ndarray
     _sample: np.ndarray
+    _job_checks: JobChecks | None = None  # a pickle from before there were any has none
 
     @property
     def labels(self) -> np.ndarray:
@@ -56,18 +59,23 @@ class Cleaned(Stored):
         return float(self.p_wrong.sum(dtype=np.float64))
 
     @property
+    def checks(self) -> JobChecks:
+        """Every check with its history, to pass as ``checks=`` beside the labels as they were given."""
+        if self._job_checks is not None:
+            return self._job_checks
+        progress = Progress(self.classes, self._given, 0, self._sample, [], None)
+        progress.answers = self._answers
+        return replace(checks_of(progress), chances=None)
+
+    @property
     def verified(self) -> Checks:
-        """The random sample, for ``fit`` on the labels as they were given."""
-        return self._checks(self._sample)
+        """The random sample alone."""
+        return self.checks.sample
 
     @property
     def corrections(self) -> Checks:
-        """The other checks, likewise."""
-        return self._checks(np.setdiff1d(np.flatnonzero(self.checked), self._sample))
-
-    def _checks(self, rows: np.ndarray) -> Checks:
-        answers = answer_names(self._answers[rows], self.classes)
-        return Checks(rows, answers, labels=decode(self._given[rows], self.classes))
+        """The other checks."""
+        return self.checks.others
 
     def by_class(self) -> pd.DataFrame:
         """For each cleaned label: its ``rows``, how many were ``checked``, and the ``wrong`` ones to expect, also as a
@@ -79,7 +87,8 @@ class Cleaned(Stored):
 
 
 def _by_class(classes: np.ndarray, codes: np.ndarray, checked: np.ndarray, p_wrong: np.ndarray) -> pd.DataFrame:
-    rows, seen = class_counts(codes, len(classes)), class_counts(codes[checked], len(classes))
+    rows = class_counts(codes, len(classes))
+    seen = class_counts(codes[checked], len(classes))
     wrong = np.bincount(codes.clip(0), p_wrong, len(classes))
     columns = {"rows": rows, "checked": seen, "wrong": wrong, "share": wrong / rows.clip(1)}
     return pd.DataFrame(columns, pd.Index(classes, name="label"))
@@ -87,62 +96,133 @@ def _by_class(classes: np.ndarray, codes: np.ndarray, checked: np.ndarray, p_wro
 
 def checksum(labels: np.ndarray) -> str:
     """SHA-256 of the labels in the table's order, in UTF-8, each followed by a line feed."""
-    return hashlib.sha256(
-        "".join(f"{'' if label is None else label}\n" for label in labels.tolist()).encode()
-    ).hexdigest()
+    lines = "".join(f"{'' if label is None else label}\n" for label in labels.tolist())
+    return hashlib.sha256(lines.encode()).hexdigest()
 
 
-def result_of(progress: Progress, opinion: Opinion, *, done: bool) -> Cleaned:
-    goal, walk, checked, classes = progress.goal, progress.walk, progress.checked, progress.classes
-    codes, risks = opinion.proposals[int(goal.relabel)].copy(), opinion.risks[int(goal.relabel)] * ~checked
-    if walk:
-        codes[walk.rows], risks[walk.rows] = walk.proposals, _walked_risks(progress, opinion)
-    codes[checked] = progress.answers[checked].clip(MISSING)
-    certificate = _certificate(progress, codes) if done else None
-    counts = f"{checked.sum():,} of {len(codes):,} rows were checked"
-    if certificate:
-        claim = "rows have a wrong label" if certificate["without_label"] else "labels are wrong"
-        statement = (
-            f"At most {percent(goal.target)} of these {claim}, with {percent(certificate['confidence'])} "
-            f"confidence; {counts}."
-        )
-        guarantee = Guarantee("exact", statement, "true labels", goal.target, (ANSWERS_RIGHT,))
-    else:
-        statement = (
-            f"The job isn't finished, so there is no certificate. {counts}, and about {risks.sum():,.0f} wrong labels "
-            f"({risks.mean():.1%}) may be left. That is a model's guess, and it can be far off."
-        )
-        guarantee = Guarantee("none", statement, advice="Answer the remaining rows.", reasons=("unfinished",))
-    by_class = _by_class(classes, codes, checked, risks)
-    return Cleaned(
-        classes=classes,
-        checked=checked,
-        guarantee=guarantee,
-        certificate=certificate,
-        p_wrong=risks,
-        warnings=[text for text in _warnings(certificate, by_class) if text] if certificate else [],
-        _given=progress.given,
-        _codes=codes,
-        _answers=progress.answers.copy(),
-        _sample=progress.sample,
+def _proposals(progress: Progress, unwalked: np.ndarray) -> np.ndarray:
+    """The code that each row keeps unless it is checked."""
+    codes = unwalked.copy()
+    if progress.walk:
+        codes[progress.walk.rows] = progress.walk.proposals
+    return codes
+
+
+def _with_answers(progress: Progress, proposals: np.ndarray) -> np.ndarray:
+    return np.where(progress.checked, progress.answers.clip(MISSING), proposals)
+
+
+def checks_of(progress: Progress) -> JobChecks:
+    """It needs no model. Until the job is done, only answers change a label."""
+    proposals = progress.given
+    chances = None
+    picked = progress.checked
+    if progress.done:
+        proposals = _proposals(progress, progress.given)
+        chances = np.ones(len(proposals))
+        if walk := progress.walk:
+            chances[walk.rows] = walk.row_chances(progress.catches)
+            picked[walk.rows] = walk.coins < chances[walk.rows]
+    sample = _sample_of(progress)
+    others = np.setdiff1d(np.flatnonzero(progress.checked), sample.rows)
+    splits = {*progress.origins.ranked_with, progress.origins.split or UNKNOWN_SPLIT}
+    return JobChecks(
+        sample=sample,
+        others=replace(_checks_at(progress, others), ranked_with=splits if len(others) else set()),
+        classes=progress.classes,
+        given=progress.given,
+        cleaned=_with_answers(progress, proposals),
+        proposals=proposals,
+        chances=chances,
+        picked=picked,
+        taught=progress.checked & progress.teaches,
+        seed=progress.seed,
     )
 
 
-def _walked_risks(progress: Progress, opinion: Opinion) -> np.ndarray:
+def _checks_at(progress: Progress, rows: np.ndarray) -> Checks:
+    answers = answer_names(progress.answers[rows], progress.classes)
+    return Checks(rows, answers, labels=decode(progress.given[rows], progress.classes))
+
+
+def _sample_of(progress: Progress) -> Checks:
+    origins = progress.origins
+    sample = _checks_at(progress, progress.sample_so_far)
+    names = None if origins.names is None else np.array(origins.names[: len(sample.rows)], dtype=object)
+    labels = sample.labels.astype(object)
+    if origins.labels:
+        labels[: len(origins.labels)] = origins.labels
+    return replace(
+        sample,
+        names=names,
+        labels=labels,
+        missing=origins.missing,
+        ranked_with=set(origins.sample_ranked_with),
+        shaped=origins.shaped,
+    )
+
+
+def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
+    line = int(progress.goal.relabel)
+    codes = _with_answers(progress, _proposals(progress, opinion.proposals[line]))
+    risks = opinion.risks[line] * ~progress.checked
+    if progress.walk:
+        risks[progress.walk.rows] = _walked_risks(progress, risks)
+    if progress.done:
+        certificate = _certificate(progress, codes)
+        guarantee = _certified(certificate)
+        warnings = _warnings(certificate, _by_class(progress.classes, codes, progress.checked, risks))
+    else:
+        certificate = None
+        guarantee = _unfinished(progress, risks)
+        warnings = []
+    return Cleaned(
+        classes=progress.classes,
+        checked=progress.checked,
+        guarantee=guarantee,
+        certificate=certificate,
+        p_wrong=risks,
+        warnings=warnings,
+        _given=progress.given,
+        _codes=codes,
+        _answers=progress.answers.copy(),
+        _sample=progress.sample_so_far,
+        _job_checks=checks_of(progress),
+    )
+
+
+def _certified(certificate: dict[str, Any]) -> Guarantee:
+    claim = "rows have a wrong label" if certificate["without_label"] else "labels are wrong"
+    statement = (
+        f"At most {percent(certificate['bound'])} of these {claim}, with {percent(certificate['confidence'])} "
+        f"confidence; {certificate['checks']:,} of {certificate['rows']:,} rows were checked."
+    )
+    return Guarantee("exact", statement, "true labels", certificate["bound"], (ANSWERS_RIGHT,))
+
+
+def _unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
+    statement = (
+        f"The job isn't finished, so there is no certificate. {progress.checked.sum():,} of {len(risks):,} rows were "
+        f"checked, and about {risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's "
+        "guess, and it can be far off."
+    )
+    return Guarantee("none", statement, advice="Answer the remaining rows.", reasons=("unfinished",))
+
+
+def _walked_risks(progress: Progress, risks: np.ndarray) -> np.ndarray:
     """The model's risks, scaled to what the catches show: each stands for (1 − chance) / chance missed labels."""
     walk = progress.walk
     assert walk is not None
-    catches, relabel = walk.catches(progress.answers), int(progress.goal.relabel)
-    risks = opinion.risks[relabel, walk.rows] * ~progress.checked[walk.rows]
-    seen, prior = (
-        np.sum(1 / walk.chances[: len(catches)] - 1),
-        1 / max(walk.chances.min(initial=1), 1e-9),
-    )  # worth one catch
-    return (risks * (seen + prior) / (risks.sum() + prior)).clip(max=1)
+    walked = risks[walk.rows]
+    missed = np.sum(1 / walk.chances[: len(progress.catches)] - 1)
+    prior = 1 / max(walk.chances.min(initial=1), 1e-9)  # the model's view counts as much as one catch
+    return (walked * (missed + prior) / (walked.sum() + prior)).clip(max=1)
 
 
 def _certificate(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
-    checked, changed, given = progress.checked, codes != progress.given, progress.given
+    checked = progress.checked
+    changed = codes != progress.given
+    had_label = progress.given >= 0
     return {
         "bound": progress.goal.target,
         "confidence": round(1 - sum(progress.spent or [progress.next_delta]), 10),
@@ -152,8 +232,8 @@ def _certificate(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
         "most_wrong": allowed_wrong(progress.goal.target, len(codes)),
         "without_label": int(np.sum(codes < 0)),
         "changed_by_people": int(np.sum(changed & checked)),
-        "changed_by_model": int(np.sum(changed & ~checked & (given >= 0))),
-        "filled_by_model": int(np.sum(~checked & (given < 0))),
+        "changed_by_model": int(np.sum(changed & ~checked & had_label)),
+        "filled_by_model": int(np.sum(~checked & ~had_label)),
         "walks": len(progress.spent),
         "second_looks": len(progress.second),
         "second_looks_differed": sum(progress.second.values()),
@@ -161,17 +241,27 @@ def _certificate(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
 
 
 def _warnings(certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
-    most, looks, differed = (certificate[name] for name in ("most_wrong", "second_looks", "second_looks_differed"))
-    open_rows, slips = by_class["rows"] - by_class["checked"], certificate["checks"] * differed / max(1, 2 * looks)
-    small = by_class[np.minimum(open_rows, most) > by_class["rows"] / 4].sort_values("share", ascending=False)
+    warnings = []
+    most = certificate["most_wrong"]
+    unchecked = by_class["rows"] - by_class["checked"]
+    small = by_class[np.minimum(unchecked, most) > by_class["rows"] / 4].sort_values("share", ascending=False)
+    if len(small):
+        warnings.append(
+            f"The bound is for the whole table. All {most:,} wrong labels could be in one class, which would be over "
+            f"a quarter of a small one such as {quoted(small.index, most=5)}."
+        )
     heavy = by_class[(by_class["share"] > 3 * certificate["bound"]) & (by_class["wrong"] >= 3)]
-    return [
-        f"The bound is for the whole table. All {most:,} wrong labels could be in one class, which would be over a "
-        "quarter "
-        f"of a small one such as {quoted(small.index, most=5)}." * bool(len(small)),
-        f"The wrong labels that are left seem to gather in {quoted(heavy.nlargest(5, 'share').index)}: up to "
-        f"{heavy['share'].max():.0%} of such a class." * bool(len(heavy)),
-        f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the {most:,} wrong "
-        "labels that the certificate allows." * (slips > most / 10),
-        f"This was walk {certificate['walks']}. Each earlier one used up some confidence." * (certificate["walks"] > 1),
-    ]
+    if len(heavy):
+        warnings.append(
+            f"The wrong labels that are left seem to gather in {quoted(heavy.nlargest(5, 'share').index)}: up to "
+            f"{heavy['share'].max():.0%} of such a class."
+        )
+    slips = certificate["checks"] * certificate["second_looks_differed"] / max(1, 2 * certificate["second_looks"])
+    if slips > most / 10:
+        warnings.append(
+            f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the {most:,} "
+            "wrong labels that the certificate allows."
+        )
+    if certificate["walks"] > 1:
+        warnings.append(f"This was walk {certificate['walks']}. Each earlier one used up some confidence.")
+    return warnings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from surelabel.core.schema import Stored
 
 MOST_CELLS = 2_000_000  # answers times classes that the posterior learns from
 # A model that learns mostly from suspects is too sure of the other rows, more so if it trains on its own corrections.
-FLOOR, FLOOR_WITH_PROBS = 0.12, 0.05  # of the mean risk are added to each row's
+FLOOR = 0.12  # of the mean risk is added to each row's
+FLOOR_WITH_PROBS = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Opinion(Stored):
         return order[among[order]]
 
 
+class Ranker(Protocol):
+    """What a job needs of its model."""
+
+    def opinion(self, taught: CodedAnswers, stage: int) -> Opinion: ...
+
+
 @dataclass(frozen=True)
 class RiskModel:
     """It works from a ``TrainingSet``, or else from ``probs``."""
@@ -53,20 +60,24 @@ class RiskModel:
     training: Any = None
 
     def opinion(self, taught: CodedAnswers, stage: int) -> Opinion:
-        probs, context = self.probs or Probs.of(self._cross_fitted(taught)), self.context
+        probs = self.probs or Probs.of(self._cross_fitted(taught))
         support = self._given_support if self.probs else self._support(probs)
-        if (unlabelled := self.given < 0).any():  # they are judged with the model's label, and marked as such
+        context = self.context
+        unlabelled = self.given < 0
+        if unlabelled.any():  # they are judged with the model's label, and marked as such
             marks = [] if context.evidence is None else [context.evidence]
             context = replace(context, evidence=np.column_stack([*marks, unlabelled]).astype(np.float32))
         if not context.blind:
-            taught = taught.where(slice(None, None, 1 + len(taught) * probs.n_classes // MOST_CELLS))
+            every = 1 + len(taught) * probs.n_classes // MOST_CELLS
+            taught = taught.where(slice(None, None, every))
         found = learned_estimate(probs, support, joint.calibrated_counts(support), taught, context)
         changes = np.stack([found.overruled & unlabelled, found.overruled])
         risks = np.where(changes, 1 - found.p_alternative, found.p_wrong).astype(np.float32)
         if context.blind and context.votes is None:
             risks[:, unlabelled] = 1 - support.p_given[unlabelled]
         else:
-            risks += (1 - risks) * (FLOOR_WITH_PROBS if self.probs else FLOOR) * risks.mean(axis=1, keepdims=True)
+            floor = FLOOR_WITH_PROBS if self.probs else FLOOR
+            risks += (1 - risks) * floor * risks.mean(axis=1, keepdims=True)
         return Opinion(np.where(changes, found.alternative, support.given).astype(np.int32), risks, stage)
 
     def _cross_fitted(self, taught: CodedAnswers) -> np.ndarray:
@@ -81,7 +92,8 @@ class RiskModel:
         return self._support(self.probs)
 
     def _support(self, probs: Probs) -> LabelSupport:
-        filled, blank = self.given.copy(), np.flatnonzero(self.given < 0)
+        filled = self.given.copy()
+        blank = np.flatnonzero(self.given < 0)
         if len(blank):
             filled[blank] = probs.rowwise(lambda block: block.argmax(axis=1), rows=blank)
         return LabelSupport.of(probs, filled, class_counts(filled, probs.n_classes) <= RARE_ROWS)

@@ -1,6 +1,6 @@
 """From a user's arguments to a job's first events and its model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,9 @@ from surelabel.core.probs import Probs
 from surelabel.core.votes import votes_in
 from surelabel.model.finding import IN_SAMPLE, evidence_of
 
-SAMPLE, SAMPLE_SHARE = 100, 0.1  # the random rows that come first, and the most of the table that they take
+SAMPLE = 100  # random rows come first
+SAMPLE_SHARE = 0.1  # of the table is the most that they take
+HOW_TO_ANSWER = 'Give a class, "unclear" if nobody can tell, or "no class" if none fits.'
 
 
 def coded_labels(labels: Any, probs: Probs | None, classes: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -53,40 +55,73 @@ def coded_answers(answers: Any, classes: np.ndarray, n_rows: int) -> tuple[np.nd
         if meant := no_label_meant(value):
             codes[(codes == UNKNOWN) & (column.index == at)] = NO_LABEL_CODES[meant]
     strays = with_lookalikes(column.names(codes == UNKNOWN), classes.tolist())
-    advice = 'Give a class, "unclear" if nobody can tell, or "no class" if none fits.'
-    return codes, strays and f"These answers are no class: {strays}. {advice}"
+    if not strays:
+        return codes, ""
+    return codes, f"These answers are no class: {strays}. {HOW_TO_ANSWER}"
 
 
-def first_events(
-    classes: np.ndarray,
-    given: np.ndarray,
-    goal: Goal,
-    verified: Any,
-    corrections: Any,
-    ids: Any,
-    groups: Any,
-    seed: int,
-) -> History:
-    """An earlier sample stands in for the job's own."""
-    n_rows, draw = len(given), None
-    drawn, picked = Checks.of(verified, "verified", n_rows), Checks.of(corrections, "corrections", n_rows)
-    earlier = [(checks.rows, *coded_answers(checks.answers, classes, len(checks.rows))) for checks in (picked, drawn)]
-    if problem := earlier[0][2] or earlier[1][2]:
-        raise InputError(problem)
-    if not pd.notna(drawn.answers).any():
-        own_ids = ids_and_groups(ids, None, n_rows, seed)[0]
-        labels = decode(given, classes)
-        draw = fresh_draw(names_of(np.arange(n_rows), own_ids, n_rows), labels, seed)
-        drawn = Checks(sample_rows(n_rows, min(SAMPLE, 1 + int(SAMPLE_SHARE * n_rows)), ids=own_ids, seed=draw), None)
-    whole = replace(drawn, answers=classes[np.zeros(len(drawn.rows), int)])  # a row's role doesn't depend on its answer
-    meta = CheckRecord.of(classes, given, verified=whole, ids=ids, groups=groups, seed=seed).meta
-    start = {"classes": classes, "given": given, "seed": int(seed), "sample": drawn.rows, "draw": draw}
-    history = History([{"kind": "start", **start, "unseen": np.setdiff1d(drawn.rows, meta.rows)}])
-    history.record("aim", **vars(goal))
-    history.record("enlist", rows=drawn.rows if draw is not None else drawn.rows[:0], new_round=True)
-    for rows, codes, _ in earlier:
-        history.record("answer", rows=rows[codes != MISSING], codes=codes[codes != MISSING])
-    return history
+@dataclass(frozen=True)
+class Start:
+    """What a job begins with. Each is as ``clean`` takes it."""
+
+    classes: np.ndarray
+    given: np.ndarray
+    goal: Goal
+    ids: Any
+    groups: Any
+    seed: int
+
+    def history(self, verified: Any = None, corrections: Any = None) -> History:
+        """An earlier sample stands in for the job's own."""
+        drawn = Checks.of(verified, "verified", len(self.given))
+        picked = Checks.of(corrections, "corrections", len(self.given))
+        earlier = [self._answered(picked), self._answered(drawn)]
+        history = self.unanswered(drawn if pd.notna(drawn.answers).any() else None)
+        if picked.ranked_with:
+            history.record("describe", ranked_with=sorted(picked.ranked_with))
+        for answers in earlier:
+            history.record_answers(answers.rows, answers.codes)
+        return history
+
+    def unanswered(self, sample: Checks | None) -> History:
+        """The first events, without any answer. With no earlier ``sample``, the job draws one and asks about it."""
+        n_rows = len(self.given)
+        ids = ids_and_groups(self.ids, None, n_rows, self.seed)[0]
+        draw = None
+        if sample is None:
+            draw = fresh_draw(names_of(np.arange(n_rows), ids, n_rows), decode(self.given, self.classes), self.seed)
+            size = min(SAMPLE, 1 + int(SAMPLE_SHARE * n_rows))
+            sample = Checks(sample_rows(n_rows, size, ids=ids, seed=draw), None)
+        record = self._record_of(sample)
+        unseen = np.setdiff1d(sample.rows, record.meta.rows)
+        start = {"classes": self.classes, "given": self.given, "seed": int(self.seed), "sample": sample.rows}
+        history = History([{"kind": "start", **start, "draw": draw, "unseen": unseen}])
+        names = names_of(sample.rows, ids, n_rows) if sample.names is None else sample.names
+        history.record(
+            "describe",
+            split=record.split,
+            names=[str(name) for name in names.tolist()],
+            labels=None if sample.labels is None else sample.labels.tolist(),
+            missing=int(sample.missing),
+            shaped=sample.shaped,
+            sample_ranked_with=sorted(sample.ranked_with),
+        )
+        history.record("aim", **vars(self.goal))
+        history.record("enlist", rows=sample.rows[:0] if draw is None else sample.rows, new_round=True)
+        return history
+
+    def _record_of(self, sample: Checks) -> CheckRecord:
+        """With any class for each answer, since a row's role doesn't depend on it."""
+        whole = replace(sample, answers=self.classes[np.zeros(len(sample.rows), int)])
+        return CheckRecord.of(
+            self.classes, self.given, verified=whole, ids=self.ids, groups=self.groups, seed=self.seed
+        )
+
+    def _answered(self, checks: Checks) -> CodedAnswers:
+        codes, problem = coded_answers(checks.answers, self.classes, len(checks.rows))
+        if problem:
+            raise InputError(problem)
+        return CodedAnswers(checks.rows, codes).where(codes != MISSING)
 
 
 def risk_model(

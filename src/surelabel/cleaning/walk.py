@@ -23,7 +23,7 @@ def allowed_wrong(target: float, n_rows: int) -> int:
 
 def none_missed(allowed: int) -> np.ndarray:
     """The chances of having missed 0, 1, ... ``allowed`` wrong labels, at the start."""
-    return (np.arange(allowed + 1) == 0) * 1.0
+    return (np.arange(allowed + 1) == 0).astype(np.float64)
 
 
 def after_catch(missed: np.ndarray, chance: float) -> np.ndarray:
@@ -45,7 +45,7 @@ class Walk:
 
     Attributes:
         chances: they never fall, so a row that is due stays due as more answers come in.
-        key: decides the coins.
+        key: decides the coins that are yet to be read.
     """
 
     chances: np.ndarray
@@ -78,9 +78,12 @@ class Walk:
 
     def catches(self, answers: np.ndarray) -> list[int]:
         """Their places, by the walk's order and not the answers'. ``answers`` has a code for each row of the table."""
-        own, found = answers[self.rows], list[int]()
-        for at in np.flatnonzero((own != MISSING) & (own != self.proposals)).tolist():
-            if len(found) < len(self.chances) and self.coins[at] < self.chances[len(found)]:
+        answered = answers[self.rows]
+        was_wrong = (answered != MISSING) & (answered != self.proposals)
+        coins = self.coins
+        found: list[int] = []
+        for at in np.flatnonzero(was_wrong).tolist():
+            if len(found) < len(self.chances) and coins[at] < self.chances[len(found)]:
                 found.append(at)
         return found
 
