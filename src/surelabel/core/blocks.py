@@ -25,7 +25,7 @@ def row_blocks(n_rows: int, width: int, cells: int | None = None) -> list[slice]
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """``work`` on each item, in order. NumPy releases the interpreter lock, so threads run side by side."""
+    """The results of ``work`` on each item, in order. Threads help, because NumPy releases the interpreter lock."""
     if len(items) <= 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
@@ -35,10 +35,14 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 def spooled(parts: Iterable[np.ndarray]) -> np.ndarray:
     """The parts, one below the other, in a nameless temporary file that is mapped into memory."""
     with naming(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
-        n_rows, like = 0, np.empty((0, 0))
+        n_rows = 0
+        first = np.empty((0, 0))  # the first part with any rows sets the type and the width
         for part in parts:
-            like = like if n_rows else part
-            file.write(np.ascontiguousarray(part, dtype=like.dtype).data)
+            if not n_rows:
+                first = part
+            file.write(np.ascontiguousarray(part, dtype=first.dtype).data)
             n_rows += len(part)
+        if not n_rows:
+            return first
         file.flush()
-        return np.memmap(file, like.dtype, "r", shape=(n_rows, *like.shape[1:])) if n_rows else like
+        return np.memmap(file, first.dtype, "r", shape=(n_rows, *first.shape[1:]))

@@ -26,7 +26,12 @@ def warn(message: str, category: type[SurelabelWarning] = SurelabelWarning) -> N
 def quoted(values: Iterable[object], *, most: int = 8) -> str:
     """Values for a message: ``'a', 'b' and 3 more``."""
     names = [repr(value.item() if isinstance(value, np.generic) else value) for value in values]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + and_more(len(names) - most)
+
+
+def and_more(left_out: int) -> str:
+    """The end of a list that was cut short, or nothing if it is whole."""
+    return f" and {left_out:,} more" if left_out > 0 else ""
 
 
 def check_share(name: str, value: float) -> None:

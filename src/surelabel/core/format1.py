@@ -1,4 +1,4 @@
-"""Format 1 in today's terms. Its folders have no tags on their records."""
+"""Translate a model that was saved in format 1, whose records have no tags, into the current format."""
 
 from typing import Any
 
@@ -9,28 +9,31 @@ def upgraded(kind: str, state: State) -> State:
     """The state of a saved ``predictor`` or ``classifier``, in format 2."""
     if kind == "predictor":
         return _predictor(state)
-    predictor, columns = _predictor(state["predictor"]), state["columns"]
-    named = isinstance(columns, list)
-    return {
+    predictor = _predictor(state["predictor"])
+    classifier = {
         KIND: "classifier",
         **{name: _setting(value) for name, value in state["settings"].items()},
         "_scorers": [_scorer(scorer) for scorer in state["scorers"]],
         "predictor_": predictor,
-        "audit_": state["audit"] and _audit(state["audit"]),
+        "audit_": _audit(state["audit"]) if state["audit"] else None,
         "classes_": predictor["classes"],
         "method_": state["method"],
         "comparison_": state["comparison"],
         "training_": None,
         "calibration_rows_": state["calibration_rows"],
-        "n_features_in_": len(columns) if named else columns,
-        **({"feature_names_in_": {"$names": columns}} if named else {}),
     }
+    columns = state["columns"]  # their names, or their number if they had none
+    if isinstance(columns, list):
+        return classifier | {"n_features_in_": len(columns), "feature_names_in_": {"$names": columns}}
+    return classifier | {"n_features_in_": columns}
 
 
 def _setting(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return _score(value["score"]) if "score" in value else {KIND: "conformalized", "alpha": value["conformalized"]}
+    if "score" in value:
+        return _score(value["score"])
+    return {KIND: "conformalized", "alpha": value["conformalized"]}
 
 
 def _score(state: State) -> State:
@@ -51,12 +54,13 @@ def _predictor(state: State) -> State:
 
 
 def _audit(state: State) -> State:
-    return {name: value for name, value in state.items() if name != "_sampling_fault"} | {
+    kept = {name: value for name, value in state.items() if name != "_sampling_fault"}
+    return kept | {
         KIND: "audit",
         "classes": {"$names": state["classes"]},
         "guarantee": _guarantee(state["guarantee"]),
         "noise_guarantee": _guarantee(state["noise_guarantee"]),
-        "noise_interval": state["noise_interval"] and {TUPLE: state["noise_interval"]},
+        "noise_interval": {TUPLE: state["noise_interval"]} if state["noise_interval"] else None,
     }
 
 
@@ -66,9 +70,13 @@ def _scorer(state: State) -> State:
 
 
 def _block(state: State) -> State:
-    encoder = state["encoder"] and state["encoder"] | {KIND: "encoder"}
-    kind = None if encoder else {"category": "categories", "text": "text", "wide": "wide"}.get(state["kind"])
-    return state | {KIND: "block", "encoder": encoder, "transform": state["transform"] | {KIND: kind or "numbers"}}
+    if state["encoder"]:
+        encoder = state["encoder"] | {KIND: "encoder"}
+        kind = "numbers"
+    else:
+        encoder = None
+        kind = {"category": "categories", "text": "text", "wide": "wide"}.get(state["kind"], "numbers")
+    return state | {KIND: "block", "encoder": encoder, "transform": state["transform"] | {KIND: kind}}
 
 
 def _model(state: State) -> State:

@@ -48,7 +48,10 @@ class Guarantee(Stored):
     def headline(self) -> str:
         if self.level == "none":
             return "No guarantee"
-        return f"{self.level.capitalize()} guarantee" + (", about given labels only" * (self.about == "given labels"))
+        headline = f"{self.level.capitalize()} guarantee"
+        if self.about == "given labels":
+            headline += ", about given labels only"
+        return headline
 
     def withdrawn(self, reason: str, advice: str) -> "Guarantee":
         """No guarantee, because an assumption is seen to fail."""
@@ -61,5 +64,8 @@ class Guarantee(Stored):
         return replace(self, level="approximate", assumptions=(assumption, *self.assumptions))
 
     def __str__(self) -> str:
-        assumed = "It assumes: " + " ".join(self.assumptions) if self.assumptions else ""
-        return " ".join(filter(None, [f"{self.headline}.", self.statement, assumed, self.advice]))
+        sentences = [f"{self.headline}.", self.statement]
+        if self.assumptions:
+            sentences.append("It assumes: " + " ".join(self.assumptions))
+        sentences.append(self.advice)
+        return " ".join(sentence for sentence in sentences if sentence)

@@ -16,12 +16,17 @@ def is_list(cell: Any) -> bool:
 
 
 def unlisted(cell: Any) -> Any:
-    """A list's only label, None for an empty one, and for several labels their sorted names, joined. The list may be
-    written as text, as a CSV holds it. Any other cell stays as it is."""
+    """The label of a cell that holds a list: its only label, None if it is empty, or its sorted labels joined.
+
+    The list may be written as text, as a CSV holds it. Any other cell stays as it is.
+    """
     if isinstance(cell, str) and len(cell) < 2000 and _LIST.fullmatch(cell.strip()):
+        with_commas = re.sub(r"""(?<=['"])\s+(?=['"])""", ",", cell.strip())  # NumPy prints none
         with suppress(ValueError, SyntaxError):
-            cell = ast.literal_eval(re.sub(r"""(?<=['"])\s+(?=['"])""", ",", cell.strip()))  # NumPy prints no commas
+            cell = ast.literal_eval(with_commas)
     if not is_list(cell) or any(is_list(part) or isinstance(part, dict | bytes) for part in cell):
         return cell
     labels = {part.item() if isinstance(part, np.generic) else part for part in cell} - {None}
-    return JOINT.join(sorted(map(str, labels))) if len(labels) > 1 else next(iter(labels), None)
+    if len(labels) > 1:
+        return JOINT.join(sorted(map(str, labels)))
+    return next(iter(labels), None)

@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.arrays import to_numpy_or_pandas
-from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.errors import InputError, and_more, quoted, warn
 from surelabel.core.label_lists import unlisted
 
 MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
 MOST_CLASSES = 5000
-MOST_NAMED, MOST_COUNTED = 20, 6
+MOST_NAMED = 20  # labels that one message names
+MOST_COUNTED = 6  # classes that one message gives figures for
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
 GAP_MARKS = ("-1", "-99", "-100", "-999", "-9999", "nan", "<na>")  # what other tools write for no label
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
@@ -33,7 +34,8 @@ class NoLabel(StrEnum):
     NO_CLASS = "(no class)"  # none fits
 
 
-UNCLEAR, NO_CLASS = NoLabel.UNCLEAR, NoLabel.NO_CLASS
+UNCLEAR = NoLabel.UNCLEAR
+NO_CLASS = NoLabel.NO_CLASS
 
 
 def spelling_key(label: object) -> str:
@@ -52,26 +54,12 @@ class Column:
     @classmethod
     def of(cls, labels: Any, name: str, *, length: int | None = None) -> "Column":
         """Read a list, array or Series by position. None, NaN, blank text and an array's own gaps are missing."""
-        labels = to_numpy_or_pandas(labels)
-        if isinstance(labels, pd.MultiIndex):
-            labels = labels.to_flat_index()
-        if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-            labels = np.asarray(labels)
-        if np.ndim(labels) != 1:
-            hint = " For a column an annotator, pass surelabel.Votes(table)." * (name in ("labels", "y"))
-            raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.{hint}")
-        if length is not None and len(labels) != length:
-            hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
-            raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
-        cells = pd.Series(labels)
-        if cells.dtype == object and len(cells) and isinstance(cells.iloc[cells.notna().argmax()], list | np.ndarray):
-            cells = cells.map(unlisted)
-        index, distinct = pd.factorize(cells)
+        index, distinct = pd.factorize(_cells(labels, name, length))
         values = [value.item() if isinstance(value, np.generic) else value for value in distinct.tolist()]
-        # Arrow's and pandas's nullable floats hold NaN as a value, beside their own mark for a gap.
-        blank = np.array([not v.strip() if isinstance(v, str) else v != v for v in values], dtype=bool)
+        blank = np.array([_is_blank(value) for value in values], dtype=bool)
         if blank.any():
-            index = np.append(np.where(blank, MISSING, np.cumsum(~blank) - 1), MISSING)[index]
+            renumbered = np.where(blank, MISSING, np.cumsum(~blank) - 1)
+            index = np.append(renumbered, MISSING)[index]
         return cls([value for value, drop in zip(values, blank, strict=True) if not drop], index)
 
     def sorted_classes(self) -> np.ndarray:
@@ -104,32 +92,63 @@ class Column:
         return [self.values[i] for i in np.unique(self.index[rows])]
 
 
+def _cells(labels: Any, name: str, length: int | None) -> pd.Series:
+    """One cell a row, from whatever the user passed as the argument ``name``."""
+    labels = to_numpy_or_pandas(labels)
+    if isinstance(labels, pd.MultiIndex):
+        labels = labels.to_flat_index()
+    if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        labels = np.asarray(labels)
+    if np.ndim(labels) != 1:
+        hint = " For a column an annotator, pass surelabel.Votes(table)." if name in ("labels", "y") else ""
+        raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.{hint}")
+    if length is not None and len(labels) != length:
+        hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
+        raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
+    cells = pd.Series(labels)
+    if cells.dtype == object and len(cells):
+        first_filled = cells.iloc[cells.notna().argmax()]
+        if isinstance(first_filled, list | np.ndarray):
+            return cells.map(unlisted)
+    return cells
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value != value  # Arrow's and pandas's nullable floats can hold NaN beside their own mark for a gap
+
+
 def warn_if_misaligned(**named: Any) -> None:
     """Rows are paired by position. Warn if two pandas objects' indexes would pair them otherwise."""
-    found = {name: getattr(part, "index", getattr(part, "items", None)) for name, part in named.items()}  # or votes'
-    indexes = [(name, index) for name, index in found.items() if isinstance(index, pd.Index)]
-    for (name, index), (other, its) in pairwise(indexes):
-        if len(index) == len(its) and not index.equals(its) and index.isin(its).all():
+    indexes = []
+    for name, part in named.items():
+        index = getattr(part, "index", getattr(part, "items", None))  # the index of votes is their items
+        if isinstance(index, pd.Index):
+            indexes.append((name, index))
+    for (name, index), (other, other_index) in pairwise(indexes):
+        if len(index) == len(other_index) and not index.equals(other_index) and index.isin(other_index).all():
             warn(
-                f"{name} and {other} have the same index in different orders, and rows are paired by position. Pass "
-                f"{other}.loc[{name}.index] to pair them by index, or an array if position is right. The index of "
-                "votes is their items, which from_long takes in any order."
+                f"{name} and {other} have the same index in different orders, and rows are paired by position. "
+                f"Pass {other}.loc[{name}.index] to pair them by index, or an array if position is right. "
+                "The index of votes is their items, which from_long takes in any order."
             )
 
 
 def with_lookalikes(strays: Iterable[Any], classes: Iterable[Any]) -> str:
     """Labels that are no class, for a message: ``'biling' (a slip for 'billing'?), 'refund'``."""
-    by_key, strays = {spelling_key(name): name for name in classes}, list(dict.fromkeys(strays))
+    by_key = {spelling_key(name): name for name in classes}
+    strays = list(dict.fromkeys(strays))
 
     def named(stray: Any) -> str:
         if spelling_key(stray) in GAP_MARKS:
             return f"{quoted([stray])} (for no answer? Leave those rows blank, or None)"
         alike = [by_key[key] for key in difflib.get_close_matches(spelling_key(stray), by_key, n=1)]
-        return quoted([stray]) + f" (a slip for {quoted(alike)}?)" * bool(alike)
+        if alike:
+            return f"{quoted([stray])} (a slip for {quoted(alike)}?)"
+        return quoted([stray])
 
-    return ", ".join(map(named, strays[:MOST_NAMED])) + f" and {len(strays) - MOST_NAMED:,} more" * (
-        len(strays) > MOST_NAMED
-    )
+    return ", ".join(map(named, strays[:MOST_NAMED])) + and_more(len(strays) - MOST_NAMED)
 
 
 def class_array(names: Any) -> np.ndarray:
@@ -147,18 +166,21 @@ def check_class_count(classes: np.ndarray, n_labelled: int, source: str) -> None
         raise InputError(f"{source} has {found}. Two classes or more are needed.")
     if len(classes) > MOST_CLASSES or len(classes) > max(20, n_labelled / 2):
         raise InputError(
-            f"{source} has {len(classes):,} different values in {n_labelled:,} rows, so it looks like free "
-            "text, ids or "
-            f"measurements. Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average."
+            f"{source} has {len(classes):,} different values in {n_labelled:,} rows, "
+            "so it looks like free text, ids or measurements. "
+            f"Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average."
         )
     warn_of_gap_marks(classes)
 
 
 def warn_of_gap_marks(classes: np.ndarray) -> None:
-    """−1 is a class like any other beside one more class, as in ±1, or beside other negative numbers."""
+    """Warn of a class that is spelled like another tool's mark for no label.
+
+    −1 is an ordinary class where there are just two classes, as in ±1, or where others are negative too.
+    """
     keys = [spelling_key(name) for name in classes.tolist()]
-    scale = sum(bool(re.match(r"-\.?\d", key)) for key in keys) > 1
-    marks = [key in GAP_MARKS and not (scale and key == "-1") for key in keys]
+    several_negative = sum(bool(re.match(r"-\.?\d", key)) for key in keys) > 1
+    marks = [key in GAP_MARKS and not (several_negative and key == "-1") for key in keys]
     if len(keys) > 2 and any(marks):
         warn(
             f"The label {quoted(classes[marks])} is taken for a class. If it stands for no label, put None, NaN or a "
@@ -186,7 +208,9 @@ def class_shares(given: np.ndarray, n_classes: int) -> np.ndarray:
 def rows_by_class(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
     """The positions of each class's rows, in rising order."""
     order = np.argsort(codes.astype(np.min_scalar_type(-n_classes)), kind="stable")  # narrow integers sort by radix
-    return np.split(order[np.count_nonzero(codes < 0) :], np.cumsum(class_counts(codes, n_classes))[:-1])
+    labelled = order[np.count_nonzero(codes < 0) :]
+    ends = np.cumsum(class_counts(codes, n_classes))
+    return np.split(labelled, ends[:-1])
 
 
 def rare_classes(given: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -203,6 +227,15 @@ def rare_classes(given: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def with_counts(classes: np.ndarray, counts: np.ndarray, unit: str) -> str:
     """Classes for a message: ``class 0 with 2 rows, class 'b' with 1 row``. A bare 0 would read as a count."""
-    shown = zip(classes[:MOST_COUNTED], counts, strict=False)
-    named = ", ".join(f"class {quoted([name])} with {count:,} {unit}{'s' * int(count != 1)}" for name, count in shown)
-    return named + f" and {len(classes) - MOST_COUNTED:,} more" * (len(classes) > MOST_COUNTED)
+    phrases = []
+    for name, count in zip(classes[:MOST_COUNTED], counts, strict=False):
+        units = unit if count == 1 else f"{unit}s"
+        phrases.append(f"class {quoted([name])} with {count:,} {units}")
+    return ", ".join(phrases) + and_more(len(classes) - MOST_COUNTED)
+
+
+def first_few(phrases: list[str]) -> str:
+    """Phrases about classes, as one list for a message. A long list is cut short."""
+    if len(phrases) > MOST_COUNTED:
+        phrases = [*phrases[:MOST_COUNTED], "and more"]
+    return ", ".join(phrases)

@@ -5,10 +5,11 @@ from scipy import optimize, special
 
 
 def fit_logistic(X: np.ndarray, y: np.ndarray, guess: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, under a normal prior with mean ``guess`` and precisions ``ridge``; and their precision matrix."""
+    """The weights and their precision matrix, under a normal prior with mean ``guess`` and precisions ``ridge``."""
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, pull = X @ weights, ridge * (weights - guess)
+        logits = X @ weights
+        pull = ridge * (weights - guess)
         value = np.sum(np.logaddexp(0, logits) - y * logits) + pull @ (weights - guess) / 2
         return value, X.T @ (special.expit(logits) - y) + pull
 

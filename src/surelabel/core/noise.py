@@ -55,7 +55,9 @@ def pair_flip(n_classes: int, rate: float, *, pairs: Mapping[int, int] | None = 
         [0.8, 0.2, 0.0]
     """
     wrong = np.zeros((n_classes, n_classes))
-    for true, given in ({i: (i + 1) % n_classes for i in range(n_classes)} if pairs is None else pairs).items():
+    if pairs is None:
+        pairs = {code: (code + 1) % n_classes for code in range(n_classes)}
+    for true, given in pairs.items():
         if true == given or not (0 <= true < n_classes and 0 <= given < n_classes):
             raise InputError(f"A pair needs two different classes from 0 to {n_classes - 1}; got {true} → {given}.")
         wrong[true, given] = 1
@@ -79,7 +81,8 @@ def random_transition(n_classes: int, rate: float, *, sparsity: float = 0.0, see
         )
     wrong = np.random.default_rng(seed).exponential(size=(n_classes, n_classes)) * (1 - np.eye(n_classes))
     optional = np.flatnonzero((wrong > 0) & (wrong < wrong.max(axis=1, keepdims=True)))
-    wrong.flat[optional[np.argsort(wrong.flat[optional])[:zeros]]] = 0
+    smallest_first = optional[np.argsort(wrong.flat[optional])]
+    wrong.flat[smallest_first[:zeros]] = 0
     return _spread(wrong, rate)
 
 
@@ -114,7 +117,8 @@ def corrupt(labels: Any, transition: Any, *, seed: int = 0) -> np.ndarray:
     """
     matrix = check_transition(transition, len(transition))
     true = _codes(labels, len(matrix))
-    rng, given = np.random.default_rng(seed), true.astype(np.intp)
+    rng = np.random.default_rng(seed)
+    given = true.astype(np.intp)
     for code, row in enumerate(matrix):
         members = true == code
         given[members] = rng.choice(len(matrix), size=members.sum(), p=row)
@@ -134,16 +138,21 @@ def instance_dependent(labels: Any, features: Any, rate: float, *, seed: int = 0
     """
     _check_rate(rate)
     n_classes = max(2, int(np.max(labels)) + 1)
-    true, x = _codes(labels, n_classes), np.asarray(features, dtype=np.float64)
+    true = _codes(labels, n_classes)
+    x = np.asarray(features, dtype=np.float64)
     if len(x) != len(true) or not np.isfinite(x).all():
         raise InputError(f"features must be finite numbers, one row for each of the {len(true):,} labels.")
     x = x.reshape(len(x), -1)
     x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-12)
-    rng, logits = np.random.default_rng(seed), np.empty((len(x), n_classes))
+    n_rows, n_features = x.shape
+    rng = np.random.default_rng(seed)
+    logits = np.empty((n_rows, n_classes))
     for code in range(n_classes):
-        logits[true == code] = x[true == code] @ rng.normal(0, 2 / np.sqrt(x.shape[1]), (x.shape[1], n_classes))
-    rows = np.arange(len(x))
-    flips = rows[np.argsort(-(logits[rows, true] + rng.logistic(size=len(x))))[: round(rate * len(x))]]
+        weights = rng.normal(0, 2 / np.sqrt(n_features), (n_features, n_classes))
+        logits[true == code] = x[true == code] @ weights
+    rows = np.arange(n_rows)
+    proneness = logits[rows, true] + rng.logistic(size=n_rows)
+    flips = np.argsort(-proneness)[: round(rate * n_rows)]
     logits[rows, true] = -np.inf
     given = true.astype(np.intp)
     given[flips] = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)[flips]

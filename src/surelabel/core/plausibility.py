@@ -1,27 +1,37 @@
 """Warnings for probabilities that are well formed and yet can hardly be right for these labels."""
 
+import math
 from functools import partial
 
 import numpy as np
 from scipy import optimize
 
 from surelabel.core.errors import quoted, warn
-from surelabel.core.labels import MOST_COUNTED, class_counts, rows_by_class
+from surelabel.core.labels import class_counts, first_few, rows_by_class
 from surelabel.core.probs import Chunk, Probs
 
-ROWS_A_CLASS, LEAST_A_CLASS = 200, 5  # that show whose column is whose
+# To tell whether the columns are in the right order
+MOST_ROWS_A_CLASS = 200
+LEAST_ROWS_A_CLASS = 5
 MOST_COMPARED = 100  # classes: those that the probabilities support least
 FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
 CERTAIN = 5  # standard errors
-LEAST_ROWS, MOST_ROWS = 100, 5000  # that show whether a model has seen the labels
+
+# To tell whether a model was trained on these labels
+LEAST_ROWS = 100
+MOST_ROWS = 5000
 PLENTY = 300  # rows: among fewer, a good model may well dispute none
-NEVER, SELDOM = 0.001, 0.01  # shares of rows whose likeliest class isn't their label
-CLOSE, LOPSIDED = 3, 15  # a close call's greatest odds, and the close calls for each one that is lost
+NEVER = 0.001  # this share of disputed labels counts as none
+SELDOM = 0.01  # and this share as few
+CLOSE_ODDS = 3  # a label is a close call if it is at most this many times as likely as its rival
+LOPSIDED = 15  # close calls for each one that the label loses
 
 
 def warn_if_at_chance(codes: np.ndarray, predicted: np.ndarray, p_given: np.ndarray, n_classes: int) -> None:
-    """Warn when the log-loss is no better than the class shares'. An overconfident model's can be worse though it
-    has learned much, so its likeliest class must be at chance too."""
+    """Warn when the log-loss is no better than the class shares', and the likeliest class no better than chance.
+
+    The log-loss alone isn't enough: an overconfident model's can be poor although the model has learned much.
+    """
     labelled = codes >= 0
     n = int(labelled.sum())
     if n < 50:
@@ -45,44 +55,56 @@ def warn_if_out_of_order(probs: Probs, given: np.ndarray, classes: np.ndarray) -
     Every class counts alike, so neither the class shares nor a model's bias towards some columns can favour a pairing.
     """
     counts = class_counts(given, len(classes))
-    compared = np.flatnonzero(counts >= LEAST_A_CLASS)
+    compared = np.flatnonzero(counts >= LEAST_ROWS_A_CLASS)
     if len(compared) < 2:
         return
     if len(compared) > MOST_COMPARED:
-        support = np.bincount(given.clip(0), probs.at(given.clip(0)) * (given >= 0))[compared] / counts[compared]
+        p_given = probs.at(given.clip(0)) * (given >= 0)
+        support = np.bincount(given.clip(0), p_given)[compared] / counts[compared]
         compared = compared[np.argsort(support)[:MOST_COMPARED]]
     members = rows_by_class(given, len(classes))
-    rows = np.sort(np.concatenate([members[code][:: -(-counts[code] // ROWS_A_CLASS)] for code in compared]))
+    spaced = [members[code][:: math.ceil(counts[code] / MOST_ROWS_A_CLASS)] for code in compared]
+    rows = np.sort(np.concatenate(spaced))
     logs = probs.by_chunk(partial(_floored_logs, compared), rows=rows)
-    own = [given[rows] == code for code in compared]
-    best = optimize.linear_sum_assignment([logs[mask].mean(axis=0) for mask in own], maximize=True)[1]
-    moves: dict[int, int] = {}
-    for cycle in _cycles(best):
-        gains = [logs[own[at], best[at]] - logs[own[at], at] for at in cycle]
-        means, squared_errors = np.array([(gain.mean(), gain.var(ddof=1) / len(gain)) for gain in gains]).T
-        sizes = sum(map(len, gains))
-        if means.sum() > (CERTAIN + 50 / sizes) * np.sqrt(squared_errors.sum()) + 0.1 * len(cycle):  # wider for few
-            moves |= {compared[at]: compared[best[at]] for at, mean in zip(cycle, means, strict=True) if mean > 0}
+    moves = _better_columns([logs[given[rows] == code] for code in compared])
     if moves:
-        pairs = [f"{quoted(classes[[code]])} fits the column of {quoted(classes[[to]])}" for code, to in moves.items()]
+        names = classes[compared]
+        pairs = [f"{quoted(names[[at]])} fits the column of {quoted(names[[to]])}" for at, to in moves.items()]
         warn(
-            "The probability columns seem to be in another order than was assumed: the label "
-            f"{', '.join(pairs[:MOST_COUNTED])}{', and more' * (len(pairs) > MOST_COUNTED)}. Name the columns, or "
-            "give their order as classes (--classes), such as your model's classes_. Numbers sort as 1, 2, 10, and "
-            "text as '1', '10', '2'."
+            f"The probability columns seem to be in another order than was assumed: the label {first_few(pairs)}. "
+            "Name the columns, or give their order as classes (--classes), such as your model's classes_. "
+            "Numbers sort as 1, 2, 10, and text as '1', '10', '2'."
         )
 
 
+def _better_columns(logs_by_class: list[np.ndarray]) -> dict[int, int]:
+    """The classes that plainly fit another column, with that column. Each class has its rows' log-probabilities."""
+    _, best = optimize.linear_sum_assignment([logs.mean(axis=0) for logs in logs_by_class], maximize=True)
+    moves: dict[int, int] = {}
+    for cycle in _cycles(best):
+        gains = [logs_by_class[at][:, best[at]] - logs_by_class[at][:, at] for at in cycle]
+        means = np.array([gain.mean() for gain in gains])
+        standard_error = np.sqrt(np.sum([gain.var(ddof=1) / len(gain) for gain in gains]))
+        n_rows = sum(len(gain) for gain in gains)
+        margin = (CERTAIN + 50 / n_rows) * standard_error + 0.1 * len(cycle)  # few rows need a wider one
+        if means.sum() > margin:
+            moves |= {at: int(best[at]) for at, mean in zip(cycle, means, strict=True) if mean > 0}
+    return moves
+
+
 def _floored_logs(columns: np.ndarray, chunk: Chunk) -> np.ndarray:
-    """Unchecked, so that the pass over all rows is the one to name the first bad row."""
+    """The rows aren't checked here, so that the later pass over all rows is the one to name the first bad row."""
     rows = np.arange(len(chunk)) if chunk.rows is None else chunk.rows
     cells = chunk.values[rows[:, None], columns].astype(np.float32, copy=False)
-    return np.log(np.fmin(np.fmax(cells, FLOOR, out=cells), 1, out=cells), out=cells)
+    np.fmax(cells, FLOOR, out=cells)
+    np.fmin(cells, 1, out=cells)
+    return np.log(cells, out=cells)
 
 
 def _cycles(order: np.ndarray) -> list[list[int]]:
     """The cycles of a permutation, without its fixed points."""
-    left, cycles = set(np.flatnonzero(order != np.arange(len(order))).tolist()), []
+    left = set(np.flatnonzero(order != np.arange(len(order))).tolist())
+    cycles = []
     while left:
         cycle = [min(left)]
         while order[cycle[-1]] != cycle[0]:
@@ -101,18 +123,19 @@ def warn_if_in_sample(probs: Probs, given: np.ndarray, rows: np.ndarray, harm: s
     rows = rows[:: 1 + len(rows) // MOST_ROWS]
     if len(rows) < LEAST_ROWS:
         return
-    p_given, p_other = probs.rowwise(_own_and_rival, given[rows], rows=rows)
-    lost, close = np.count_nonzero(p_other >= p_given), np.count_nonzero(CLOSE * p_other >= p_given)
-    others = len(rows) - np.bincount(given[rows]).max()  # naming the commonest class is no feat
-    flawless = len(rows) >= PLENTY and lost <= 2 * NEVER * others
-    lopsided = lost <= SELDOM * len(rows) and close >= LOPSIDED * (lost or 1)
-    if others >= PLENTY / 10 and (flawless or lopsided):
+    p_given, p_other = probs.rowwise(_given_and_rival, given[rows], rows=rows)
+    lost = int(np.count_nonzero(p_other >= p_given))
+    close = np.count_nonzero(CLOSE_ODDS * p_other >= p_given)
+    uncommon = len(rows) - np.bincount(given[rows]).max()  # any model can name the commonest class
+    flawless = len(rows) >= PLENTY and lost <= 2 * NEVER * uncommon
+    lopsided = lost <= SELDOM * len(rows) and close >= LOPSIDED * max(lost, 1)
+    if uncommon >= PLENTY / 10 and (flawless or lopsided):
         warn(
             f"The likeliest class is the given label in {len(rows) - lost:,} of {len(rows):,} rows looked at, as it is "
             f"when a model was trained on those rows. {harm} If the model never saw them, all is well."
         )
 
 
-def _own_and_rival(block: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    own = np.arange(block.shape[1]) == given[:, None]
-    return block[own], block.max(axis=1, where=~own, initial=0)
+def _given_and_rival(block: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    is_given = np.arange(block.shape[1]) == given[:, None]
+    return block[is_given], block.max(axis=1, where=~is_given, initial=0)

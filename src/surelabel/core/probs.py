@@ -49,7 +49,8 @@ class Chunk:
         """Some rows as float32 or float64, checked."""
         rows = span if self.rows is None else self.rows[span]
         block = np.ascontiguousarray(self.values[rows], dtype=_working_type(self.values))
-        sums, least = np.einsum("ij->i", block), block.min(initial=0)
+        sums = np.einsum("ij->i", block)
+        least = block.min(initial=0)
         sums_to_one = np.abs(sums - 1) <= SUM_TOLERANCE
         if not (least >= -ROUNDING and sums_to_one.all()):
             bad = np.argmin(sums_to_one & (block.min(axis=1) >= -ROUNDING))
@@ -58,20 +59,22 @@ class Chunk:
         return block.clip(0) if least < 0 else block
 
     def rowwise(self, *aligned: np.ndarray, work: Callable[..., Any]) -> Any:
-        def of(span: slice) -> Any:
+        """``Probs.rowwise`` for this chunk. The first block's result shows the shapes and types of the whole."""
+
+        def work_on(span: slice) -> Any:
             return work(self.read(span), *(column[span] for column in aligned))
 
-        first, *others = row_blocks(len(self), self.values.shape[1])
-        head = of(first)
-        whole = [np.empty((len(self), *part.shape[1:]), part.dtype) for part in _parts(head)]
+        first_span, *other_spans = row_blocks(len(self), self.values.shape[1])
+        first_result = work_on(first_span)
+        whole = [np.empty((len(self), *part.shape[1:]), part.dtype) for part in _parts(first_result)]
 
         def keep(span: slice, result: Any) -> None:
             for array, part in zip(whole, _parts(result), strict=True):
                 array[span] = part
 
-        keep(first, head)
-        in_threads(lambda span: keep(span, of(span)), others)
-        return tuple(whole) if isinstance(head, tuple) else whole[0]
+        keep(first_span, first_result)
+        in_threads(lambda span: keep(span, work_on(span)), other_spans)
+        return tuple(whole) if isinstance(first_result, tuple) else whole[0]
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,8 @@ class Probs(Stored):
         names: its columns' names, if it has any of its own.
         first: the position of its first row, if it is a piece of a longer table.
         lone: the name of the single column that it was made from, if it had one.
-        strict: names that aren't the classes are an error. Arrow and polars tables can't be without names, so theirs
-            give way to the order.
+        strict: whether names that aren't the classes are an error. Arrow and polars tables always have names, so
+            there such columns are taken in order.
     """
 
     values: Any
@@ -98,17 +101,14 @@ class Probs(Stored):
         """From anything that NumPy reads, a tensor, a table, a Dask array, or a .npy or Parquet path."""
         if isinstance(probs, Probs):
             return probs
-        strict, probs = not hasattr(type(probs), "to_pandas"), to_numpy_or_pandas(probs)
+        strict = not hasattr(type(probs), "to_pandas")
+        probs = to_numpy_or_pandas(probs)
         in_frame = strict and hasattr(probs, "columns")
-        probs, names = _opened(Path(probs)) if isinstance(probs, str | os.PathLike) else (probs, _names(probs))
-        probs = probs.to_dask_array(lengths=True) if hasattr(probs, "to_dask_array") else probs
-        try:
-            values: Any = probs if _is_dask(probs) else as_numbers(probs)
-            values = values if values.dtype.kind in "fiub" else values.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
-        if _is_dask(values) and np.isnan(values.shape).any():
-            values = values.compute_chunk_sizes()
+        if isinstance(probs, str | os.PathLike):
+            probs, names = _opened(Path(probs))
+        else:
+            names = _names(probs)
+        values = _numbers(probs)
         if values.ndim == 1 or values.shape[1:] == (1,):  # the second of two classes
             second = values.reshape(-1).astype(np.result_type(values.dtype, np.float32))
             return cls(np.stack([1 - second, second], axis=1), lone=names[0] if names else None, strict=in_frame)
@@ -142,8 +142,12 @@ class Probs(Stored):
         return self.rowwise(lambda block: block, rows=rows)
 
     def at(self, codes: np.ndarray) -> np.ndarray:
-        """One probability of each row, unchecked."""
-        return self.by_chunk(lambda chunk, own: chunk.values[np.arange(len(own)), own], codes).astype(self.dtype)
+        """Each row's probability in the column that ``codes`` names for it. The rows aren't checked."""
+
+        def pick(chunk: Chunk, columns: np.ndarray) -> np.ndarray:
+            return chunk.values[np.arange(len(columns)), columns]
+
+        return self.by_chunk(pick, codes).astype(self.dtype)
 
     def rowwise(self, work: Callable[..., Any], *aligned: np.ndarray, rows: np.ndarray | None = None) -> Any:
         """``work(block, *aligned)`` for each block of all rows, or of the rising ``rows``, joined.
@@ -160,9 +164,13 @@ class Probs(Stored):
         rows: np.ndarray | None = None,
         merge: Callable[[Sequence[Result]], Result] = joined,
     ) -> Result:
-        """``work(chunk, *aligned)`` where the rows are: here, or for a Dask array on its workers, which also merge
-        neighbours' results. ``work`` changes nothing outside itself, so a lost worker's share is simply done again."""
-        rows = None if rows is None or len(rows) == self.n_rows else rows  # slices are read without a copy
+        """Run ``work(chunk, *aligned)`` where the rows are held: in this process, or on a Dask array's workers.
+
+        The workers also ``merge`` neighbouring results. ``work`` must change nothing outside itself, because a lost
+        worker's share is simply done again.
+        """
+        if rows is not None and len(rows) == self.n_rows:
+            rows = None  # all rows are read by slices, without a copy
         if not _is_dask(self.values):
             return work(Chunk(self.values, self.first, rows), *aligned)
         from dask import delayed
@@ -173,12 +181,14 @@ class Probs(Stored):
         tasks = []
         for values, start, low, high in zip(whole_rows.to_delayed()[:, 0], starts, cuts, cuts[1:], strict=False):
             if high > low:
-                own = None if rows is None else rows[low:high] - start
+                inside = None if rows is None else rows[low:high] - start
                 parts = [column[low:high] for column in aligned]
-                tasks.append(delayed(partial(_on_chunk, work, self.first + start, own, parts))(values))
+                tasks.append(delayed(partial(_on_chunk, work, self.first + start, inside, parts))(values))
         while len(tasks) > 1:
             tasks = [delayed(merge)(tasks[at : at + FAN_IN]) for at in range(0, len(tasks), FAN_IN)]
-        return tasks[0].compute() if tasks else work(Chunk(np.empty((0, self.n_classes), self.dtype)), *aligned)
+        if not tasks:
+            return work(Chunk(np.empty((0, self.n_classes), self.dtype)), *aligned)
+        return tasks[0].compute()
 
 
 def _on_chunk(work: Callable[..., Result], first: int, rows: Any, aligned: list[np.ndarray], values: Any) -> Result:
@@ -197,6 +207,21 @@ def _working_type(values: Any) -> np.dtype:
     return np.dtype(np.float32 if values.dtype in (np.float16, np.float32) else np.float64)
 
 
+def _numbers(probs: Any) -> Any:
+    """A NumPy or Dask array of numbers whose shape is known."""
+    if hasattr(probs, "to_dask_array"):
+        probs = probs.to_dask_array(lengths=True)
+    try:
+        values: Any = probs if _is_dask(probs) else as_numbers(probs)
+        if values.dtype.kind not in "fiub":
+            values = values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The probabilities must be a table of numbers: {error}.") from None
+    if _is_dask(values) and np.isnan(values.shape).any():
+        return values.compute_chunk_sizes()
+    return values
+
+
 def _names(probs: Any) -> list[Any] | None:
     if isinstance(probs, pd.Series):
         return [probs.name]
@@ -204,7 +229,8 @@ def _names(probs: Any) -> list[Any] | None:
     if not isinstance(columns, pd.Index) or isinstance(columns, pd.RangeIndex):
         return None
     names = columns.tolist()
-    return None if names == [f"column_{at}" for at in range(len(names))] else names  # polars's own
+    made_up_by_polars = names == [f"column_{at}" for at in range(len(names))]
+    return None if made_up_by_polars else names
 
 
 def open_array(path: Path) -> np.ndarray:
@@ -228,7 +254,8 @@ def _opened(path: Path) -> tuple[np.ndarray, list[Any] | None]:
     with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         index = index_columns(file.schema_arrow)
         names = [name for name in file.schema_arrow.names if name not in index]
-        batches = file.iter_batches(min(4096, 1 + CHUNK_CELLS // max(1, len(names))), columns=names)
+        batch_rows = min(4096, 1 + CHUNK_CELLS // max(1, len(names)))
+        batches = file.iter_batches(batch_rows, columns=names)
         frames = (batch.to_pandas(ignore_metadata=True) for batch in batches)
         if len(names) == 1:
             return pd.concat(frames).to_numpy(), names

@@ -11,7 +11,8 @@ from typing import Any
 from surelabel.core.moved import class_at
 
 FORMAT_VERSION = 2
-KIND, TUPLE = "$record", "$tuple"
+KIND = "$record"  # the key under which an encoded record names its kind
+TUPLE = "$tuple"  # the key that tells an encoded tuple from a list
 
 State = dict[str, Any]  # JSON values and NumPy arrays, nested freely
 
@@ -111,7 +112,9 @@ def encode(value: Any, *, tagged: bool = True) -> Any:
     if kind := _kind_of(type(value)):
         names = RECORDS[kind].attributes.items()
         fields = {stored: getattr(value, name) for stored, name in names if hasattr(value, name)}
-        return encode({KIND: kind} | fields if tagged else fields, tagged=tagged)
+        if tagged:
+            fields = {KIND: kind} | fields
+        return encode(fields, tagged=tagged)
     if type(value) is dict:
         return {key: encode(part, tagged=tagged) for key, part in value.items()}
     if type(value) in (list, tuple):
@@ -149,12 +152,13 @@ class Stored:
         kind = _kind_of(type(self))
         if kind is None:  # a user's subclass
             return super().__reduce_ex__(protocol)
-        own = RECORDS[kind].attributes.values()
-        others = {name: value for name, value in vars(self).items() if name not in own}
+        recorded = RECORDS[kind].attributes.values()
+        others = {name: value for name, value in vars(self).items() if name not in recorded}
         return unpickled, (FORMAT_VERSION, encode(self)), others
 
     def __setstate__(self, fields: State) -> None:
-        """Attributes beyond the record's; or all of a format 1 pickle's, whose names are the stored ones."""
-        kind = next(filter(None, map(_kind_of, type(self).__mro__)), None)
+        """Set the attributes that the record doesn't list. A format 1 pickle sets all, under their stored names."""
+        kinds = (_kind_of(base) for base in type(self).__mro__)
+        kind = next((kind for kind in kinds if kind), None)
         names = RECORDS[kind].attributes if kind else {}
         vars(self).update({names.get(stored, stored): value for stored, value in fields.items()})

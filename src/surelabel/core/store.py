@@ -32,8 +32,8 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
             return value.item()
         if callable(value) or hasattr(value, "fit"):
             raise InputError(
-                "An estimator or a score of your own is code, and a saved model holds none. Store this one with "
-                "joblib.dump instead."
+                "An estimator or a score of your own is code, and a saved model holds none. "
+                "Store this one with joblib.dump instead."
             )
         if not isinstance(value, np.ndarray):
             raise InputError(f"Can't save {value!r}: class and column names must be text, numbers or booleans.")
@@ -79,7 +79,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _read(folder: Path) -> State:
     index = json.loads((folder / INDEX).read_text(encoding="utf-8"))
-    version, state = index["format_version"], index["state"]
+    version = index["format_version"]
+    state = index["state"]
     if version > FORMAT_VERSION:
         raise InputError(
             f"The model in {folder} has format {version}, and this surelabel reads up to {FORMAT_VERSION}. "
@@ -91,7 +92,12 @@ def _read(folder: Path) -> State:
     arrays = safetensors.numpy.load(blob)
 
     def from_json(part: State) -> Any:
-        return arrays[part["$array"]] if "$array" in part else class_array(part["$names"]) if "$names" in part else part
+        if "$array" in part:
+            return arrays[part["$array"]]
+        if "$names" in part:
+            return class_array(part["$names"])
+        return part
 
-    state = format1.upgraded(index["kind"], state) if version == 1 else state
+    if version == 1:
+        state = format1.upgraded(index["kind"], state)
     return json.loads(json.dumps(state), object_hook=from_json)

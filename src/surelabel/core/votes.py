@@ -41,13 +41,18 @@ class Votes:
             raise InputError(f"Votes need a table with a column for each annotator: {error}") from None
         if frame.columns.has_duplicates or not frame.shape[1]:
             raise InputError(f"Each annotator needs one column of their own; got {quoted(frame.columns) or 'none'}.")
-        seen, rows, codes = dict[Any, int](), [], []
+        numbers: dict[Any, int] = {}  # of the labels, in the order in which they first appear
+        rows = []
+        codes = []
         for name, cells in frame.items():
             column = Column.of(cells, f"Column {name!r}")
-            rows.append(np.flatnonzero(column.index != MISSING))
-            codes.append(np.array([seen.setdefault(v, len(seen)) for v in column.values], int)[column.index[rows[-1]]])
-        who = np.repeat(np.arange(len(rows)), [*map(len, rows)])
-        self._hold(frame.index, frame.columns, np.concatenate(rows), who, Column([*seen], np.concatenate(codes)))
+            voted = np.flatnonzero(column.index != MISSING)
+            renumbered = np.array([numbers.setdefault(label, len(numbers)) for label in column.values], int)
+            rows.append(voted)
+            codes.append(renumbered[column.index[voted]])
+        who = np.repeat(np.arange(len(rows)), [len(voted) for voted in rows])
+        labels = Column(list(numbers), np.concatenate(codes))
+        self._hold(frame.index, frame.columns, np.concatenate(rows), who, labels)
 
     @classmethod
     def from_long(cls, items: Any, annotators: Any, labels: Any, *, order: Any = None) -> "Votes":
@@ -63,7 +68,8 @@ class Votes:
         """
         label = Column.of(labels, "labels")
         cast = label.index != MISSING
-        (rows, item_names), (who, names) = _named(items, "items", cast, order), _named(annotators, "annotators", cast)
+        rows, item_names = _positions_and_names(items, "items", cast, order)
+        who, names = _positions_and_names(annotators, "annotators", cast)
         votes = pd.DataFrame({"row": rows, "who": who, "label": label.index})[cast]
         last = votes.drop_duplicates(["row", "who"], keep="last")
         if len(last) < len(votes):
@@ -72,7 +78,8 @@ class Votes:
                 f"{len(again):,} votes were cast again by the same annotator on the same item, such as by "
                 f"{quoted(names[again['who'][:1]])} on {quoted(item_names[again['row'][:1]])}. Only the last counts."
             )
-        made, kept = cls.__new__(cls), Column(label.values, last["label"].to_numpy())
+        kept = Column(label.values, last["label"].to_numpy())
+        made = cls.__new__(cls)
         made._hold(item_names, names, last["row"].to_numpy(), last["who"].to_numpy(), kept)
         return made
 
@@ -81,13 +88,20 @@ class Votes:
             raise InputError("There are no votes: every label is missing.")
         if idle := np.setdiff1d(np.arange(len(annotators)), who).tolist():
             warn(f"These annotators have no vote: {quoted(annotators[idle])}.")
-        self.items, self.annotators, order = items, annotators, np.lexsort((who, rows))
-        self.classes = Column(labels.values, np.array([MISSING])).sorted_classes()  # a gap makes floats of integers
-        self.rows, self.who, self.codes = rows[order], who[order], labels.codes(self.classes)[order]
+        self.items = items
+        self.annotators = annotators
+        # Told of a gap, the column turns whole floats back into the integers that they were before it.
+        self.classes = Column(labels.values, np.array([MISSING])).sorted_classes()
+        order = np.lexsort((who, rows))
+        self.rows = rows[order]
+        self.who = who[order]
+        self.codes = labels.codes(self.classes)[order]
 
     def _with(self, **changes: Any) -> "Votes":
+        """A copy with some attributes changed, and without the cached plurality."""
+        attributes = {name: part for name, part in vars(self).items() if name != "_winners"}
         made = Votes.__new__(Votes)
-        vars(made).update({name: part for name, part in vars(self).items() if name != "_winners"} | changes)
+        vars(made).update(attributes | changes)
         return made
 
     @property
@@ -103,7 +117,8 @@ class Votes:
     def tallies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, codes and numbers of votes, for each label that an item got."""
         cells, numbers = np.unique(self.rows * len(self.classes) + self.codes, return_counts=True)
-        return *np.divmod(cells, len(self.classes)), numbers
+        rows, codes = np.divmod(cells, len(self.classes))
+        return rows, codes, numbers
 
     @cached_property
     def _winners(self) -> np.ndarray:
@@ -117,7 +132,9 @@ class Votes:
     def of_item(self, row: int) -> list[tuple[Any, Any]]:
         """Each annotator who voted on the item at this position, with their label."""
         span = slice(*np.searchsorted(self.rows, [row, row + 1]))
-        return [*zip(self.annotators[self.who[span]].tolist(), self.classes[self.codes[span]].tolist(), strict=True)]
+        names = self.annotators[self.who[span]].tolist()
+        labels = self.classes[self.codes[span]].tolist()
+        return list(zip(names, labels, strict=True))
 
     def among(self, classes: np.ndarray) -> "Votes":
         """With these classes first, in their order, and then any other labels. Ties may no longer fall as they did."""
@@ -128,10 +145,13 @@ class Votes:
 
     def __getitem__(self, rows: Any) -> "Votes":
         """Some items, by their positions or a mask."""
-        rows, counts = np.atleast_1d(np.arange(len(self))[rows]), self.counts
-        new = np.repeat(np.arange(len(rows)), counts[rows])
-        old = np.arange(len(new)) + (np.cumsum(counts)[rows] - np.cumsum(counts[rows]))[new]
-        return self._with(items=self.items[rows], rows=new, who=self.who[old], codes=self.codes[old])
+        rows = np.atleast_1d(np.arange(len(self))[rows])
+        counts = self.counts
+        new_rows = np.repeat(np.arange(len(rows)), counts[rows])
+        # An item's votes lie together, so they all move by the same distance.
+        moved_by = np.cumsum(counts)[rows] - np.cumsum(counts[rows])
+        kept = np.arange(len(new_rows)) + moved_by[new_rows]
+        return self._with(items=self.items[rows], rows=new_rows, who=self.who[kept], codes=self.codes[kept])
 
     @property
     def shape(self) -> tuple[int]:
@@ -147,18 +167,23 @@ class Votes:
         return f"<{len(self.rows):,} votes by {len(self.annotators):,} annotators on {len(self):,} items>"
 
 
-def _named(values: Any, name: str, cast: np.ndarray, order: Any = None) -> tuple[np.ndarray, pd.Index]:
-    """Each entry's position among the names, and the names."""
+def _positions_and_names(values: Any, name: str, cast: np.ndarray, order: Any = None) -> tuple[np.ndarray, pd.Index]:
+    """Each entry's position among the names, and the names. ``cast`` marks the entries that hold a vote."""
     column = Column.of(values, name, length=len(cast))
-    if (nameless := cast & (column.index == MISSING)).any():
+    nameless = cast & (column.index == MISSING)
+    if nameless.any():
         raise InputError(
             f"Every vote needs its item and its annotator, but entry {nameless.argmax()} of {name} is blank."
         )
-    names = pd.Index(column.values if order is None else to_numpy_or_pandas(order), tupleize_cols=False)
-    names = pd.Index(pd.factorize(names, sort=True)[1]) if order is None else names
+    found = pd.Index(column.values, tupleize_cols=False)
+    if order is None:
+        _, in_sorted_order = pd.factorize(found, sort=True)
+        names = pd.Index(in_sorted_order)
+    else:
+        names = pd.Index(to_numpy_or_pandas(order), tupleize_cols=False)
     if names.has_duplicates:
         raise InputError(f"order names an item twice: {quoted(names[names.duplicated()], most=3)}.")
-    places = names.get_indexer(pd.Index(column.values, tupleize_cols=False))
+    places = names.get_indexer(found)
     if (places < 0).any():
         raise InputError(f"order lacks items that have votes, such as {quoted([column.values[places.argmin()]])}.")
     return np.append(places, MISSING)[column.index], names

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-INDEX, ARRAYS = "model.json", "arrays-{:.16}.safetensors"  # the two files of a saved model
+# The two files of a saved model
+INDEX = "model.json"
+ARRAYS = "arrays-{:.16}.safetensors"
+
 # On Windows a private folder, such as mkdtemp's, hands its access list to the files in it, and they keep it when moved.
 SCRATCH_MODE = 0o777 if os.name == "nt" else 0o700
 
@@ -32,10 +35,12 @@ def staged(folder: Path, *, name: str = "") -> Iterator[Path]:
                 os.fsync(file.fileno())
         _move_into(new, folder)
     except OSError as error:
-        failed = error.filename or (new / name if name else _written_last(new))
+        failed = error.filename
+        if not failed:
+            failed = new / name if name else _written_last(new)
         if isinstance(failed, str | Path) and Path(failed).is_relative_to(scratch):
             inside = Path(failed).relative_to(new) if Path(failed).is_relative_to(new) else name
-            raise _about(error, folder / inside) from error
+            raise _with_path(error, folder / inside) from error
         raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -57,16 +62,16 @@ def naming(path: Path | str) -> Iterator[None]:
     except OSError as error:
         if error.filename:
             raise
-        raise _about(error, path) from error
+        raise _with_path(error, path) from error
 
 
-def _about(error: OSError, path: Path | str) -> OSError:
-    """The error number picks the subclass, such as PermissionError."""
+def _with_path(error: OSError, path: Path | str) -> OSError:
+    """The same error about another file. Its number picks the subclass, such as PermissionError."""
     return OSError(error.errno or errno.EIO, error.strerror or str(error), str(path))
 
 
 def _written_last(folder: Path) -> Path:
-    """Files written within one tick of the clock can't be told apart, and then their folder stands for them."""
+    """The newest file; or the folder itself, if several files were written within one tick of the clock."""
     times = {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
     latest = max(times.values(), default=0)
     last = [path for path, time in times.items() if time == latest]
@@ -81,7 +86,8 @@ def _move_into(source: Path, folder: Path) -> None:
         if entry.is_dir():
             _move_into(entry, folder / entry.name)
             continue
-        _take_permissions(entry, folder / (INDEX if entry.match(ARRAYS.format("*")) else entry.name))
+        is_arrays = entry.match(ARRAYS.format("*"))  # their name changes, so they take the index's permissions
+        _take_permissions(entry, folder / (INDEX if is_arrays else entry.name))
         if entry.name == INDEX:
             _sync(folder)
         entry.replace(folder / entry.name)
