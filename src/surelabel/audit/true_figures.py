@@ -4,7 +4,7 @@ It is the noise rate's estimator with another target, such as "the prediction is
 that target is only a predictor, so the estimate holds also where the model has learned the annotators' mistakes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +41,12 @@ class Estimate(Stored):
     guarantee: Guarantee
 
     def __str__(self) -> str:
-        return f"{self.value:.1%} (95% interval {self.interval[0]:.1%} to {self.interval[1]:.1%})"
+        return with_interval(self.value, self.interval)
+
+
+def with_interval(share: float, interval: Sequence[float]) -> str:
+    low, high = interval
+    return f"{share:.1%} (95% interval {low:.1%} to {high:.1%})"
 
 
 def true_accuracy(predictions: Any, labels: Any, verified: Any, versus: Any = None, probs: Any = None) -> Estimate:

@@ -29,13 +29,18 @@ from surelabel.tables.dataset import Dataset
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 
-NOISE, TEST_ROWS, VERIFIED_ROWS, ALPHA = 0.4, 450, 400, 0.02
+NOISE = 0.4
+TEST_ROWS = 450
+VERIFIED_ROWS = 400
+ALPHA = 0.02
+TARGET = 0.05
 METHODS = {"ce": "Cross-entropy", "conf_mwn": "Conf-MWN"}
-FOLDER, JOB, TARGET = "digits", "demo-cleaning", 0.05
+DATA_FOLDER = "digits"
+JOB_FOLDER = "demo-cleaning"
 
 
 def run(out: Path, seed: int) -> None:
-    folder = out / FOLDER
+    folder = out / DATA_FOLDER
     if out.exists() and not folder.is_dir() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds something else. Give the demo a folder of its own with --out.")
     true = _write_data(folder, seed)
@@ -51,20 +56,26 @@ def run(out: Path, seed: int) -> None:
         runs = {method: fitted(inputs, method=method, audit=method == "conf_mwn", **options) for method in METHODS}
         write_run(replace(runs["conf_mwn"], typed={"alpha": ALPHA, "method": "conf_mwn", "seed": seed}), out)
     _compare(runs, Dataset.read(folder / "test.csv", "digit"))
-    audit = runs["conf_mwn"].audit
+    _say_found(runs["conf_mwn"], wrong)
+    _clean(inputs.source, true, out / JOB_FOLDER, seed)
+    say()
+    say(f"Open {out / JOB_FOLDER / REPORT} and {out / REPORT}. The data is in {folder}, to try the other commands on.")
+
+
+def _say_found(run: Run, wrong: np.ndarray) -> None:
+    audit = run.audit
     assert audit is not None
-    flagged, hidden = audit.flagged & ~audit.checked, wrong & ~audit.checked
+    flagged = audit.flagged & ~audit.checked
+    hidden = wrong & ~audit.checked
     found = int(np.sum(flagged & wrong))
+    false_share = 1 - found / max(1, flagged.sum())
     say("Wrong labels found", style="bold")
     say(
         f"{found:,} of the {hidden.sum():,} among the unchecked rows, with {flagged.sum() - found:,} false flags "
-        f"({1 - found / max(1, flagged.sum()):.0%}; the promise is 10% at most on average). The estimated noise rate "
-        f"is {audit.noise_rate:.1%}.",
+        f"({false_share:.0%}; the promise is 10% at most on average). "
+        f"The estimated noise rate is {audit.noise_rate:.1%}.",
         indent=2,
     )
-    _clean(inputs.source, true, out / JOB, seed)
-    say()
-    say(f"Open {out / JOB / REPORT} and {out / REPORT}. The data is in {folder}, to try the other commands on.")
 
 
 def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
@@ -90,7 +101,8 @@ def _write_data(folder: Path, seed: int) -> np.ndarray:
     for name, rows, labels in (("train", train, given), ("test", test, digits.target)):
         frame = pd.DataFrame({"image": [f"images/{row}.png" for row in rows], "digit": labels[rows]})
         write_csv(folder / f"{name}.csv", [frame])
-    rows, true = sample_rows(len(train), VERIFIED_ROWS, seed=seed), digits.target[train]
+    true = digits.target[train]
+    rows = sample_rows(len(train), VERIFIED_ROWS, seed=seed)
     checks = CheckFile(rows, true[rows].astype(object), given[train][rows].astype(object))
     write_csv(folder / "verified.csv", [checks.to_frame(Dataset.read(folder / "train.csv", "digit"))])
     return true

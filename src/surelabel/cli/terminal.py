@@ -16,16 +16,18 @@ from surelabel.core.errors import InputError, SurelabelWarning
 WIDEST = 100
 
 
-def _tamed(text: str) -> str:
+def _printable(text: str) -> str:
     """Without control characters, so that a user's text can't steer the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
 def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool = True) -> None:
-    width = min(WIDEST, shutil.get_terminal_size().columns) if wrap and sys.stdout.isatty() else sys.maxsize
+    width = sys.maxsize
+    if wrap and sys.stdout.isatty():
+        width = min(WIDEST, shutil.get_terminal_size().columns)
     margin = " " * indent
     lines = textwrap.fill(
-        _tamed(text),
+        _printable(text),
         width,
         initial_indent=margin,
         subsequent_indent=margin,
@@ -33,7 +35,8 @@ def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool
         break_on_hyphens=False,
     )
     encoding = sys.stdout.encoding or "utf-8"
-    Console(soft_wrap=True).out(lines.encode(encoding, "replace").decode(encoding), style=style, highlight=False)
+    encodable = lines.encode(encoding, "replace").decode(encoding)
+    Console(soft_wrap=True).out(encodable, style=style, highlight=False)
 
 
 @contextmanager
@@ -47,7 +50,7 @@ def noting() -> Iterator[list[str]]:
             show(message, category, *where, **more)
         elif str(message) not in notes:
             notes.append(str(message))
-            print(f"Note: {_tamed(str(message))}", file=sys.stderr)
+            print(f"Note: {_printable(str(message))}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", SurelabelWarning)
@@ -56,14 +59,15 @@ def noting() -> Iterator[list[str]]:
 
 
 def complain(error: Exception) -> bool:
-    """Print one line for an error that isn't a bug, and say whether it was such."""
+    """Print one line for an error that isn't a bug, and return True. For a bug, return False."""
     if isinstance(error, InputError):
         message = str(error)
     elif isinstance(error, OSError):
-        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        fault = error.strerror or error
+        message = f"{fault}: {error.filename}." if error.filename else f"{fault}."
     elif isinstance(error, MemoryError):
         message = "Out of memory. The docs' page on scale says what each command needs."
     else:
         return False
-    print(f"Error: {_tamed(message)}", file=sys.stderr)
+    print(f"Error: {_printable(message)}", file=sys.stderr)
     return True

@@ -5,7 +5,7 @@ import pandas as pd
 
 from surelabel.conformal.acceptance import Trial
 from surelabel.core.intervals import clopper_pearson
-from surelabel.core.labels import Column
+from surelabel.core.labels import Column, class_counts
 from surelabel.core.probs import Probs
 from surelabel.report.run import Run
 
@@ -13,7 +13,7 @@ LEAST_ROWS = 20
 
 
 def trial_of(run: Run) -> Trial | None:
-    """The meta rows' predictions, as looking at those spends no guarantee. Without them, the preview's."""
+    """The predictions for the meta rows, since looking at those spends no guarantee; or else those of the preview."""
     if run.predictor and run.predictor.rehearsal and len(run.predictor.rehearsal) >= LEAST_ROWS:
         return run.predictor.rehearsal
     if not run.preview:
@@ -24,11 +24,16 @@ def trial_of(run: Run) -> Trial | None:
 
 
 def by_class(trial: Trial, threshold: float, classes: np.ndarray) -> pd.DataFrame:
-    """For each predicted class: its rows, those accepted, the mistakes among those, and their share's interval. The
-    classes whose mistakes most clearly run high come first."""
+    """For each predicted class: its rows, those accepted, the mistakes among those, and an interval for their share.
+
+    The classes whose mistakes are most clearly frequent come first.
+    """
     accepted = trial.sureness >= threshold
-    parts = {"rows": slice(None), "accepted": accepted, "mistakes": accepted & trial.wrong}
-    counts = {name: np.bincount(trial.predicted[rows], minlength=len(classes)) for name, rows in parts.items()}
+    counts = {
+        "rows": class_counts(trial.predicted, len(classes)),
+        "accepted": class_counts(trial.predicted[accepted], len(classes)),
+        "mistakes": class_counts(trial.predicted[accepted & trial.wrong], len(classes)),
+    }
     low, high = clopper_pearson(counts["mistakes"], counts["accepted"])
     table = pd.DataFrame({"label": classes, **counts, "low": low, "high": high})
     return table[table["rows"] > 0].sort_values(["low", "rows"], ascending=False)

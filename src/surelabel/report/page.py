@@ -20,29 +20,30 @@ from surelabel.tables.display import data_uri
 
 MOST_LINES = 12  # of a table of classes
 MOST_FOR_HEAT_MAP = 12
-WEIGHTED = ("blend", "conf_mwn", "ce_mwn")
+WEIGHTING_METHODS = ("blend", "conf_mwn", "ce_mwn")
 
 
 def render(run: Run, out: Path) -> str:
-    training = run.model and run.model.method_ in WEIGHTED and run.model.training_
     return template("report.html").render(
         run=run,
         findings=findings(run),
         steps=next_steps(run, out),
-        audit=run.audit and run.unchecked and _audit_section(run, run.audit),
+        audit=_audit_section(run, run.audit) if run.audit and run.unchecked else None,
         voting=run.voting.section() if run.voting else None,
-        sets=run.preview and _sets_section(run, run.preview),
-        accepting=run.predictor and _accepting_section(run, run.predictor),
-        weights=training and training.weight_curves is not None and _drawn(plots.weight_curve, training),
+        sets=_sets_section(run, run.preview) if run.preview else None,
+        accepting=_accepting_section(run, run.predictor) if run.predictor else None,
+        weights=_weights_plot(run.model) if run.model else None,
         method_words=method_words,
         script=script("report.js"),
     )
 
 
 def _drawn(plot: Callable[..., Any], *inputs: Any, height: float = 3.2) -> str:
-    """A plot as an SVG image. The browser sets its text, in any script."""
-    figure, file = Figure((4.8, height), layout="constrained"), io.BytesIO()
+    """A plot as an SVG image. Its text stays text, so that the browser can show any alphabet."""
+    figure = Figure((4.8, height), layout="constrained")
+    file = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "surelabel"}), warnings.catch_warnings():
+        # Matplotlib warns of letters that its own font lacks, and gives those warnings no class of their own.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         plot(*inputs, figure.subplots())
         figure.savefig(file, format="svg", metadata={"Date": None}, transparent=True)
@@ -50,13 +51,15 @@ def _drawn(plot: Callable[..., Any], *inputs: Any, height: float = 3.2) -> str:
 
 
 def _audit_section(run: Run, audit: Audit) -> dict[str, Any]:
-    pairs, classes = audit.confused_pairs(most=MOST_LINES).query("rows >= 1"), audit.least_reliable()
-    legible = 2 < len(audit.classes) <= MOST_FOR_HEAT_MAP and len(pairs) and plots.fit_whole(audit.classes)
+    pairs = audit.confused_pairs(most=MOST_LINES).query("rows >= 1")
+    classes = audit.least_reliable()
+    legible = 2 < len(audit.classes) <= MOST_FOR_HEAT_MAP and plots.fit_whole(audit.classes)
+    expected_wrong = audit.p_wrong[audit.suspects].sum()
     return {
         "suspects": shown_rows.suspects(run, audit),
         "pairs": pairs.to_dict("records"),
-        "confusion": legible and _drawn(plots.confusion, audit, height=4),
-        "curve": audit.p_wrong[audit.suspects].sum() >= 1 and _drawn(plots.review_curve, audit),
+        "confusion": _drawn(plots.confusion, audit, height=4) if legible and len(pairs) else None,
+        "curve": _drawn(plots.review_curve, audit) if expected_wrong >= 1 else None,
         "classes": classes[:MOST_LINES].reset_index().to_dict("records"),
         "n_classes": len(classes),
     }
@@ -76,12 +79,22 @@ def _sets_section(run: Run, preview: Preview) -> dict[str, Any]:
 
 
 def _accepting_section(run: Run, predictor: SetPredictor) -> dict[str, Any] | None:
-    rule, trial = predictor.acceptance, accepting.trial_of(run)
-    planned = trial is not None and trial is predictor.rehearsal and predictor.guarantee.level != "none"
-    classes = []
-    if rule and rule.threshold is not None and trial:
-        classes = accepting.by_class(trial, rule.threshold, predictor.classes).to_dict("records")
-    if not (planned or classes):
+    rule = predictor.acceptance
+    trial = accepting.trial_of(run)
+    if trial is None:
         return None
-    curve = planned and _drawn(plots.acceptance_curve, predictor)
-    return {"curve": curve, "classes": classes[:MOST_LINES], "n_classes": len(classes), "rows": len(trial or ())}
+    curve = None
+    if trial is predictor.rehearsal and predictor.guarantee.level != "none":
+        curve = _drawn(plots.acceptance_curve, predictor)
+    classes = []
+    if rule and rule.threshold is not None:
+        classes = accepting.by_class(trial, rule.threshold, predictor.classes).to_dict("records")
+    if not (curve or classes):
+        return None
+    return {"curve": curve, "classes": classes[:MOST_LINES], "n_classes": len(classes), "rows": len(trial)}
+
+
+def _weights_plot(model: Any) -> str | None:
+    if model.method_ in WEIGHTING_METHODS and model.training_ and model.training_.weight_curves is not None:
+        return _drawn(plots.weight_curve, model.training_)
+    return None

@@ -19,8 +19,11 @@ from surelabel.core.guarantee import percent
 if TYPE_CHECKING:
     from surelabel.training.monitor import TrainingResult
 
-BLUE, ORANGE, GREY = "#2563a8", "#c8601a", "#667085"
+BLUE = "#2563a8"
+ORANGE = "#c8601a"
+GREY = "#667085"
 MOST_CLASSES = 20
+FEW_CLASSES = 12  # with no more, there is room for larger names and a figure in each cell
 LONGEST_NAME = 18  # in Latin letters, of which a Chinese or Japanese one takes two
 CURVE_POINTS = 300
 
@@ -35,7 +38,7 @@ def _axis(ax: Axes | None) -> Axes:
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def fit_whole(names: Iterable[object]) -> bool:
@@ -52,22 +55,37 @@ def _cut(text: str) -> str:
 
 def _shared_start(names: list[str]) -> int:
     """How many letters all the names start with, if that is more than a few."""
-    shared = next((at for at, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1), 0)
-    return shared * (shared > 3)
+    for at, letters in enumerate(zip(*names, strict=False)):
+        if len(set(letters)) > 1:
+            return at if at > 3 else 0
+    return 0
 
 
 def _short_names(names: list[str]) -> list[str]:
     """Long names lose the start and the end that all share, then their middle. Any twins that remain are numbered."""
     if not fit_whole(names) and len(names) > 1:
-        start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
-        names = ["…" * bool(start) + name[start : len(name) - end] + "…" * bool(end) for name in names]
-    short = [*map(_cut, names)]
+        start = _shared_start(names)
+        end = _shared_start([name[::-1] for name in names])
+        before = "…" if start else ""
+        after = "…" if end else ""
+        names = [before + name[start : len(name) - end] + after for name in names]
+    short = [_cut(name) for name in names]
     return [f"{name} ({at})" if short.count(name) > 1 else name for at, name in enumerate(short, 1)]
 
 
 def _name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
-    short = _short_names([*map(str, names)])
-    axis.set_ticks(range(len(short)), short, parse_math=False, fontsize=9 if len(short) <= 12 else 8, **style)
+    short = _short_names([str(name) for name in names])
+    size = 9 if len(short) <= FEW_CLASSES else 8
+    axis.set_ticks(range(len(short)), short, parse_math=False, fontsize=size, **style)
+
+
+def _most_confused(audit: Audit, most: int) -> np.ndarray:
+    """The rising codes of the classes in the commonest mistakes, and of other classes while there is room."""
+    names = audit.confused_pairs(most=most * most)[["true", "given"]].to_numpy().ravel()
+    codes = {name: code for code, name in enumerate(audit.classes.tolist())}
+    confused = [codes[name] for name in names]
+    in_order = list(dict.fromkeys([*confused, *range(len(audit.classes))]))
+    return np.sort(in_order[:most])
 
 
 def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES) -> Axes:
@@ -79,21 +97,21 @@ def confusion(audit: Audit, ax: Axes | None = None, *, most: int = MOST_CLASSES)
         >>> confusion(audit).get_xlabel()
         'Given label'
     """
-    ax, n_classes = _axis(ax), len(audit.classes)
-    pairs = audit.confused_pairs(most=most * most)[["true", "given"]].to_numpy().ravel()
-    codes = {name: code for code, name in enumerate(audit.classes.tolist())}
-    involved = dict.fromkeys([*(codes[name] for name in pairs), *range(n_classes)])
-    shown = np.sort(list(involved)[:most])
+    ax = _axis(ax)
+    n_classes = len(audit.classes)
+    shown = _most_confused(audit, most)
     shares = np.ma.masked_array(audit.transition_among(shown), np.eye(len(shown), dtype=bool))
     top = max(shares.max(), 0.01)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=top, aspect="auto", interpolation="none")
-    if len(shown) > 12:
+    slant: dict[str, Any]
+    if len(shown) > FEW_CLASSES:
+        slant = {"rotation": 90}
         ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), label="Share of the true class")
     else:
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         for true, given in np.argwhere(shares.filled(0) >= 0.005):
             colour = "white" if shares[true, given] > 0.6 * top else "black"
             ax.text(given, true, f"{shares[true, given]:.0%}", ha="center", va="center", fontsize=8, color=colour)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(shown) <= 12 else {"rotation": 90}
     _name_ticks(ax.xaxis, audit.classes[shown], **slant)
     _name_ticks(ax.yaxis, audit.classes[shown])
     ax.set(xlabel="Given label", ylabel="True class")
@@ -110,7 +128,8 @@ def review_curve(audit: Audit, ax: Axes | None = None) -> Axes:
         >>> audit = sl.find_label_errors(["a"] * 6 + ["b"] * 4, [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5)
         >>> _ = review_curve(audit).set_title("How far to check")
     """
-    ax, curve = _axis(ax), audit.review_curve()
+    ax = _axis(ax)
+    curve = audit.review_curve()
     curve = curve[: max(20, int(3 * audit.noise_rate * len(curve)))]
     curve = curve[:: max(1, len(curve) // CURVE_POINTS)]
     ax.plot(curve["depth"], curve["precision"], color=BLUE, label="Share of those rows that are wrong")
@@ -131,7 +150,8 @@ def set_sizes(sets: Any, ax: Axes | None = None) -> Axes:
     Examples:
         >>> _ = set_sizes(np.array([[True, False], [True, True]])).set_title("Set sizes")
     """
-    ax, counts = _axis(ax), np.trim_zeros(metrics.size_histogram(sets), "b")
+    ax = _axis(ax)
+    counts = np.trim_zeros(metrics.size_histogram(sets), "b")
     sizes = np.flatnonzero(counts)
     ax.bar(sizes, counts[sizes] / counts.sum(), color=BLUE)
     ax.set(xlabel="Labels in the set", ylabel="Share of rows", xlim=(-0.6, max(len(counts), 3) - 0.4))
@@ -149,7 +169,8 @@ def coverage_by_class(sets: PredictionSets, labels: Any, ax: Axes | None = None,
         >>> sets = predictor.predict([[0.9, 0.1], [0.2, 0.8]])
         >>> _ = coverage_by_class(sets, ["a", "b"]).set_title("Coverage")
     """
-    ax, table = _axis(ax), metrics.coverage_by_class(sets, labels).dropna()
+    ax = _axis(ax)
+    table = metrics.coverage_by_class(sets, labels).dropna()
     shown = table.sort_values(["coverage", "high"])[:most]
     errors = [shown["coverage"] - shown["low"], shown["high"] - shown["coverage"]]
     ax.errorbar(shown["coverage"], range(len(shown)), xerr=errors, fmt="o", color=BLUE, ecolor="#a9c2e0")
@@ -175,8 +196,9 @@ def weight_curve(result: "TrainingResult", ax: Axes | None = None) -> Axes:
     if curves is None:
         raise InputError("Only conf_mwn and ce_mwn learn a weight curve.")
     ax = _axis(ax)
-    for at, strength in {0: 0.25, len(curves) // 2: 0.55, len(curves) - 1: 1.0}.items():
-        ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=strength, label=f"After pass {curves.index[at]}")
+    opacities = {0: 0.25, len(curves) // 2: 0.55, len(curves) - 1: 1.0}
+    for at, opacity in opacities.items():
+        ax.plot(curves.columns, curves.iloc[at], color=BLUE, alpha=opacity, label=f"After pass {curves.index[at]}")
     ax.set(xlabel="How much the model disputes the label (its loss)", ylabel="Weight", ylim=(0, 1.03))
     ax.legend(frameon=False, fontsize=9)
     return ax
@@ -192,11 +214,15 @@ def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
         >>> true = (np.random.default_rng(1).random(1000) < probs[:, 1]).astype(int)
         >>> _ = acceptance_curve(sl.calibrate(true, probs, verified=true)).set_title("Choose max_error")
     """
-    meta, rule = predictor.rehearsal, predictor.acceptance
+    meta = predictor.rehearsal
+    rule = predictor.acceptance
     if not meta:
         raise InputError("This plot needs verified rows and, for a classifier, max_error or the method auto.")
-    ax, top = _axis(ax), min(0.99, max(0.05, 1.5 * meta.wrong.mean(), 1.5 * rule.max_error if rule else 0))
-    errors, rows = np.linspace(0, top, 21)[1:], int(predictor.effective_groups or predictor.n_calibration)
+    ax = _axis(ax)
+    allowed = rule.max_error if rule else 0
+    top = float(np.clip(1.5 * max(meta.wrong.mean(), allowed), 0.05, 0.99))
+    errors = np.linspace(0, top, 21)[1:]
+    rows = int(predictor.effective_groups or predictor.n_calibration)
     shares = expected_shares(meta, rows, errors, rule.confidence if rule else CONFIDENCE)
     ax.plot([0, *errors], [0, *shares], color=BLUE)
     if rule:

@@ -10,36 +10,34 @@ from surelabel.audit.result import Audit
 from surelabel.report.run import Preview, Run
 from surelabel.tables.display import fields_of, pictures_of
 
-LEAST_SUSPECTS, MOST_SUSPECTS, MOST_WITH_PICTURES = 100, 2000, 400
+LEAST_SUSPECTS = 100
+MOST_SUSPECTS = 2000
+MOST_WITH_PICTURES = 400
 LEAST_CHANCE = 0.02  # of being wrong, for an unflagged row beyond the first few
-MOST_BYTES, MARKUP = 3_500_000, 400  # of all the suspects, and what each takes besides its text
-MOST_FIELDS, LONGEST_TEXT, LONGEST_NAME = 30, 20_000, 200
-EXAMPLES, THUMBNAIL = 8, 96
-
-
-def _rows(run: Run, rows: np.ndarray, longest: int) -> Iterator[dict[str, Any]]:
-    data, lines = run.data, run.sheet_lines
-    for row, fields in zip(rows, fields_of(data, rows, most=MOST_FIELDS, longest=longest), strict=True):
-        pictures, faults = pictures_of(data, row, THUMBNAIL)
-        yield {
-            "name": str(data.row_names[row])[:LONGEST_NAME],
-            "line": None if lines is None else lines[row],
-            "position": row,
-            "fields": fields,
-            "pictures": pictures,
-            "faults": faults,
-        }
+MOST_BYTES = 3_500_000  # of all the suspects together
+MARKUP_BYTES = 400  # what each suspect takes besides its text
+MOST_FIELDS = 30
+LONGEST_TEXT = 20_000
+LONGEST_NAME = 200
+EXAMPLES = 8
+THUMBNAIL_PIXELS = 96
 
 
 def suspects(run: Run, audit: Audit) -> list[dict[str, Any]]:
     """Likeliest wrong first. A suggestion that is the row's own label is left out."""
-    rows, shown, size = audit.suspects, [], 0
-    rows = rows[audit.flagged[rows] | (audit.p_wrong[rows] >= LEAST_CHANCE) | (np.arange(len(rows)) < LEAST_SUSPECTS)]
-    rows = rows[: MOST_WITH_PICTURES if run.data.pictures else MOST_SUSPECTS]
-    for row, cells in zip(rows, _rows(run, rows, LONGEST_TEXT), strict=True):
-        given, suggested = (str(names[row])[:LONGEST_NAME] for names in (run.data.labels, audit.suggested))
-        cells |= {"given": given, "suggested": suggested * (suggested != given)}
-        size += MARKUP + len(escape(str(cells)).encode(errors="replace"))
+    rows = audit.suspects
+    among_the_first = np.arange(len(rows)) < LEAST_SUSPECTS
+    rows = rows[audit.flagged[rows] | (audit.p_wrong[rows] >= LEAST_CHANCE) | among_the_first]
+    most = MOST_WITH_PICTURES if run.data.pictures else MOST_SUSPECTS
+    rows = rows[:most]
+    shown = []
+    size = 0
+    for row, cells in zip(rows, _contents(run, rows, LONGEST_TEXT), strict=True):
+        given = _cut(run.data.labels[row])
+        suggested = _cut(audit.suggested[row])
+        cells["given"] = given
+        cells["suggested"] = "" if suggested == given else suggested
+        size += MARKUP_BYTES + len(escape(str(cells)).encode(errors="replace"))
         if size > MOST_BYTES:
             break
         shown.append(cells | {"chance": audit.p_wrong[row], "flagged": audit.flagged[row]})
@@ -49,6 +47,27 @@ def suspects(run: Run, audit: Audit) -> list[dict[str, Any]]:
 def examples(run: Run, preview: Preview) -> list[dict[str, Any]]:
     """A few predictions, from small sets to the largest."""
     by_size = np.argsort(preview.sets.sizes, kind="stable")
-    chosen = by_size[np.unique((np.linspace(0.1, 1, EXAMPLES) ** 0.5 * (len(by_size) - 1)).astype(int))]
-    shown = _rows(run, preview.rows[chosen], LONGEST_TEXT // 10)
+    quantiles = np.linspace(0.1, 1, EXAMPLES) ** 0.5
+    places = (quantiles * (len(by_size) - 1)).astype(int)
+    chosen = by_size[np.unique(places)]
+    shown = _contents(run, preview.rows[chosen], LONGEST_TEXT // 10)
     return [row | {"label": preview.labels[at], "set": preview.sets[at]} for at, row in zip(chosen, shown, strict=True)]
+
+
+def _contents(run: Run, rows: np.ndarray, longest: int) -> Iterator[dict[str, Any]]:
+    """What the report shows of each row, whatever its label."""
+    data = run.data
+    for row, fields in zip(rows, fields_of(data, rows, most=MOST_FIELDS, longest=longest), strict=True):
+        pictures, faults = pictures_of(data, row, THUMBNAIL_PIXELS)
+        yield {
+            "name": _cut(data.row_names[row]),
+            "line": None if run.sheet_lines is None else run.sheet_lines[row],
+            "position": row,
+            "fields": fields,
+            "pictures": pictures,
+            "faults": faults,
+        }
+
+
+def _cut(name: object) -> str:
+    return str(name)[:LONGEST_NAME]

@@ -17,6 +17,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def script(name: str) -> dict[str, str]:
-    """A script's text, and the hash by which the page's policy lets it alone run."""
+    """A script's text, and its hash, by which the page's security policy allows this script and no other."""
     text = (resources.files("surelabel.report") / "assets" / name).read_text(encoding="utf-8")
-    return {"text": text, "hash": base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}
+    digest = hashlib.sha256(text.encode()).digest()
+    return {"text": text, "hash": base64.b64encode(digest).decode()}
