@@ -67,12 +67,12 @@ def sample(
     say(f"Wrote {n:,} random rows of {len(data):,} to {out}.{kept}")
     if reused := checks.answered.sum() - answered:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
-    _say_what_it_buys(n, alpha, max_error, thinned=inputs.shaped == "rows")
+    say_what_it_buys(n, alpha, max_error, thinned=inputs.shaped == "rows")
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
 
-def _say_what_it_buys(n: int, alpha: float, max_error: float, *, thinned: bool) -> None:
+def say_what_it_buys(n: int, alpha: float, max_error: float, *, thinned: bool) -> None:
     low, high = clopper_pearson(round(TYPICAL_NOISE * n), n)
     calibrating, level = int(CALIBRATION_SHARE * n), percent(1 - alpha)
     least, most = coverage_range(calibrating, alpha)

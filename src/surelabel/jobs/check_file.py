@@ -12,7 +12,10 @@ from surelabel.tables.fingerprints import KEY_COLUMN
 from surelabel.tables.reading import name_key
 from surelabel.tables.spreadsheet import as_text, from_text, with_context
 
-COLUMNS = ("row", "given_label", "verified_label")
+ROW = "row"
+GIVEN = "given_label"
+ANSWER = "verified_label"
+COLUMNS = (ROW, GIVEN, ANSWER)
 DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH = "sample_draw", "drawn_as", "answer_from", "ranked_with"
 ANSWERED_BY = "answered_by"
 JOB_MARK = "job_mark"

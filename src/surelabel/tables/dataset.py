@@ -154,7 +154,9 @@ class Dataset:
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
-        return Fingerprints(self.table, self.label, self.pictures)
+        return Fingerprints(
+            self.table, self.label, self.pictures, evidence=self.evidence_columns, id_column=self.id_column
+        )
 
     @cached_property
     def pictures(self) -> dict[str, pd.Series]:
