@@ -6,6 +6,8 @@ from . import scores as scores
 from .audit.conformalized import Conformalized as Conformalized
 from .audit.result import Audit as Audit
 from .checks.answers import Checks as Checks
+from .checks.drawing import sample_rows as sample_rows
+from .checks.job_checks import JobChecks as JobChecks
 from .checks.record import split_verified as split_verified
 from .cleaning.asking import clean as clean
 from .cleaning.forecast import Forecast as Forecast

@@ -41,9 +41,32 @@ def split_name(seed: int, *, by_id: bool, grouped: bool) -> str:
 
 
 def sample_rows(n_rows: int, size: int, *, ids: Any = None, seed: int = 0) -> np.ndarray:
-    """A uniformly random sample in random order: any first part of it is one too, and a larger sample extends it."""
+    """The positions of a uniformly random sample of rows, whose true labels can be passed as ``verified``.
+
+    They come in random order: any first part is such a sample too, and a larger sample extends a smaller one.
+
+    Args:
+        n_rows: how many rows the table has.
+        size: how many to draw. A table with fewer gives all of its rows.
+        ids: a different id for each row. With them, a table in another order gives the same rows.
+        seed: the same seed gives the same rows. Once their labels have been mended in the table, use another.
+
+    Examples:
+        >>> rows = sample_rows(1000, 5)
+        >>> len(rows), rows.tolist() == sample_rows(1000, 50)[:5].tolist()
+        (5, True)
+        >>> verified = np.full(1000, None)
+        >>> verified[rows] = ["cat", "dog", "dog", "cat", "dog"]
+    """
+    check_count("The number of rows", n_rows, least=0)
     check_count("The sample size", size)
-    return np.argsort(uniforms(text_keys(names_of(np.arange(n_rows), ids, n_rows).tolist()), seed, "sample"))[:size]
+    names = names_of(np.arange(n_rows), ids, n_rows).tolist()
+    for row in np.flatnonzero(pd.Series(names).isna()):
+        names[row] = f"row {row} without an id"
+    keys = text_keys(names)
+    if len(pd.unique(keys)) < n_rows:
+        raise InputError("Some ids repeat, so their rows would be drawn together. Leave ids out to draw by position.")
+    return np.argsort(uniforms(keys, seed, "sample"))[:size]
 
 
 def assign_folds(together: np.ndarray, n_folds: int, seed: int) -> np.ndarray:

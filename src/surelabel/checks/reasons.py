@@ -113,6 +113,29 @@ def too_few_groups(effective: float) -> Reason:
     )
 
 
+def job_chances(sample_size: int, *, grouped: bool) -> Reason:
+    aim = "To do without that assumption" if grouped else "For an exact guarantee"
+    return Reason(
+        "job_chances",
+        "approximate",
+        "It makes no difference that the job's own model saw the calibration rows when it chose the rows to check.",
+        f"{aim}, check a random sample of {sample_size:,} rows: {how_to_sample(sample_size)}.",
+    )
+
+
+def how_to_sample(size: int) -> str:
+    """The ways to give a job a random sample of this size."""
+    return (
+        f"`surelabel sample JOB -n {size}`, or in Python sl.sample_rows(len(labels), {size}), with their answers as "
+        "verified= beside checks="
+    )
+
+
+UNCLEAR_ROWS = Reason(
+    "unclear_rows",
+    "approximate",
+    "The rows whose label nobody could tell are no harder than the others.",
+)
 MENDED_BY_A_NEW_SAMPLE = ("not_random", "spent", "voted_apart")
 GROUPED = Reason("groups", "approximate", "There are many groups, and new ones come from the same source.")
 APPLIED_CORRECTIONS = Reason(

@@ -8,8 +8,18 @@ import pandas as pd
 
 from surelabel.checks import reasons, roles
 from surelabel.checks.answers import Checks, CodedAnswers, warn_of_new_classes
-from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE, assign_folds, names_of, role_draws, split_name
+from surelabel.checks.chances import Chances, held_back
+from surelabel.checks.drawing import (
+    CALIBRATION_SHARE,
+    NO_SAMPLE,
+    advised_size,
+    assign_folds,
+    names_of,
+    role_draws,
+    split_name,
+)
 from surelabel.checks.groups import Copies, Groups, ids_and_groups, linked
+from surelabel.checks.job_checks import JobChecks, job_among, sample_and_corrections
 from surelabel.checks.randomness import (
     nearly_all_wrong,
     plainly_better,
@@ -20,7 +30,7 @@ from surelabel.checks.randomness import (
 )
 from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
-from surelabel.core.errors import InputError, quoted
+from surelabel.core.errors import InputError, check_share, quoted
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, with_lookalikes
 from surelabel.core.multi_label import warn_of_several
@@ -46,6 +56,8 @@ class CheckRecord:
         together: equal for rows that must share a fold.
         votes: those behind the given labels, if any.
         copy_numbers: equal for copies that are held out with a calibration row.
+        job: the checks of the cleaning job that the answers come from, if any.
+        chances: set if sets calibrate on that job's weighted checks, and not on the sample.
     """
 
     classes: np.ndarray
@@ -64,6 +76,8 @@ class CheckRecord:
     votes: Votes | None = None
     copy_numbers: np.ndarray | None = None
     copies: Copies | None = None
+    job: JobChecks | None = None
+    chances: Chances | None = None
 
     @classmethod
     def of(
@@ -73,16 +87,27 @@ class CheckRecord:
         *,
         verified: Any,
         corrections: Any = None,
+        checks: Any = None,
         ids: Any = None,
         groups: Any = None,
         seed: int,
         labels: Any = None,
+        alpha: float | None = None,
     ) -> "CheckRecord":
-        """``labels`` are what ``given`` was coded from."""
+        """The record for a user's arguments.
+
+        Args:
+            labels: what ``given`` was coded from.
+            alpha: the miss rate of the sets that one model will give. Without it, a job's chances aren't used.
+        """
         warn_of_several([name for name in classes.tolist() if isinstance(name, str)])
-        picked = Checks.of(corrections, "corrections", len(given))
-        drawn = Checks.of(verified, "verified", len(given)).reusing(picked).skipping(UNCLEAR)
-        picked = picked.skipping(UNCLEAR).skipping(NO_CLASS)
+        job = job_among(verified, corrections, checks)
+        whole_sample, others = sample_and_corrections(verified, corrections, checks, len(given))
+        if job:
+            job.check_labels(classes, given)
+        whole_sample = whole_sample.reusing(others)
+        drawn = whole_sample.skipping(UNCLEAR)
+        picked = others.skipping(UNCLEAR).skipping(NO_CLASS)
         if classes.dtype != bool and len(drawn.rows) == len(given) and all(isinstance(a, bool) for a in drawn.answers):
             raise InputError(
                 "verified is a mask. It must hold each checked row's true label, and None or NaN elsewhere."
@@ -94,8 +119,14 @@ class CheckRecord:
         warn_of_new_classes(strays.values(), classes.tolist())
         if names := with_lookalikes((unknown[row] for row in unknown if row not in sample.rows), classes.tolist()):
             raise InputError(f"The corrections name classes that no given label has: {names}.")
-        ids, grouping = ids_and_groups(ids, groups, len(given), seed)
-        by_row = np.isin(sample.rows, _calibrating(drawn, ids, len(given), seed))
+        role_seed = job.seed if job else seed
+        ids, grouping = ids_and_groups(ids, groups, len(given), role_seed)
+        by_id = drawn.names is not None if job else ids is not None
+        calibrating = _calibrating(drawn, None if job else ids, len(given), role_seed)
+        by_row = np.isin(sample.rows, calibrating)
+        chances = None
+        if job and alpha is not None:
+            chances = _serving_chances(job, classes, whole_sample, others, len(calibrating), alpha)
         return cls(
             classes=classes,
             given=given,
@@ -107,16 +138,20 @@ class CheckRecord:
             picked=picked,
             strays=strays,
             seed=seed,
-            split=split_name(seed, by_id=ids is not None, grouped=grouping is not None),
+            split=split_name(role_seed, by_id=by_id, grouped=grouping is not None),
             groups=grouping,
             together=grouping.numbers if grouping else np.arange(len(given)),
             votes=votes_in(labels, classes),
+            job=job,
+            chances=chances,
         )
 
     def with_copies(self, numbers: np.ndarray, *, keep: bool) -> "CheckRecord":
         """``numbers`` are equal for rows with the same features."""
         unverified = min(roles.HELD_OUT_SHARE, roles.ENOUGH_HELD_OUT / np.sum(self.given != MISSING))
         held_out = CALIBRATION_SHARE * len(self.sample) / len(numbers) or unverified
+        if self.chances:
+            held_out = roles.JOB_SHARE
         copies = Copies.of(numbers, self.together, held_out, keep=keep)
         if copies.kept:
             return replace(self, copies=copies)
@@ -130,19 +165,41 @@ class CheckRecord:
         nobody, fixes = CodedAnswers.nobody(), self.corrections.merged(self.sample)
         return replace(self, sample=nobody, calibration=nobody, meta=nobody, corrections=fixes)
 
+    def with_cleaned_labels(self) -> "CheckRecord":
+        """For training, where the job's chances calibrate. Its cleaned labels replace the given ones and any votes."""
+        assert self.chances is not None
+        return replace(self, given=self.chances.cleaned, votes=None)
+
     # Roles, for sets
 
     def split_roles(self, *, tune: bool, least: int | None = None) -> Roles:
         """Without verified rows the given labels calibrate: all of them, or for a model that is yet to be trained,
         a share with ``least`` rows at least."""
+        if self.chances:
+            return self._weighted_roles(self.chances, tune=tune, every_row=least is None)
         if self.sample:
             sample, groups = self.sample, self.groups
             return self._roles(sample.where(groups.calibrates[sample.rows]) if groups else self.calibration)
         labelled = CodedAnswers.of(self.given)
         held_out = labelled if least is None else roles.held_out_rows(labelled, least, self.groups, self.seed)
-        keys = self.groups.numbers[held_out.rows] if self.groups else held_out.rows
-        tunes = tune & (uniforms(keys, self.seed, "tuning") < roles.TUNING_SHARE)
+        tunes = tune & self._tunes(held_out.rows)
         return replace(self._roles(held_out), calibration=held_out.where(~tunes), tuning=held_out.where(tunes))
+
+    def _weighted_roles(self, chances: Chances, *, tune: bool, every_row: bool) -> Roles:
+        """Rows calibrate whether or not they were checked or have a label. The cleaned labels tune."""
+        assert self.job is not None
+        held_out = CodedAnswers(np.arange(len(self.given)), chances.cleaned)
+        if not every_row:
+            held_out = roles.random_rows(held_out, int(roles.JOB_SHARE * len(held_out)), self.groups, self.job.seed)
+        tunes = tune & self._tunes(held_out.rows)
+        calibration, weights = chances.weighted(held_out.rows[~tunes])
+        tuning = held_out.where(tunes & (held_out.codes != MISSING))
+        return replace(self._roles(held_out), calibration=calibration, tuning=tuning, weights=weights)
+
+    def _tunes(self, rows: np.ndarray) -> np.ndarray:
+        """Which of some held-out rows would tune the score."""
+        keys = self.groups.numbers[rows] if self.groups else rows
+        return uniforms(keys, self.seed, "tuning") < roles.TUNING_SHARE
 
     @property
     def cv_plus_rows(self) -> CodedAnswers:
@@ -239,11 +296,48 @@ class CheckRecord:
         found = self.copies.reasons(alpha) if self.copies else []
         if declared_true and (wrong := int(self.corrections.wrong(self.given).sum())):
             found.append(reasons.not_all_true(wrong))
+        if self.job:
+            return found + self._picking_reasons(self.job, cv_plus=cv_plus)
         if self.corrections:
             helped = self.sample and (cv_plus or set(self.picked.ranked_with) - {self.split, NO_SAMPLE})
             found.append(reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART)
             found += [reasons.CORRECTED_FIRST] * bool(np.isin(self.sample.rows, self.picked.rows).any())
         return found
+
+    def _picking_reasons(self, job: JobChecks, *, cv_plus: bool) -> list[Reason]:
+        """Whether the calibration rows' answers had a say in which other rows a job checked."""
+        if self.chances or not self.corrections:
+            return []
+        calibration = self.sample if cv_plus else self.split_roles(tune=False).calibration
+        taught = calibration.where(job.taught[calibration.rows]) if self.sample else CodedAnswers.nobody()
+        ranked_otherwise = self.sample and set(self.picked.ranked_with) - {self.split, NO_SAMPLE}
+        if taught.without(self.calibration) or ranked_otherwise:
+            return [reasons.PICKED_WITH_HELP]
+        return [reasons.PICKED_APART, reasons.CORRECTED_FIRST] if taught else [reasons.PICKED_APART]
+
+    def chance_reasons(self, alpha: float) -> list[Reason]:
+        """What sets assume that calibrate on a job's weighted checks."""
+        if not self.chances:
+            return []
+        found = [reasons.job_chances(advised_size(len(self.given), alpha), grouped=self.groups is not None)]
+        return [reasons.UNCLEAR_ROWS, *found] if self.chances.unclear.any() else found
+
+
+def _serving_chances(
+    job: JobChecks, classes: np.ndarray, sample: Checks, others: Checks, n_calibrating: int, alpha: float
+) -> Chances | None:
+    """A job's chances, unless sets are better served by its sample. Counts decide that, and no answer has a say."""
+    check_share("alpha", alpha)
+    n_rows, answered = len(job.given), pd.notna(sample.answers)
+    if answered.sum() >= advised_size(n_rows, alpha):
+        return None
+    rows = np.append(others.rows, sample.rows[answered])
+    chances = job.known_chances(classes, Checks(rows, np.append(others.answers, sample.answers[answered])))
+    if chances is None:
+        return None
+    weights_fill_the_sets = alpha * (int(roles.JOB_SHARE * n_rows) + 1) < held_back(chances.heaviest)
+    sample_would_do = alpha * (n_calibrating + 1) >= 1
+    return None if weights_fill_the_sets and sample_would_do else chances
 
 
 def _coded(checks: Checks, classes: np.ndarray) -> tuple[CodedAnswers, dict[int, Any]]:
@@ -277,6 +371,11 @@ def split_verified(
         >>> sorted([*meta.tolist(), *calibration.tolist()])
         [0, 2, 3, 5]
     """
+    if isinstance(verified, JobChecks):
+        raise InputError(
+            "With a job's checks any row may calibrate, so none can be set aside to train on. Pass calibrate "
+            "out-of-sample probabilities for every row, as from cross_val_predict, or use SureClassifier."
+        )
     drawn = Checks.of(verified, "verified", None)
     rows, n_rows = np.sort(drawn.rows[pd.notna(drawn.answers)]), None if isinstance(verified, Checks) else len(verified)
     ids, grouping = ids_and_groups(ids, groups, n_rows, seed)

@@ -25,6 +25,7 @@ def calibrate(
     probs: Any,
     *,
     verified: Any = None,
+    checks: Any = None,
     noise: Any = None,
     alpha: float = 0.05,
     nonconformity: Any = "hps",
@@ -42,7 +43,8 @@ def calibrate(
 ) -> SetPredictor:
     """Calibrate prediction sets that miss at most ``alpha`` of the time.
 
-    Say what the labels are worth with ``verified`` or ``noise``. With neither, the guarantee is about given labels.
+    Say what the labels are worth with ``verified``, ``checks`` or ``noise``. With none of them, the guarantee is about
+    given labels.
 
     Args:
         labels: the given labels. Rows without one don't calibrate, unless they are verified.
@@ -51,6 +53,8 @@ def calibrate(
         verified: true labels of a random sample, None or NaN elsewhere. Only the calibration half (see
             ``split_verified``) sets thresholds, so the model may have trained on the meta half. If it saw none of
             them, pass the true labels as ``labels`` with ``noise=0`` to use them all.
+        checks: a cleaning job's ``result.checks``, with ``labels`` as they were given to it. Any row may then
+            calibrate, so every row's probabilities must be out of sample. ``SureClassifier.fit`` says what is promised.
         noise: 0 if the labels are all true, a known share of wrong labels spread evenly, or a transition matrix.
         nonconformity: ``hps``, ``aps``, ``raps``, ``saps``, ``zero_one``, an object from ``surelabel.scores``, or a
             function from (n, K) probabilities to (n, K) scores.
@@ -79,7 +83,17 @@ def calibrate(
     warn_if_misaligned(labels=labels, verified=verified, ids=ids, groups=groups)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
-    record = CheckRecord.of(names, given, verified=verified, ids=ids, groups=groups, seed=seed, labels=labels)
+    record = CheckRecord.of(
+        names,
+        given,
+        verified=verified,
+        checks=checks,
+        ids=ids,
+        groups=groups,
+        seed=seed,
+        labels=labels,
+        alpha=alpha if folds is None else None,
+    )
     calibrator = Calibrator.of(options, record, cv_plus=folds is not None)
     predictor: SetPredictor
     if folds is None:
@@ -87,7 +101,7 @@ def calibrate(
         calibration = roles.calibration
         calibrator = calibrator.tuned(table, roles.tuning) if tune else calibrator
         rehearsal = Trial.of(table, roles.meta.rows, roles.meta.codes) if roles.meta else None
-        predictor = calibrator.across(record.groups, calibration).split(table, calibration, rehearsal)
+        predictor = calibrator.across(record.groups, calibration).split(table, calibration, rehearsal, roles.weights)
     else:
         calibration = record.cv_plus_rows
         numbers = _fold_numbers(folds, record, calibration.rows)
@@ -97,6 +111,9 @@ def calibrate(
     seen = table.read(some.rows)
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
+    if record.chances:
+        warn_if_in_sample(table, record.chances.cleaned, calibration.rows, IN_SAMPLE)
+        return predictor.weakened_by(record.table_reasons())
     reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
     return predictor.weakened_by(reasons + record.table_reasons())
 

@@ -1,4 +1,4 @@
-"""From calibration rows to a predictor: marginal, by class, under known noise, or CV+."""
+"""From calibration rows to a predictor: marginal, by class, under known noise, weighted, or CV+."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -7,17 +7,26 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.answers import CodedAnswers
+from surelabel.checks.chances import Weights, held_back
+from surelabel.checks.drawing import advised_size
 from surelabel.checks.groups import Groups, Spread
+from surelabel.checks.reasons import Reason, weakened
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.acceptance import Acceptance, Trial, find_threshold
 from surelabel.conformal.noisy import KnownNoise
 from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
-from surelabel.conformal.quantile import conformal_quantile, conformal_rank, least_rows, pooled_thresholds
+from surelabel.conformal.quantile import (
+    conformal_quantile,
+    conformal_rank,
+    least_rows,
+    pooled_thresholds,
+    weighted_quantile,
+)
 from surelabel.conformal.scores import Score, all_scores, as_score, label_scores
 from surelabel.core.errors import InputError, check_share
 from surelabel.core.guarantee import Guarantee
-from surelabel.core.labels import class_counts
+from surelabel.core.labels import class_counts, rows_by_class
 from surelabel.core.probs import Probs
 
 
@@ -45,7 +54,9 @@ class Calibrator:
     """The settings of one calibration. Each method takes probabilities, and the rows among them to calibrate on.
 
     Attributes:
-        worth: what the labels are: ``verified``, declared ``true``, or only ``given``.
+        worth: what the labels are: ``verified``, a job's ``weighted`` checks, declared ``true``, or only ``given``.
+        chance_reasons: what a claim on weighted checks assumes.
+        table_rows: the length of the table.
         spread: how the calibration rows are spread over groups, if there are any.
     """
 
@@ -55,6 +66,8 @@ class Calibrator:
     worth: str
     noise: KnownNoise | None
     seed: int
+    chance_reasons: list[Reason]
+    table_rows: int
     spread: Spread | None = None
 
     @classmethod
@@ -62,7 +75,7 @@ class Calibrator:
         """Check a user's options, before any work is spent on them."""
         score, noise = as_score(options.nonconformity), options.noise
         check_share("alpha", options.alpha)
-        if record.sample and noise is not None:
+        if (record.sample or record.chances) and noise is not None:
             raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
         known = None if noise is None else KnownNoise.of(noise, record.classes, options.margin)
         if known is None and options.margin != "auto":
@@ -81,7 +94,10 @@ class Calibrator:
         if options.tune and len(score.candidates()) == 1:
             raise InputError(f"The {score.name} score has nothing to tune; raps and saps do.")
         worth = "verified" if record.sample else "true" if noise is not None and known is None else "given"
-        return cls(options, record.classes, score, worth, known, record.seed)
+        if record.chances:
+            worth = "weighted"
+        chance_reasons = record.chance_reasons(options.alpha)
+        return cls(options, record.classes, score, worth, known, record.seed, chance_reasons, len(record.given))
 
     @property
     def alpha(self) -> float:
@@ -105,10 +121,23 @@ class Calibrator:
 
         return min((replace(self, score=score) for score in self.score.candidates()), key=total_size)
 
-    def split(self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None) -> SplitPredictor:
-        thresholds, pooled = self._thresholds(probs, calibration)
+    def split(
+        self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None, weights: Weights | None
+    ) -> SplitPredictor:
+        if weights:
+            thresholds, pooled = self._weighted_thresholds(probs, calibration, weights)
+        else:
+            thresholds, pooled = self._thresholds(probs, calibration)
         n, full = len(calibration), np.isposinf(thresholds)
-        if self.noise is not None:
+        if weights:
+            scope = self._scope(calibration, pooled, self.aim, full=full[pooled].all())
+            claim = claims.weighted_claim(n, self.alpha, scope)
+            if full.all():
+                unknown = int(((calibration.codes < 0) & (weights.of_labels > 0)).sum())
+                least = least_rows(self.alpha / held_back(weights.heaviest))
+                claim = claims.with_full_sets(claim, self.worth, n, self.alpha, unknown, least=least)
+            claim = weakened(claim, self.chance_reasons)
+        elif self.noise is not None:
             members = all_scores(self.score, probs, calibration.rows, self.seed) <= thresholds
             claim = claims.noisy_claim(self.noise, n, self.alpha, self.noise.error(members, calibration.codes))
         else:
@@ -117,6 +146,8 @@ class Calibrator:
             if full.all():
                 claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
         kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"
+        if weights and kind == "marginal":
+            kind = "weighted"
         accepting: dict[str, Any] = {
             "acceptance": self._acceptance(probs, calibration, rehearsal),
             "rehearsal": rehearsal,
@@ -129,6 +160,10 @@ class Calibrator:
         max_error, confidence, n, threshold = self.options.max_error, self.options.confidence, len(calibration), None
         if max_error is None:
             return None
+        if self.worth == "weighted":
+            size = advised_size(self.table_rows, min(self.alpha, max_error))
+            claim = claims.acceptance_needs_sample(size)
+            return Acceptance(max_error=max_error, confidence=confidence, threshold=None, guarantee=claim)
         worth = self.spread.effective_groups / n if self.spread and n else 1.0
         if self.worth != "given" and n:
             trial = Trial.of(probs, calibration.rows, calibration.codes)
@@ -175,6 +210,26 @@ class Calibrator:
                 return pooled_thresholds(scores, checked.codes, n_classes, self.aim)
             threshold = conformal_quantile(scores, self.aim)
         return np.full(n_classes, threshold), np.zeros(n_classes, dtype=bool)
+
+    def _weighted_thresholds(
+        self, probs: Probs, calibration: CodedAnswers, weights: Weights
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same where each row has two labels, its own and its proposal, each with a weight."""
+        n_classes = len(self.classes)
+        both = (calibration.codes, weights.proposals)
+        scores = np.concatenate([label_scores(self.score, probs, calibration.rows, part, self.seed) for part in both])
+        codes = np.concatenate(both)
+        weight = np.concatenate([weights.of_labels, weights.of_proposals])
+
+        def threshold(among: np.ndarray | slice) -> float:
+            return weighted_quantile(scores[among], weight[among], self.aim, held_back(weights.heaviest))
+
+        if not self.options.by_class:
+            return np.full(n_classes, threshold(slice(None))), np.zeros(n_classes, dtype=bool)
+        thresholds = np.array([threshold(among) for among in rows_by_class(codes, n_classes)])
+        pooled = class_counts(calibration.codes, n_classes) < least_rows(self.aim)
+        thresholds[pooled] = threshold((codes < 0) | pooled[codes.clip(0)])
+        return thresholds, pooled
 
     def _scope(self, calibration: CodedAnswers, rare: np.ndarray, alpha: float, *, full: bool) -> str:
         codes = calibration.codes

@@ -7,7 +7,7 @@ import numpy as np
 
 from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.groups import Spread
-from surelabel.checks.reasons import GROUPED, too_few_groups, weakened
+from surelabel.checks.reasons import GROUPED, how_to_sample, too_few_groups, weakened
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
@@ -20,6 +20,7 @@ ALIKE = (
     "calibration row."
 )
 ALIKE_BY_FOLD = "New rows come from the same source, and each fold's model is trained the same way, without that fold."
+CHECKS_RIGHT = "The answers given in the job's checks are right."
 ALL_TRUE = "The labels are all true, as you stated."
 INDEPENDENT_GROUPS = "Groups are independent of one another, and the model never saw a calibration row's group."
 
@@ -43,19 +44,37 @@ def coverage_claim(worth: str, n: int, bound: float, scope: str = "", alike: str
     return Guarantee("exact", statement, "true labels", bound, (source, alike, INDEPENDENT_ROWS))
 
 
-def with_full_sets(claim: Guarantee, worth: str, n: int, alpha: float, unknown: int) -> Guarantee:
-    """The claim when the threshold is infinite. Full sets cover every known class, and still miss the others."""
-    if n >= least_rows(alpha) and unknown:
+def weighted_claim(n: int, alpha: float, scope: str) -> Guarantee:
+    """The claim for n rows of a finished cleaning job, whose checks count by their chances."""
+    statement = (
+        f"About {percent(1 - alpha)} of new rows' sets hold the true label{scope}. {_worked_out(n, 'rows')} The job's "
+        "random checks stood in for the unchecked ones among them."
+    )
+    return Guarantee("approximate", statement, "true labels", 1 - alpha, (CHECKS_RIGHT, ALIKE, INDEPENDENT_ROWS))
+
+
+def with_full_sets(
+    claim: Guarantee, worth: str, n: int, alpha: float, unknown: int, *, least: int | None = None
+) -> Guarantee:
+    """The claim when the threshold is infinite. Full sets cover every known class, and still miss the others.
+
+    Args:
+        unknown: how many of the n calibration labels are such other classes.
+        least: the rows that a finite threshold needs, if their weights make that more than usual.
+    """
+    least = least or least_rows(alpha)
+    if n >= least and unknown:
         return claim.withdrawn(
             f"{unknown:,} of the {n:,} calibration labels are classes that the model doesn't know, so even sets of "
             f"every known class can't promise {percent(1 - alpha)}.",
             "Add rows of those classes to the data, or raise alpha.",
         )
-    if n >= least_rows(alpha):
+    if n >= least:
         return claim
-    more = "Check more random rows, of which about half calibrate" if worth == "verified" else "Add more rows"
+    checking = worth in ("verified", "weighted")
+    more = "Check more random rows, of which about half calibrate" if checking else "Add more rows"
     advice = (
-        f"{percent(1 - alpha)} sets need at least {least_rows(alpha):,} calibration rows, and there are {n:,}. {more}, "
+        f"{percent(1 - alpha)} sets need at least {least:,} calibration rows, and there are {n:,}. {more}, "
         "or allow more misses with a higher alpha."
     )
     warn(f"Every set holds every class: {advice}")
@@ -94,6 +113,14 @@ def acceptance_claim(
         )
     warn(f"No prediction is accepted: {why}. {advice}")
     return Guarantee("none", f"No prediction is accepted: {why}.", advice=advice)
+
+
+def acceptance_needs_sample(sample_size: int) -> Guarantee:
+    """It warns too."""
+    statement = "No prediction is accepted: that needs a random sample of checked rows, and the job's is too small."
+    advice = f"Check {sample_size:,} random rows: {how_to_sample(sample_size)}."
+    warn(f"{statement} {advice}")
+    return Guarantee("none", statement, advice=advice)
 
 
 def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:

@@ -1,4 +1,7 @@
-"""The conformal quantile, the k-th smallest of n scores with k = ⌈(n+1)(1−α)⌉: of all rows, or of each class."""
+"""The conformal quantile, the k-th smallest of n scores with k = ⌈(n+1)(1−α)⌉: of all rows, or of each class.
+
+Its weighted form is for a cleaning job's checks.
+"""
 
 import math
 from fractions import Fraction
@@ -27,6 +30,20 @@ def conformal_quantile(scores: np.ndarray, alpha: float) -> float:
     """The k-th smallest score, or infinity if there are fewer than k."""
     k = conformal_rank(len(scores), alpha)
     return float(np.partition(scores, k - 1)[k - 1]) if k <= len(scores) else math.inf
+
+
+def weighted_quantile(scores: np.ndarray, weights: np.ndarray, alpha: float, held_back: float) -> float:
+    """The least score q such that the weight above q, and above every higher score, is at most α(n+1) − ``held_back``.
+
+    n is the sum of the weights. Some are negative, so the weight above q can fall as q does. Coming down from the top
+    and stopping at the first excess never profits from such a dip. With weights of 1 and one row held back, this is
+    the conformal quantile.
+    """
+    allowed = float(_as_written(alpha)) * (weights.sum() + 1) - held_back + 1e-9
+    rising, places = np.unique(scores, return_inverse=True)
+    at_or_above = np.cumsum(np.bincount(places, weights)[::-1])[::-1]
+    too_many = np.flatnonzero(at_or_above > allowed)
+    return float(rising[too_many[-1]]) if allowed >= 0 and len(too_many) else math.inf
 
 
 def class_quantiles(scores: np.ndarray, codes: np.ndarray, n_classes: int, alpha: float) -> np.ndarray:

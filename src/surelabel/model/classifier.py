@@ -130,6 +130,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         *,
         verified: Any = None,
         corrections: Any = None,
+        checks: Any = None,
         ids: Any = None,
         groups: Any = None,
         evidence: Any = None,
@@ -141,6 +142,10 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere. Without them, the
                 sets' guarantee is about given labels.
             corrections: true labels of rows picked any other way. They improve training and never calibrate.
+            checks: a cleaning job's ``result.checks``, with ``y`` as it was given to the job. A finished job needs no
+                further checks: the model trains on its cleaned labels, and the guarantee is approximate. It is exact
+                with a large enough random sample, which may be ``verified`` beside the checks, and its advice says
+                how large. An unfinished job, and ``cv_plus``, use the job's sample as far as it goes.
             ids: row ids that decide the verified rows' roles in place of their positions. Repeated ids are groups.
             groups: each row's customer, patient or the like. The sets' claim is then about the rows of new groups.
             evidence: columns that say how good each label is, such as an LLM's confidence. They help to judge the
@@ -151,7 +156,16 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         )
         before = dict(vars(self))
         try:
-            self._fit(X, y, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence)
+            self._fit(
+                X,
+                y,
+                verified=verified,
+                corrections=corrections,
+                checks=checks,
+                ids=ids,
+                groups=groups,
+                evidence=evidence,
+            )
         except BaseException:
             self.__dict__ = before
             raise
@@ -169,7 +183,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         if y is None:
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
         rows, seed, options = self._rows(X, reset=True), self._seed(), SetOptions.among(vars(self))
-        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, **checks)
+        alpha = self.alpha if self.cv_plus is None else None
+        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, alpha=alpha, **checks)
         if method.needs_sample(data.record) and not data.record.sample:
             raise InputError(
                 f"{self.method} needs verified rows. `surelabel sample` draws the rows to check; or use auto."

@@ -8,6 +8,7 @@ from surelabel.audit.auditor import Auditor
 from surelabel.audit.conformalized import Conformalized
 from surelabel.audit.hints import Context
 from surelabel.audit.result import Audit
+from surelabel.checks.job_checks import JobChecks, job_among
 from surelabel.checks.record import CheckRecord
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
@@ -30,6 +31,7 @@ def find_label_errors(
     X: Any = None,
     verified: Any = None,
     corrections: Any = None,
+    checks: Any = None,
     classes: Any = None,
     rule: str | Conformalized = "auto",
     fdr: float = 0.1,
@@ -51,6 +53,8 @@ def find_label_errors(
         X: in place of ``probs``, the rows themselves, as ``SureClassifier`` takes them. They are cross-fitted here.
         verified: true labels of a uniformly random sample of the rows, None or NaN elsewhere; or a ``Checks``.
         corrections: the same for rows picked any other way. They settle their own rows and no others.
+        checks: a cleaning job's ``result.checks``, with ``labels`` as they were given to it. Its random sample serves
+            as ``verified``, unless that is given too, and its other answers as ``corrections``.
         classes: the name of each column of ``probs``. By default a DataFrame's columns, 0..K−1 for integer labels in
             that range, or else the sorted labels.
         rule: ``fdr`` bounds the share of false flags, and needs verified rows. ``prune_by_noise_rate``,
@@ -83,16 +87,17 @@ def find_label_errors(
     warn_if_misaligned(
         labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence
     )
-    checks: dict[str, Any] = {
+    answers: dict[str, Any] = {
         "verified": verified,
         "corrections": corrections,
+        "checks": checks,
         "ids": ids,
         "groups": groups,
         "seed": seed,
     }
     if X is None:
-        table = _shares_of(labels) if probs is None else Probs.of(probs)
-        record = CheckRecord.of(*match_labels(labels, table, classes), labels=labels, **checks)
+        table = _shares_of(labels, job_among(verified, corrections, checks)) if probs is None else Probs.of(probs)
+        record = CheckRecord.of(*match_labels(labels, table, classes), labels=labels, **answers)
         if probs is None and record.votes is None and not record.sample:
             raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
         context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None, votes=record.votes)
@@ -101,7 +106,7 @@ def find_label_errors(
         return audit
     from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
 
-    data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **checks)
+    data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **answers)
     auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
     settings = FitSettings.of(
         data.X, estimator, encoder, learner, classes=data.record.classes, seed=seed, progress=True
@@ -109,9 +114,9 @@ def find_label_errors(
     return data.audit(auditor, settings)[0]
 
 
-def _shares_of(labels: Any) -> Probs:
+def _shares_of(labels: Any, job: JobChecks | None) -> Probs:
     column = Column.of(labels, "labels")
-    classes = column.sorted_classes()
+    classes = job.classes_beside(column.sorted_classes()) if job else column.sorted_classes()
     check_class_count(classes, int(np.sum(column.index >= 0)), "labels")
     return Probs(class_shares(column.codes(classes), len(classes)), classes.tolist())
 

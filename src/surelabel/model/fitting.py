@@ -53,6 +53,8 @@ class Fitting:
 
     def run(self, data: LabelledTable, audited: list[Reason] | None) -> CalibratedModel:
         """``audited`` is what an audit found against the sample. Without one, the training's own folds test it."""
+        if data.record.chances:  # such sets rest on the job's coins, so what is found against the sample has no bearing
+            data, audited = replace(data, record=data.record.with_cleaned_labels(), evidence=None), []
         reasons = data.record.sample_reasons(None) if audited is None else audited
         needs_sample = self.method.needs_sample(data.record)
         if withdrawing(reasons) and not needs_sample:  # such a sample would teach and calibrate nonsense
@@ -129,7 +131,7 @@ def _split(
         calibrator = calibrator.tuned(Probs.of(probs), CodedAnswers.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
     return calibrator.across(data.record.groups, roles.calibration).split(
-        Probs.of(probs), CodedAnswers.of(codes), rehearsal
+        Probs.of(probs), CodedAnswers.of(codes), rehearsal, roles.weights
     )
 
 

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.result import Audit
 from surelabel.checks.answers import CodedAnswers
+from surelabel.checks.job_checks import job_among
 from surelabel.checks.reasons import Reason
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
@@ -41,7 +42,7 @@ def rows_for(X: Any, estimator: Any, *, fitting: bool = True) -> Any:
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """Rows, and the record of their labels. The classes come from the given labels alone."""
+    """Rows, and the record of their labels. The classes come from the given labels, and never from an answer."""
 
     X: Any
     record: CheckRecord
@@ -51,6 +52,8 @@ class LabelledTable:
     def of(cls, X: Any, y: Any, *, keep_copies: bool = False, evidence: Any = None, **checks: Any) -> "LabelledTable":
         column = Column.of(y, "y", length=X.shape[0])
         classes = column.sorted_classes()
+        if job := job_among(checks["verified"], checks.get("corrections"), checks.get("checks")):
+            classes = job.classes_beside(classes)
         if classes.dtype.kind == "f":
             check_classification_targets(classes)
         given = column.codes(classes)
