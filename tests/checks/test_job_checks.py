@@ -39,6 +39,7 @@ def job_of(given, true, *, chance=0.3, sample=20, seed=0, answers=None, classes=
         picked=picked,
         taught=taught,
         seed=seed,
+        split=f"seed {seed} by position",
     )
 
 
@@ -268,3 +269,18 @@ def test_sample_rows_follows_the_ids_and_refuses_bad_arguments():
     for arguments in ({"n_rows": ids}, {"size": 0.1}, {"ids": ids[:9]}, {"ids": ["a"] * 50}, {"seed": None}):
         with pytest.raises(sl.InputError):
             sl.sample_rows(**{"n_rows": 50, "size": 9} | arguments)
+
+
+@pytest.mark.parametrize("ids", [None, [f"r{row}" for row in range(600)]])
+def test_a_real_job_needs_no_further_checks_and_is_exact_with_the_advised_sample(ids):
+    X, given, true = blobs(0, 600, rate=0.15)
+    result = sl.clean(given, lambda rows: true[rows], X=X, target=0.05, learner="linear", seed=1, ids=ids)
+    claim = linear().fit(X, given, checks=result.checks).guarantee_
+    assert claim.reasons == ("job_chances",)
+    assert "sl.sample_rows(len(labels), 300)" in claim.advice
+    rows = sl.sample_rows(600, 300)
+    assert (
+        linear().fit(X, given, checks=result.checks, verified=sl.Checks(rows, true[rows])).guarantee_.level == "exact"
+    )
+    with pytest.raises(sl.InputError, match="cleaned labels"):
+        linear().fit(X, result.labels, checks=result.checks)

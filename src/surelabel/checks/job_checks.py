@@ -29,6 +29,7 @@ class JobChecks:
         picked: whether the row's coin said to check it. A row that was answered although its coin said no isn't.
         taught: whether the row's answer has helped to choose other rows to check.
         seed: the job's. With the sample's ``names`` it decides which of those rows calibrate.
+        split: the name of that division into roles, as ``Checks.ranked_with`` has it.
     """
 
     sample: Checks
@@ -41,6 +42,7 @@ class JobChecks:
     picked: np.ndarray
     taught: np.ndarray
     seed: int
+    split: str
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))

@@ -121,7 +121,6 @@ class CheckRecord:
             raise InputError(f"The corrections name classes that no given label has: {names}.")
         role_seed = job.seed if job else seed
         ids, grouping = ids_and_groups(ids, groups, len(given), role_seed)
-        by_id = drawn.names is not None if job else ids is not None
         calibrating = _calibrating(drawn, None if job else ids, len(given), role_seed)
         by_row = np.isin(sample.rows, calibrating)
         chances = None
@@ -138,7 +137,7 @@ class CheckRecord:
             picked=picked,
             strays=strays,
             seed=seed,
-            split=split_name(role_seed, by_id=by_id, grouped=grouping is not None),
+            split=job.split if job else split_name(seed, by_id=ids is not None, grouped=grouping is not None),
             groups=grouping,
             together=grouping.numbers if grouping else np.arange(len(given)),
             votes=votes_in(labels, classes),

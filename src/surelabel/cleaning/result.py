@@ -125,7 +125,8 @@ def checks_of(progress: Progress) -> JobChecks:
             picked[walk.rows] = walk.coins < chances[walk.rows]
     sample = _sample_of(progress)
     others = np.setdiff1d(np.flatnonzero(progress.checked), sample.rows)
-    splits = {*progress.origins.ranked_with, progress.origins.split or UNKNOWN_SPLIT}
+    split = progress.origins.split or UNKNOWN_SPLIT
+    splits = {*progress.origins.ranked_with, split}
     return JobChecks(
         sample=sample,
         others=replace(_checks_at(progress, others), ranked_with=splits if len(others) else set()),
@@ -137,6 +138,7 @@ def checks_of(progress: Progress) -> JobChecks:
         picked=picked,
         taught=progress.checked & progress.teaches,
         seed=progress.seed,
+        split=split,
     )
 
 
