@@ -38,7 +38,7 @@ VARIANTS = {
     "weights not by class": ({}, (FallingWeightNet, "forward", lambda net, losses, _: WEIGH(net, losses))),
     "meta batch in halves": ({}, (sl.SetSize, "of_all", sl.SetSize.__call__)),
     "first curve, never learning": ({}, (FallingWeightNet, "rate", lambda *_: 0.0)),
-    "a rate that never settles": ({}, (weight_net, "SETTLING", np.inf)),
+    "a rate that never settles": ({}, (weight_net, "SETTLING_STEPS", np.inf)),
     "a short virtual step": ({}, (network_training, "REACH", 0.0)),
     "the paper's set size": ({}, with_recipe(set_size=sl.SetSize.literal())),
     "clamped net": ({}, with_recipe(weight_net="clamped")),

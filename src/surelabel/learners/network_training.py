@@ -16,8 +16,8 @@ from surelabel.learners.network import MOST_EPOCHS, WEIGHT_DECAY, Plan, dropout_
 from surelabel.training.loop import train
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
-from surelabel.training.seeding import TURN, seeded
-from surelabel.training.weight_net import PLAIN
+from surelabel.training.seeding import GLOBAL_STATE_LOCK, seeded
+from surelabel.training.weight_net import CPU_FLOAT32
 
 META_BATCH = 400
 META_STEPS = 80  # at least, so a short run takes them more often
@@ -42,14 +42,14 @@ class _Dropout(nn.Module):
 def _module(plan: Plan) -> nn.Sequential:
     sizes = zip(plan.dropouts, pairwise(plan.widths), strict=True)
     return nn.Sequential(
-        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size, **PLAIN))][1:]
+        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size, **CPU_FLOAT32))][1:]
     )
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
     """Steps this small gain little from more threads, and take ten times as long if one of those waits for a core."""
-    with TURN:
+    with GLOBAL_STATE_LOCK:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

@@ -15,10 +15,18 @@ from surelabel.core.writing import replacing
 from surelabel.training import processes
 
 FORMAT_VERSION = 2
-FOLDER_BIT = 0x10  # of an entry in a zip archive: torch then leaves its tensor unfilled
-UNREADABLE = (
-    *(EOFError, IndexError, KeyError, OSError, RuntimeError, TypeError, ValueError),
-    *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
+FOLDER_BIT = 0x10  # marks a zip archive's entry as a folder; torch leaves such an entry's tensor unfilled
+UNREADABLE = (  # what reading a damaged file can raise
+    EOFError,
+    IndexError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    pickle.UnpicklingError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -37,7 +45,7 @@ class Checkpoint:
     generators: list[torch.Generator]
 
     def save(self, history: list[dict[str, Any]]) -> None:
-        if processes.rank():
+        if processes.rank() > 0:  # the first process writes for all
             return
         state = {
             "format_version": FORMAT_VERSION,
@@ -56,19 +64,20 @@ class Checkpoint:
         try:
             _check_sums(self.path)
             state = torch.load(self.path, map_location="cpu", weights_only=True)
-            version, settings = state["format_version"], state["settings"]
+            version = state["format_version"]
+            settings = state["settings"]
         except PermissionError:
             raise
         except UNREADABLE as error:
             raise InputError(
-                f"{self.path} is damaged, or isn't a surelabel checkpoint. Restore it from a copy, or use a new path "
-                "to train from the start."
+                f"{self.path} is damaged, or isn't a surelabel checkpoint. "
+                "Restore it from a copy, or use a new path to train from the start."
             ) from error
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has checkpoint format {version}, newer than this surelabel's. Upgrade surelabel."
             )
-        if version == 1:  # its recipe had no reach, and took the short step
+        if version == 1:  # its recipe had no reach, and behaved as one with a reach of 0
             settings["recipe"] = settings["recipe"].removesuffix("}") + ", 'reach': 0.0}"
         changed = [name for name, value in settings.items() if self.settings.get(name) != value]
         if changed:
@@ -83,25 +92,33 @@ class Checkpoint:
 
 
 def _write(state: dict[str, Any], path: Path) -> None:
-    summed = torch.serialization.get_crc32_options()
+    """Save with checksums, whatever torch has been told elsewhere."""
+    checksums_before = torch.serialization.get_crc32_options()
     torch.serialization.set_crc32_options(True)
     try:
         with path.open("wb") as file:
             torch.save(state, file)
     except (OSError, RuntimeError) as error:
-        cause = error if isinstance(error, OSError) else error.__context__  # torch's own error hides the system's
-        number, reason = (cause.errno, cause.strerror) if isinstance(cause, OSError) else (errno.EIO, None)
-        words = f"Couldn't write the checkpoint ({reason or error}). An earlier one is kept, and the same call resumes"
-        raise OSError(number, words, str(path)) from error
+        raise _write_failure(error, path) from error
     finally:
-        torch.serialization.set_crc32_options(summed)
+        torch.serialization.set_crc32_options(checksums_before)
+
+
+def _write_failure(error: Exception, path: Path) -> OSError:
+    cause = error if isinstance(error, OSError) else error.__context__  # torch's own error hides the system's
+    if not isinstance(cause, OSError):
+        cause = OSError(errno.EIO, None)
+    reason = cause.strerror or error
+    message = f"Couldn't write the checkpoint ({reason}). An earlier one is kept, and the same call resumes"
+    return OSError(cause.errno, message, str(path))
 
 
 def _check_sums(path: Path) -> None:
     """The file is a zip archive with a checksum for each entry, which ``torch.load`` doesn't look at."""
     with zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
-        if any(entry.CRC for entry in entries) and (bad := archive.testzip()):  # torch can be told to write none
-            raise zipfile.BadZipFile(f"{bad} doesn't match its checksum")
+        has_checksums = any(entry.CRC for entry in entries)  # torch can be told to write none
+        if has_checksums and (damaged := archive.testzip()):
+            raise zipfile.BadZipFile(f"{damaged} doesn't match its checksum")
         if any(entry.external_attr & FOLDER_BIT for entry in entries):
             raise zipfile.BadZipFile("an entry is marked as a folder")

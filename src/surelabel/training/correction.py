@@ -25,12 +25,17 @@ def estimate_transition(true: np.ndarray, given: np.ndarray, n_classes: int) -> 
     counts = np.zeros((n_classes, n_classes))
     np.add.at(counts, (true, given), 1)
     totals = counts.sum(axis=1, keepdims=True)
-    prior = symmetric(n_classes, (np.sum(true != given) + 0.5) / (len(true) + 1))
+    noise_rate = (np.sum(true != given) + 0.5) / (len(true) + 1)
+    prior = symmetric(n_classes, noise_rate)
 
     def shrunk(strength: float, left_out: int) -> np.ndarray:
         return (counts - left_out + strength * prior) / (totals - left_out + strength)
 
-    return shrunk(max(PRIOR_ROWS, key=lambda strength: np.log(shrunk(strength, 1)[true, given]).sum()), 0)
+    def leave_one_out_likelihood(strength: float) -> float:
+        return np.log(shrunk(strength, left_out=1)[true, given]).sum()
+
+    best_strength = max(PRIOR_ROWS, key=leave_one_out_likelihood)
+    return shrunk(best_strength, left_out=0)
 
 
 class LabelCorrector:
@@ -68,15 +73,12 @@ class LabelCorrector:
     ) -> None:
         check_count("n_rows", n_rows)
         check_count("n_classes", n_classes, least=2)
-        true, given = (
-            _codes("The meta rows' true labels", meta_true, n_classes),
-            _codes("meta_given", meta_given, n_classes),
-        )
+        true = _checked_codes("The meta rows' true labels", meta_true, n_classes)
+        given = _checked_codes("meta_given", meta_given, n_classes)
         if len(true) != len(given):
             raise InputError(f"meta_given has {len(given):,} labels for {len(true):,} meta rows. Give one for each.")
-        place: dict[str, Any] = {"dtype": dtype, "device": device}
-        self.transition = torch.tensor(estimate_transition(true, given, n_classes), **place)
-        self.probs = torch.full((n_rows, n_classes), 1 / n_classes, **place)
+        self.transition = torch.tensor(estimate_transition(true, given, n_classes), dtype=dtype, device=device)
+        self.probs = torch.full((n_rows, n_classes), 1 / n_classes, dtype=dtype, device=device)
         self.checks_on_device = False
 
     def targets(self, rows: Any, labels: Tensor) -> Tensor:
@@ -87,17 +89,23 @@ class LabelCorrector:
         check_labels(probs, labels, on_device=self.checks_on_device)
         given = labels.to(probs.device, torch.long)
         joint = probs * self.transition.T[given.clamp(min=0)]
-        return (joint / joint.sum(dim=1, keepdim=True) * (given != IGNORED)[:, None]).to(labels.device)
+        posterior = joint / joint.sum(dim=1, keepdim=True)
+        has_label = (given != IGNORED)[:, None]
+        return (posterior * has_label).to(labels.device)
 
     def observe(self, rows: Any, logits: Tensor) -> None:
         """Take the module's latest logits for these rows into their running predictions."""
-        rows, latest = (processes.gather(part) for part in (self._placed(rows).to(logits.device), logits.detach()))
-        rows, latest = self._placed(rows), latest.to(self.probs).softmax(dim=1)
-        self.probs[rows] = latest.lerp(self.probs[rows], MEMORY)
+        own_rows = self._placed(rows).to(logits.device)
+        all_rows = self._placed(processes.gather(own_rows))
+        latest = processes.gather(logits.detach()).to(self.probs).softmax(dim=1)
+        self.probs[all_rows] = latest.lerp(self.probs[all_rows], MEMORY)
 
     def p_wrong(self, rows: Any, labels: Tensor) -> Tensor:
         """The chance that each of these rows' given labels is wrong."""
-        return self.targets(rows, labels).scatter(1, labels.long().clamp(min=0)[:, None], 0).sum(dim=1)
+        targets = self.targets(rows, labels)
+        given = labels.long().clamp(min=0)[:, None]
+        other_classes = targets.scatter(1, given, 0)
+        return other_classes.sum(dim=1)
 
     def _placed(self, rows: Any) -> Tensor:
         return torch.as_tensor(rows).to(self.probs.device, non_blocking=self.probs.is_cuda)
@@ -110,8 +118,9 @@ class LabelCorrector:
         self.transition.copy_(state["transition"])
 
 
-def _codes(name: str, labels: Any, n_classes: int) -> np.ndarray:
+def _checked_codes(name: str, labels: Any, n_classes: int) -> np.ndarray:
     codes = np.asarray(to_numpy_or_pandas(labels))
-    if codes.ndim != 1 or not len(codes) or codes.dtype.kind not in "iuf" or not np.isin(codes, range(n_classes)).all():
+    is_column_of_numbers = codes.ndim == 1 and len(codes) > 0 and codes.dtype.kind in "iuf"
+    if not (is_column_of_numbers and np.isin(codes, range(n_classes)).all()):
         raise InputError(f"{name} must be an integer from 0 to {n_classes - 1} for each meta row, with no gaps.")
     return codes.astype(np.intp)

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.optim import lr_scheduler
 
-from surelabel.core.errors import InputError, check_choice, check_count, check_share
+from surelabel.core.errors import InputError, check_choice
 from surelabel.core.progress import track
 from surelabel.core.schema import encode
 from surelabel.training import monitor, processes, seeding
@@ -24,7 +24,7 @@ from surelabel.training.hardware import Hardware
 from surelabel.training.losses import row_losses
 from surelabel.training.monitor import TrainingResult
 from surelabel.training.recipe import Recipe
-from surelabel.training.trainer import CORRECTING, META_LOSSES, METHODS, Trainer
+from surelabel.training.trainer import Trainer, TrainingOptions
 
 
 @torch.inference_mode(False)
@@ -85,69 +85,37 @@ def train(
         >>> len(result.history), len(result.weights)
         (3, 200)
     """
-    check_choice("method", method, METHODS)
+    options = TrainingOptions(
+        method=method,
+        alpha=alpha,
+        epochs=epochs,
+        seed=seed,
+        recipe=recipe or Recipe(),
+        noise_rate=noise_rate,
+        warmup_epochs=warmup_epochs,
+        batch_size=batch_size,
+        meta_batch_size=meta_batch_size,
+    )
     check_choice("schedule_every", schedule_every, ("auto", "epoch", "batch"))
-    check_share("alpha", alpha)
-    for name, count in (("epochs", epochs), ("batch_size", batch_size), ("meta_batch_size", meta_batch_size)):
-        check_count(name, count)
-    check_count("seed", seed, least=0)
-    corrects, weighs = method in CORRECTING, method in META_LOSSES
-    if (corrects or weighs) and meta_data is None:
-        raise InputError(f"{method} needs verified rows as meta_data. `surelabel sample` draws the rows to check.")
-    if corrects and meta_given is None:
-        raise InputError(
-            f"{method} learns the mistakes from meta_given: the labels that meta_data's rows had before they were "
-            "checked, in the same order."
-        )
-    if method == "co_teaching" and not (noise_rate is not None and 0 <= noise_rate < 1):
-        raise InputError(f"co_teaching needs noise_rate, the share of wrong labels, from 0 to 1; got {noise_rate!r}.")
+    noisy, meta = _sources(options, noisy_data, meta_data, meta_given)
 
-    recipe = recipe or Recipe()
-    noisy = Source.of(noisy_data, batch_size, "noisy_data", numbered=corrects)
-    meta = Source.of(meta_data, meta_batch_size, "meta_data") if corrects or weighs else None
     hardware = Hardware.of(device, module, mixed_precision=mixed_precision, channels_last=channels_last)
     processes.join(hardware.device)
     hardware.place_module(module)
     if optimizer is None:
-        optimizer, scheduler = _paper_optimizer(module, epochs, scheduler)
+        if scheduler is not None:
+            raise InputError("A scheduler needs its optimiser: pass that too.")
+        optimizer, scheduler = _paper_optimizer(module, epochs)
     with seeding.seeded(seeding.derived(seed), hardware.device):
-        corrector = _corrector(module, noisy, meta, meta_given, hardware) if meta and corrects else None
-        trainer = Trainer(
-            module,
-            optimizer,
-            method=method,
-            alpha=alpha,
-            recipe=recipe,
-            noise_rate=noise_rate or 0,
-            seed=seed,
-            corrector=corrector,
-        )
-    cyclic = isinstance(scheduler, lr_scheduler.OneCycleLR | lr_scheduler.CyclicLR)
-    per_batch = cyclic if schedule_every == "auto" else schedule_every == "batch"
-    run = _Run(trainer, noisy, meta, hardware, augment, scheduler, per_batch, warmup_epochs, seed)
+        corrector = None
+        if meta and options.corrects_labels:
+            corrector = _corrector(module, noisy, meta, meta_given, hardware)
+        trainer = Trainer(module, optimizer, options, corrector)
+    run = _Run(trainer, noisy, meta, hardware, augment, scheduler, _schedules_each_batch(scheduler, schedule_every))
 
-    saver = None
-    if checkpoint is not None:
-        settings = {
-            "method": method,
-            "alpha": float(alpha),
-            "epochs": int(epochs),
-            "seed": int(seed),
-            "recipe": repr(encode(recipe, tagged=False)),
-            "noise_rate": float(noise_rate or 0),
-            "warmup_epochs": int(warmup_epochs),
-            "batch_size": (int(batch_size), int(meta_batch_size)),
-            "data size": [source.size() for source in (noisy, meta) if source],
-            "module": [list(value.shape) for value in module.parameters()],
-            "optimizer": type(optimizer).__name__,
-            "scheduler": type(scheduler).__name__,
-            "meta_given": corrector and zlib.crc32(corrector.transition.cpu().numpy().tobytes()),
-        }
-        generators = [generator for source in (noisy, meta) if source for generator in source.generators()]
-        saver = Checkpoint(Path(checkpoint), settings, [*trainer.parts(), *filter(None, [scheduler])], generators)
+    saver = None if checkpoint is None else run.checkpoint(Path(checkpoint))
     history = saver.restore() if saver else []
-    title = None if not progress or processes.rank() else f"Training ({method})" if progress is True else progress
-    for epoch in track(range(len(history), epochs), title):
+    for epoch in track(range(len(history), epochs), _progress_title(progress, method)):
         history.append(run.epoch(epoch))
         if saver:
             saver.save(history)
@@ -156,95 +124,177 @@ def train(
     return run.result(history)
 
 
+def _sources(
+    options: TrainingOptions, noisy_data: Any, meta_data: Any, meta_given: Any
+) -> tuple[Source, Source | None]:
+    """The training rows, and the meta rows if the method uses them."""
+    needs_meta_rows = options.corrects_labels or options.weighs_rows
+    if needs_meta_rows and meta_data is None:
+        raise InputError(
+            f"{options.method} needs verified rows as meta_data. `surelabel sample` draws the rows to check."
+        )
+    if options.corrects_labels and meta_given is None:
+        raise InputError(
+            f"{options.method} learns the mistakes from meta_given: "
+            "the labels that meta_data's rows had before they were checked, in the same order."
+        )
+    noisy = Source.of(noisy_data, options.batch_size, "noisy_data", numbered=options.corrects_labels)
+    meta = Source.of(meta_data, options.meta_batch_size, "meta_data") if needs_meta_rows else None
+    return noisy, meta
+
+
+def _paper_optimizer(module: nn.Module, epochs: int) -> tuple[torch.optim.Optimizer, lr_scheduler.LRScheduler]:
+    optimizer = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
+    milestones = [round(epochs * 2 / 3), round(epochs * 5 / 6)]
+    return optimizer, lr_scheduler.MultiStepLR(optimizer, milestones)
+
+
 def _corrector(module: nn.Module, noisy: Source, meta: Source, meta_given: Any, hardware: Hardware) -> LabelCorrector:
-    """One meta batch shows how many classes the module has."""
-    true = [unpack(batch)[1] for batch in meta.in_order()]
+    true_labels = [labels for _, labels in map(unpack, meta.in_order())]
     n_rows = noisy.size()
-    if not (true and n_rows):
-        raise InputError(f"{'noisy_data' if true else 'meta_data'} is empty.")
-    with torch.no_grad(), hardware.autocast():
-        logits = logits_of(module.eval(), hardware.place_batch(next(meta.in_order()))[0])
+    if not true_labels:
+        raise InputError("meta_data is empty.")
+    if not n_rows:
+        raise InputError("noisy_data is empty.")
+    with torch.no_grad(), hardware.autocast():  # one meta batch shows how many classes the module has
+        module.eval()
+        inputs, _ = hardware.place_batch(next(meta.in_order()))
+        logits = logits_of(module, inputs)
     return LabelCorrector(
         n_rows,
         logits.shape[1],
-        meta_true=torch.cat(true),
+        meta_true=torch.cat(true_labels),
         meta_given=meta_given,
         device=logits.device,
         dtype=logits.dtype,
     )
 
 
-def _paper_optimizer(module: nn.Module, epochs: int, scheduler: Any) -> tuple[torch.optim.Optimizer, Any]:
-    if scheduler is not None:
-        raise InputError("A scheduler needs its optimiser: pass that too.")
-    optimizer = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
-    return optimizer, lr_scheduler.MultiStepLR(optimizer, [round(epochs * 2 / 3), round(epochs * 5 / 6)])
+def _schedules_each_batch(scheduler: Any, schedule_every: str) -> bool:
+    if schedule_every == "auto":
+        return isinstance(scheduler, lr_scheduler.OneCycleLR | lr_scheduler.CyclicLR)
+    return schedule_every == "batch"
+
+
+def _progress_title(progress: bool | str, method: str) -> str | None:
+    """None shows no bar. Of several processes, only the first shows one."""
+    if not progress or processes.rank() > 0:
+        return None
+    return f"Training ({method})" if progress is True else progress
 
 
 @dataclass(frozen=True)
 class _Run:
+    """One call of ``train``, once it is set up."""
+
     trainer: Trainer
     noisy: Source
     meta: Source | None
     hardware: Hardware
     augment: Callable[[Any], Any] | None
     scheduler: Any
-    per_batch: bool
-    warmup_epochs: int
-    seed: int
+    schedules_each_batch: bool
 
     def epoch(self, epoch: int) -> dict[str, Any]:
-        """Algorithm 1's loop. An epoch's randomness depends on the seed and its number alone, so a run can resume."""
-        trainer, hardware, means = self.trainer, self.hardware, monitor.EpochMeans()
-        warm = epoch >= self.warmup_epochs
-        weighter = trainer.weighter if warm else None
-        order = torch.Generator().manual_seed(seeding.derived(self.seed, epoch, 0))  # the same in every process
-        meta_batches = map(hardware.place_batch, self.meta.forever(epoch, order) if self.meta else ())
+        """Algorithm 1's loop. Returns the epoch's row of the history.
+
+        An epoch's randomness depends on the seed and its number alone, so a run can resume.
+        """
+        trainer = self.trainer
+        hardware = self.hardware
+        seed = trainer.options.seed
+        shuffling = torch.Generator().manual_seed(seeding.derived(seed, epoch, 0))  # the same in every process
+        meta_batches = map(hardware.place_batch, self.meta.forever(epoch, shuffling) if self.meta else ())
         learning_rate = float(trainer.optimizers[0].param_groups[0]["lr"])
+        active_weighter = None if trainer.warming_up(epoch) else trainer.weighter
+        means = monitor.EpochMeans()
         trainer.check_labels_on_device(epoch == 0)
         for module in trainer.modules:
             module.train()
-        with seeding.seeded(seeding.derived(self.seed, epoch, 1 + processes.rank()), hardware.device):
-            for dealt in self.noisy.epoch(epoch, order):
+
+        with seeding.seeded(seeding.derived(seed, epoch, 1 + processes.rank()), hardware.device):
+            for dealt in self.noisy.epoch(epoch, shuffling):
                 rows, batch = dealt if self.noisy.numbered else (None, dealt)
                 batch = hardware.place_batch(batch, self.augment)
                 with hardware.autocast():
-                    loss = trainer.loss(batch, rows, meta_batches, epoch - self.warmup_epochs if warm else None)
+                    loss = trainer.loss(batch, rows, meta_batches, epoch)
                 trainer.descend(loss)
-                means.add(loss, weighter)
-                if self.scheduler and self.per_batch:
+                means.add(loss, active_weighter)
+                if self.scheduler and self.schedules_each_batch:
                     self.scheduler.step()
+
         row: dict[str, Any] = {"epoch": epoch + 1, **means.read(epoch + 1), "learning_rate": learning_rate}
-        if self.scheduler and not self.per_batch:
-            self.scheduler.step(*[row["loss"]] * isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau))
+        if self.scheduler and not self.schedules_each_batch:
+            if isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau):
+                self.scheduler.step(row["loss"])
+            else:
+                self.scheduler.step()
         if trainer.weighter:
             row["curve"] = monitor.weights_at(trainer.weighter, monitor.CURVE_LOSSES).tolist()
         return row
 
+    def checkpoint(self, path: Path) -> Checkpoint:
+        """The file that holds this run. The settings' names and types are part of its format."""
+        trainer = self.trainer
+        options = trainer.options
+        sources = [source for source in (self.noisy, self.meta) if source]
+        transition_checksum = None
+        if trainer.corrector:
+            transition_checksum = zlib.crc32(trainer.corrector.transition.cpu().numpy().tobytes())
+        settings = {
+            "method": options.method,
+            "alpha": float(options.alpha),
+            "epochs": int(options.epochs),
+            "seed": int(options.seed),
+            "recipe": repr(encode(options.recipe, tagged=False)),
+            "noise_rate": float(options.noise_rate or 0),
+            "warmup_epochs": int(options.warmup_epochs),
+            "batch_size": (int(options.batch_size), int(options.meta_batch_size)),
+            "data size": [source.size() for source in sources],
+            "module": [list(value.shape) for value in trainer.modules[0].parameters()],
+            "optimizer": type(trainer.optimizers[0]).__name__,
+            "scheduler": type(self.scheduler).__name__,
+            "meta_given": transition_checksum,
+        }
+        parts = trainer.parts()
+        if self.scheduler:
+            parts.append(self.scheduler)
+        generators = [generator for source in sources for generator in source.generators()]
+        return Checkpoint(path, settings, parts, generators)
+
     def result(self, history: list[dict[str, Any]]) -> TrainingResult:
-        module, weighter, corrector = self.trainer.modules[0].eval(), self.trainer.weighter, self.trainer.corrector
+        module = self.trainer.modules[0].eval()
         processes.copy_from_first(module.buffers())
-        with (
-            torch.no_grad(),
-            self.hardware.autocast(),
-            seeding.seeded(seeding.derived(self.seed), self.hardware.device),
-        ):
-            parts, doubts, done = [], [], 0
-            for inputs, labels in map(self.hardware.place_batch, self.noisy.in_order()):
-                rows, done = torch.arange(done, done + len(labels), device="cpu"), done + len(labels)
-                parts.append(
-                    row_losses(logits_of(module, inputs), corrector.targets(rows, labels) if corrector else labels)
-                )
-                if corrector:
-                    doubts.append(corrector.p_wrong(rows, labels))
-        table, losses = pd.DataFrame(history).set_index("epoch"), torch.cat(parts).cpu().numpy()
-        curves, weights = None, np.ones_like(losses)
-        if weighter:
-            curves = pd.DataFrame(table.pop("curve").tolist(), table.index, pd.Index(monitor.CURVE_LOSSES, name="loss"))
+        losses, p_wrong = self._final_pass(module)
+        table = pd.DataFrame(history).set_index("epoch")
+        curves = None
+        weights = np.ones_like(losses)
+        if weighter := self.trainer.weighter:
+            columns = pd.Index(monitor.CURVE_LOSSES, name="loss")
+            curves = pd.DataFrame(table.pop("curve").tolist(), index=table.index, columns=columns)
             weights = monitor.weights_at(weighter, losses)
             monitor.warn_if_degenerate(history[-1], weights)
-        if corrector is None:
-            return TrainingResult(table, curves, losses, weights)
-        return TrainingResult(
-            table, curves, losses, weights, torch.cat(doubts).cpu().numpy(), corrector.probs.cpu().numpy()
-        )
+        corrector = self.trainer.corrector
+        probs = corrector.probs.cpu().numpy() if corrector else None
+        return TrainingResult(table, curves, losses, weights, p_wrong, probs)
+
+    def _final_pass(self, module: nn.Module) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each training row's loss and, with label correction, the chance that its given label is wrong."""
+        corrector = self.trainer.corrector
+        seed = seeding.derived(self.trainer.options.seed)
+        batch_losses = []
+        batch_p_wrong = []
+        start = 0
+        with torch.no_grad(), self.hardware.autocast(), seeding.seeded(seed, self.hardware.device):
+            for inputs, labels in map(self.hardware.place_batch, self.noisy.in_order()):
+                logits = logits_of(module, inputs)
+                targets = labels
+                if corrector:
+                    rows = torch.arange(start, start + len(labels), device="cpu")
+                    targets = corrector.targets(rows, labels)
+                    batch_p_wrong.append(corrector.p_wrong(rows, labels))
+                batch_losses.append(row_losses(logits, targets))
+                start += len(labels)
+        losses = torch.cat(batch_losses).cpu().numpy()
+        p_wrong = torch.cat(batch_p_wrong).cpu().numpy() if corrector else None
+        return losses, p_wrong

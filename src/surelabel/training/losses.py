@@ -1,6 +1,6 @@
 """Losses on logits of shape (n, K) and integer labels of shape (n,).
 
-The set-size loss rests on smooth twins of the conformal quantile and the set size (Conf-MWN, section 5.2).
+The set-size loss rests on smooth versions of the conformal quantile and the set size (Conf-MWN, section 5.2).
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,24 @@ from torch.nn import functional
 from surelabel.conformal.quantile import conformal_rank
 from surelabel.core.errors import InputError, check_choice
 from surelabel.core.schema import Stored
+
+
+def row_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each row's cross-entropy."""
+    return functional.cross_entropy(logits, labels, reduction="none")
+
+
+def generalized_cross_entropy(logits: Tensor, labels: Tensor, q: float = 0.7) -> Tensor:
+    """The mean of (1 − p_y^q) / q (Zhang and Sabuncu 2018)."""
+    return (-torch.expm1(-q * row_losses(logits, labels)) / q).mean()
+
+
+def co_teaching(losses: Tensor, peer_losses: Tensor, dropped: float) -> Tensor:
+    """Each network's mean loss on the rows that the other finds easiest, summed (Han et al. 2018)."""
+    n_kept = max(1, round((1 - dropped) * len(losses)))
+    easy_for_peer = peer_losses.argsort()[:n_kept]
+    easy_for_first = losses.argsort()[:n_kept]
+    return losses[easy_for_peer].mean() + peer_losses[easy_for_first].mean()
 
 
 def _rank(scores: Tensor, alpha: float) -> int:
@@ -41,22 +59,6 @@ def smooth_set_size(scores: Tensor, threshold: Tensor, temperature: float) -> Te
     return torch.sigmoid((threshold - scores) / temperature).sum(dim=1).mean()
 
 
-def row_losses(logits: Tensor, labels: Tensor) -> Tensor:
-    """Each row's cross-entropy."""
-    return functional.cross_entropy(logits, labels, reduction="none")
-
-
-def generalized_cross_entropy(logits: Tensor, labels: Tensor, q: float = 0.7) -> Tensor:
-    """The mean of (1 − p_y^q) / q (Zhang and Sabuncu 2018)."""
-    return (-torch.expm1(-q * row_losses(logits, labels)) / q).mean()
-
-
-def co_teaching(losses: Tensor, peer_losses: Tensor, dropped: float) -> Tensor:
-    """Each network's mean loss on the rows that the other finds easiest, summed (Han et al. 2018)."""
-    kept = max(1, round((1 - dropped) * len(losses)))
-    return losses[peer_losses.argsort()[:kept]].mean() + peer_losses[losses.argsort()[:kept]].mean()
-
-
 @dataclass(frozen=True, kw_only=True)
 class SetSize(Stored):
     """Conf-MWN's meta loss: half of a batch sets a smooth threshold, and the other half's sets are measured softly.
@@ -64,7 +66,7 @@ class SetSize(Stored):
     Args:
         score: ``log`` for −log p, or ``hps`` for 1 − p. Both give the same hard sets, but a sigmoid over 1 − p is
             nearly linear and tells the weight net little.
-        temperature: of the sigmoid that stands in for "is in the set".
+        temperature: that of the sigmoid that stands in for "is in the set".
         quantile: ``ranks`` smooths over ``width`` of the sorted scores; ``sort`` is a differentiable sort whose
             ``width`` is in units of the score.
     """
@@ -98,6 +100,7 @@ class SetSize(Stored):
 
     def _size(self, logits: Tensor, labels: Tensor, alpha: float, calibrating: slice, measured: slice) -> Tensor:
         scores = -torch.log_softmax(logits, dim=1) if self.score == "log" else 1 - torch.softmax(logits, dim=1)
+        label_scores = scores[calibrating].gather(1, labels[calibrating, None])[:, 0]
         quantile = rank_quantile if self.quantile == "ranks" else sorted_quantile
-        threshold = quantile(scores[calibrating].gather(1, labels[calibrating, None])[:, 0], alpha, self.width)
+        threshold = quantile(label_scores, alpha, self.width)
         return smooth_set_size(scores[measured], threshold, self.temperature)

@@ -14,19 +14,25 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.autograd.graph import disable_saved_tensors_hooks
 from torch.func import functional_call
+from torch.utils.checkpoint import CheckpointFunction, checkpoint
 
 from surelabel.training import processes
 
 Tensors = dict[str, Tensor]
 KEEP_MODE = (nn.modules.batchnorm._BatchNorm, nn.RNNBase)  # cuDNN's recurrent layers can't go backward in eval mode
+_RECOMPUTES = "The module recomputes a part of its forward pass."
 
 
 def last_layers(module: nn.Module, layers: int | None) -> Tensors:
     """The trainable parameters of the last ``layers`` submodules that have any, in order of definition."""
-    trainable = {name: value for name, value in module.named_parameters() if value.requires_grad}
-    owners = list(dict.fromkeys(name.rpartition(".")[0] for name in trainable))[-(layers or 0) :]
-    return {name: value for name, value in trainable.items() if name.rpartition(".")[0] in owners}
+    trainable: Tensors = {name: value for name, value in module.named_parameters() if value.requires_grad}
+    if layers is None:
+        return trainable
+    layer_of = {name: name.rpartition(".")[0] for name in trainable}
+    last = list(dict.fromkeys(layer_of.values()))[-layers:]
+    return {name: value for name, value in trainable.items() if layer_of[name] in last}
 
 
 def gradients(loss: Tensor, parameters: Tensors, *, keep_graph: bool = False) -> Tensors:
@@ -39,12 +45,15 @@ def gradients(loss: Tensor, parameters: Tensors, *, keep_graph: bool = False) ->
 
 def rates_for_fall(rates: dict[str, Any], descent: Tensors, fall: Tensor) -> dict[str, Any]:
     """Learning rates in the same proportions, whose step lowers the loss by ``fall`` to first order."""
-    slope = torch.stack([rates[name] * step.to(fall.dtype).square().sum() for name, step in descent.items()]).sum()
-    factor = torch.where(slope > 0, fall / slope, 1)
+    falls = [rates[name] * step.to(fall.dtype).square().sum() for name, step in descent.items()]
+    present_fall = torch.stack(falls).sum()
+    factor = torch.where(present_fall > 0, fall / present_fall, 1)
     return {name: rate * factor for name, rate in rates.items()}
 
 
 class _Holder(nn.Module):
+    """Lets ``functional_call``, which runs only a module's ``forward``, run any function."""
+
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
         self.module = module
@@ -54,9 +63,12 @@ class _Holder(nn.Module):
 
 
 def with_tensors(module: nn.Module, tensors: Tensors, work: Callable[[], Any]) -> Any:
-    """``work()`` while the module has these tensors in place of its own. A backward pass belongs inside, because a
-    checkpointed module reads them again there."""
-    return functional_call(_Holder(module), {f"module.{name}": value for name, value in tensors.items()}, (work,))
+    """Call ``work()`` while the module has these tensors in place of its own.
+
+    A backward pass belongs inside ``work``, because a checkpointed module reads the tensors again there.
+    """
+    held = {f"module.{name}": value for name, value in tensors.items()}
+    return functional_call(_Holder(module), held, (work,))
 
 
 @contextmanager
@@ -75,16 +87,52 @@ def without_dropout(module: nn.Module) -> Iterator[None]:
 def forward_mode(row_losses: Callable[[Tensors], Tensor], at: Tensors, along: Tensors) -> Tensor:
     """The derivative of each row's loss along a direction, exactly."""
     with torch.no_grad(), forward_ad.dual_level():
-        losses = row_losses({name: forward_ad.make_dual(at[name], step) for name, step in along.items()})
-        return forward_ad.unpack_dual(losses).tangent
+        duals = {name: forward_ad.make_dual(at[name], step) for name, step in along.items()}
+        return forward_ad.unpack_dual(row_losses(duals)).tangent
 
 
 def finite_difference(row_losses: Callable[[Tensors], Tensor], at: Tensors, along: Tensors) -> Tensor:
     """The same by a central difference, in the parameters' own precision."""
     length = torch.stack([step.norm() for step in along.values()]).norm()
     size = torch.finfo(length.dtype).eps ** (1 / 3) / length.clamp(min=1e-20)
+
+    def losses_after(distance: Tensor) -> Tensor:
+        return row_losses({name: at[name] + distance * step for name, step in along.items()})
+
     with torch.no_grad(), torch.autocast(length.device.type, enabled=False):
-        ahead, behind = (
-            row_losses({name: at[name] + by * step for name, step in along.items()}) for by in (size, -size)
-        )
+        ahead = losses_after(size)
+        behind = losses_after(-size)
     return (ahead - behind) / (2 * size)
+
+
+def recomputes(forward: Callable[[], Any]) -> bool:
+    """Whether a module saves memory by running a part of ``forward`` again while going backward (checkpointing).
+
+    Every checkpoint sets hooks, so forbidding those reveals it.
+    """
+    try:
+        with without_reentry(), disable_saved_tensors_hooks(_RECOMPUTES):
+            forward()
+    except RuntimeError as error:
+        if _RECOMPUTES not in str(error):  # torch has no error class for this, but repeats the message it was given
+            raise
+        return True
+    return False
+
+
+@contextmanager
+def without_reentry() -> Iterator[None]:
+    """Run reentrant checkpoints as torch's other kind, which gives the same values in as little memory.
+
+    A reentrant one hides its parameters from ``autograd.grad`` and from forward mode. The choice is an argument deep
+    in the user's module, so the function behind it is replaced for a while.
+    """
+
+    def apply(function: Callable[..., Any], preserve_rng_state: bool, *args: Any) -> Any:
+        return checkpoint(function, *args, use_reentrant=False, preserve_rng_state=preserve_rng_state)
+
+    CheckpointFunction.apply = staticmethod(apply)  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        del CheckpointFunction.apply  # the inherited one shows again

@@ -11,10 +11,10 @@ from surelabel.core.errors import InputError, warn
 from surelabel.core.schema import Stored
 from surelabel.training.weighter import MetaWeighter
 
-CURVE_LOSSES = np.linspace(0, 8, 33)
-COLLAPSED = 0.1  # effective share of the rows
-COLLAPSED_WEIGHT = 0.01
-SATURATED = 0.99
+CURVE_LOSSES = np.linspace(0, 8, 33)  # the losses at which each epoch's weights are recorded
+COLLAPSED_SHARE = 0.1  # the weights have collapsed if in effect a smaller share of the rows trains,
+COLLAPSED_WEIGHT = 0.01  # or if their mean is less than this
+SATURATED_WEIGHT = 0.99  # they have saturated if every row's is more than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,29 +64,32 @@ class EpochMeans:
         means = {name: total.item() / self.steps for name, total in self.totals.items()}
         if not np.isfinite(means["loss"]):
             raise InputError(
-                f"The loss became {means['loss']} in epoch {epoch}. Look for NaN in the inputs, or lower the "
-                "learning rate."
+                f"The loss became {means['loss']} in epoch {epoch}. "
+                "Look for NaN in the inputs, or lower the learning rate."
             )
         return means
 
 
 @torch.no_grad()
 def weights_at(weighter: MetaWeighter, losses: np.ndarray) -> np.ndarray:
-    like = next(weighter.weight_net.parameters())
-    return weighter.weight_net.curve(torch.as_tensor(losses, dtype=like.dtype, device=like.device)).cpu().numpy()
+    """The weight that the weight net gives to each of these losses."""
+    parameter = next(weighter.weight_net.parameters())
+    placed = torch.as_tensor(losses, dtype=parameter.dtype, device=parameter.device)
+    return weighter.weight_net.curve(placed).cpu().numpy()
 
 
 def warn_if_degenerate(last_epoch: dict[str, float], weights: np.ndarray) -> None:
     share = last_epoch.get("effective_share")
-    if share is None:
+    if share is None:  # the run never left its warm-up
         return
-    if share < COLLAPSED or last_epoch["mean_weight"] < COLLAPSED_WEIGHT:
+    mean_weight = last_epoch["mean_weight"]
+    if share < COLLAPSED_SHARE or mean_weight < COLLAPSED_WEIGHT:
         warn(
-            f"The weights collapsed: in effect {share:.0%} of the rows trained, at a mean weight of "
-            f"{last_epoch['mean_weight']:.2g}. Add warm-up epochs or meta rows, or lower the recipe's learning_rate."
+            f"The weights collapsed: in effect {share:.0%} of the rows trained, at a mean weight of {mean_weight:.2g}. "
+            "Add warm-up epochs or meta rows, or lower the recipe's learning_rate."
         )
-    elif weights.min() > SATURATED:
+    elif weights.min() > SATURATED_WEIGHT:
         warn(
-            "The weights saturated: every row's is 1, which is plain cross-entropy. That is right only if the "
-            "labels are clean."
+            "The weights saturated: every row's is 1, which is plain cross-entropy. "
+            "That is right only if the labels are clean."
         )

@@ -10,6 +10,7 @@ from torch.nn import functional
 from surelabel.core.errors import InputError
 from surelabel.training.seeding import seeded
 
+# The means of red, green and blue, and their standard deviations
 CIFAR_COLOURS = (0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616)
 IMAGENET_COLOURS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 IMAGENET_SHAPES: dict[int, dict[str, Any]] = {
@@ -31,7 +32,9 @@ class Standardize(nn.Module):
         self.register_buffer("deviation", torch.tensor(deviation).view(-1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
-        return ((images / 255 if images.dtype == torch.uint8 else images) - self.mean) / self.deviation
+        if images.dtype == torch.uint8:
+            images = images / 255
+        return (images - self.mean) / self.deviation
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -45,13 +48,14 @@ class _Block(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.added = outputs - inputs
-        self.body = nn.Sequential(
-            _convolution(inputs, outputs, 2 if self.added else 1), nn.ReLU(), _convolution(outputs, outputs)
-        )
+        self.added = outputs - inputs  # channels; a block that adds some also halves the image's sides
+        stride = 2 if self.added else 1
+        self.body = nn.Sequential(_convolution(inputs, outputs, stride), nn.ReLU(), _convolution(outputs, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        shortcut = functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.added)) if self.added else x
+        shortcut = x
+        if self.added:
+            shortcut = functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.added))
         return functional.relu(self.body(x) + shortcut)
 
 
@@ -112,12 +116,15 @@ def crop_and_flip(images: Tensor, *, padding: int = 4) -> Tensor:
     n, channels, height, width = images.shape
 
     def shifted(size: int) -> Tensor:
-        positions = torch.arange(size, device=images.device) + torch.randint(
-            -padding, padding + 1, (n, 1), device=images.device
-        )
-        return size - 1 - (size - 1 - positions.abs()).abs()
+        """For each image, the positions to read along one side."""
+        shifts = torch.randint(-padding, padding + 1, (n, 1), device=images.device)
+        positions = torch.arange(size, device=images.device) + shifts
+        last = size - 1
+        return last - (last - positions.abs()).abs()  # mirrored at 0, and then at the last position
 
-    rows, columns = shifted(height), shifted(width)
-    columns = torch.where(torch.rand(n, 1, device=images.device) < 0.5, columns.flip(1), columns)
+    rows = shifted(height)
+    columns = shifted(width)
+    flipped = torch.rand(n, 1, device=images.device) < 0.5
+    columns = torch.where(flipped, columns.flip(1), columns)
     pixels = (rows[:, :, None] * width + columns[:, None, :]).view(n, 1, -1).expand(-1, channels, -1)
     return images.flatten(2).gather(2, pixels).view(images.shape)

@@ -13,7 +13,7 @@ from torch import Tensor, distributed
 from surelabel.core.errors import InputError
 
 
-def waiting() -> bool:
+def waiting_to_join() -> bool:
     """Whether torchrun started this process, and it has yet to join the others."""
     return int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
 
@@ -27,14 +27,16 @@ def own_cuda_index() -> int:
 
 def join(device: torch.device) -> None:
     """Join the other processes if torchrun started this one. NCCL works on the current device, so that is set first."""
-    if device.type == "cuda" and (waiting() or count() > 1):
+    if device.type == "cuda" and (waiting_to_join() or count() > 1):
         torch.cuda.set_device(device)
-    if waiting():
+    if waiting_to_join():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
 
 
 def count() -> int:
-    return distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_world_size()
+    return 1
 
 
 def rank() -> int:
@@ -42,7 +44,7 @@ def rank() -> int:
 
 
 def own_share(rows: Tensor) -> Tensor:
-    """This process's part of a batch. The parts are equal, so fewer rows than there are processes may sit out."""
+    """This process's part of a batch. The parts are equal, so the rows that are left over sit out."""
     size = len(rows) // count()
     if not size:
         raise InputError(f"A batch of {len(rows)} rows can't be shared among {count()} processes.")
@@ -55,7 +57,7 @@ def gather(share: Tensor) -> Tensor:
         return share
     shares = [torch.empty_like(share) for _ in range(count())]
     distributed.all_gather(shares, share.detach().contiguous())
-    shares[rank()] = share.detach() + count() * (share - share.detach())
+    shares[rank()] = share.detach() + count() * (share - share.detach())  # the same value, with a scaled gradient
     return torch.cat(shares)
 
 
@@ -65,13 +67,16 @@ def average(tensors: list[Tensor]) -> None:
         return
     flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
     distributed.all_reduce(flat)
-    for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+    totals = flat.split([tensor.numel() for tensor in tensors])
+    for tensor, total in zip(tensors, totals, strict=True):
         tensor.copy_(total.view(tensor.shape) / count())
 
 
 def copy_from_first(tensors: Iterable[Tensor]) -> None:
-    if count() > 1:
-        for tensor in tensors:
-            first = tensor.detach().contiguous()
-            distributed.broadcast(first, src=0)
-            tensor.detach().copy_(first)
+    """Give each tensor the value that it has in the first process."""
+    if count() == 1:
+        return
+    for tensor in tensors:
+        first = tensor.detach().contiguous()
+        distributed.broadcast(first, src=0)
+        tensor.detach().copy_(first)

@@ -18,7 +18,7 @@ class Recipe(Stored):
         weight_net: ``falling`` is a curve of six slopes that weighs each row within its class, and learns from the
             whole meta batch at a rate that settles. ``free`` is the paper's network, and ``clamped`` that network held
             to a falling curve; both split the meta batch in halves.
-        learning_rate: of the weight net's Adam, at first.
+        learning_rate: the rate at which the weight net's Adam starts.
         every: take a meta step on one training step in this many.
         reach: lengthen the virtual step until it would take this share off the batch's loss, or with 0 leave it at the
             optimiser's rate. A long step shows the harm of memorising a row: try 0.5 for many epochs on a few thousand
@@ -26,7 +26,7 @@ class Recipe(Stored):
         layers: look ahead in the last this many trainable layers only, or in all of them if None.
         gradient: ``exact`` is one forward-mode pass. ``finite_difference`` is two plain passes, and also serves
             modules that have no forward-mode rule.
-        size_weight: of the set size beside cross-entropy, in ``ce_conftr``.
+        size_weight: the weight of the set size beside cross-entropy, in ``ce_conftr``.
     """
 
     set_size: SetSize = field(default_factory=SetSize)

@@ -10,7 +10,7 @@ import torch
 
 # The global generators, forward mode and the choice of attention kernel belong to the whole process. A thread holds
 # this while it relies on them, so threads take turns and each gets the result that it would get alone.
-TURN = threading.RLock()
+GLOBAL_STATE_LOCK = threading.RLock()
 
 
 def derived(*parts: int) -> int:
@@ -19,15 +19,18 @@ def derived(*parts: int) -> int:
 
 
 def snapshot(device: torch.device) -> Callable[[], None]:
-    """A function that puts torch's generators back to where they are now: the CPU's, and that of every device of this
-    kind, since a module may spread over several."""
-    host = torch.get_rng_state()
+    """A function that puts torch's generators back to where they are now.
+
+    It covers the CPU's generator, and that of every device of this kind, since a module may spread over several.
+    """
+    cpu_state = torch.get_rng_state()
     backend = torch.get_device_module(device)
-    own = [] if device.type == "cpu" else [backend.get_rng_state(index) for index in range(backend.device_count())]
+    n_accelerators = 0 if device.type == "cpu" else backend.device_count()
+    accelerator_states = [backend.get_rng_state(index) for index in range(n_accelerators)]
 
     def rewind() -> None:
-        torch.set_rng_state(host)
-        for index, state in enumerate(own):
+        torch.set_rng_state(cpu_state)
+        for index, state in enumerate(accelerator_states):
             backend.set_rng_state(state, index)
 
     return rewind
@@ -40,17 +43,20 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     ``torch.manual_seed`` would also seed accelerators that aren't in use, whose state can't be read without starting
     them.
     """
-    with TURN:
-        rewind, python, numpy = snapshot(device), random.getstate(), np.random.get_state()  # noqa: NPY002
+    with GLOBAL_STATE_LOCK:
+        rewind_torch = snapshot(device)
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()  # noqa: NPY002
         try:
             torch.default_generator.manual_seed(seed)
             if device.type != "cpu":
                 backend = torch.get_device_module(device)
-                getattr(backend, "manual_seed_all", backend.manual_seed)(seed)
+                seed_accelerators = getattr(backend, "manual_seed_all", backend.manual_seed)
+                seed_accelerators(seed)
             random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
             yield
         finally:
-            rewind()
-            random.setstate(python)
-            np.random.set_state(numpy)  # noqa: NPY002
+            rewind_torch()
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

@@ -7,13 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-PLAIN: dict[str, Any] = {"dtype": torch.float32, "device": "cpu"}  # whatever defaults the caller has set
-HIDDEN = 100
-SLOPES = {0.0: 0.3, 0.5: 0.1, 1.0: 0.1, 2.0: 0.1, 3.0: 0.1, 4.5: 0.1}  # at first, from each of these losses on
-LOG_SLOPES = (-5.0, 1.0)  # the range in which a slope still has a gradient
-SETTLING = 20  # meta steps, after which the rate falls as one over their root
-BIN, BINS = 0.25, 49  # of the losses that are remembered
-REMEMBERED = 50  # rows of each class, about
+CPU_FLOAT32: dict[str, Any] = {"dtype": torch.float32, "device": "cpu"}  # whatever defaults the caller has set
+HIDDEN = 100  # units in the paper's net
+FIRST_SLOPES = {0.0: 0.3, 0.5: 0.1, 1.0: 0.1, 2.0: 0.1, 3.0: 0.1, 4.5: 0.1}  # the slope that each bend adds at first
+LOG_SLOPE_RANGE = (-5.0, 1.0)  # within it, a slope still has a gradient
+SETTLING_STEPS = 20  # after so many meta steps, the rate falls as one over the root of their number
+# The falling net remembers the losses of each class's latest rows as a histogram.
+BIN_WIDTH = 0.25
+N_BINS = 49
+REMEMBERED_ROWS = 50
 
 
 class WeightNet(nn.Module):
@@ -31,7 +33,7 @@ class WeightNet(nn.Module):
         return torch.optim.Adam(self.parameters(), rate, fused=True)
 
     def rate(self, first: float, meta_steps: int) -> float:
-        """Adam's rate after so many meta steps."""
+        """Adam's rate after so many meta steps. ``first`` is the recipe's learning rate."""
         return first
 
     def constrain(self) -> None:
@@ -56,9 +58,10 @@ class FallingWeightNet(WeightNet):
 
     def __init__(self) -> None:
         super().__init__()
-        self.log_slopes = nn.Parameter(torch.tensor(list(SLOPES.values()), **PLAIN).log())
-        self.register_buffer("bends", torch.tensor(list(SLOPES), **PLAIN))
-        self.register_buffer("seen", torch.zeros(1, BINS, **PLAIN), persistent=False)  # a row a class, once K is known
+        self.log_slopes = nn.Parameter(torch.tensor(list(FIRST_SLOPES.values()), **CPU_FLOAT32).log())
+        self.register_buffer("bends", torch.tensor(list(FIRST_SLOPES), **CPU_FLOAT32))
+        # The histograms of losses. The first batch shows the number of classes, and broadcasts this to a row for each.
+        self.register_buffer("seen", torch.zeros(1, N_BINS, **CPU_FLOAT32), persistent=False)
 
     def curve(self, losses: Tensor) -> Tensor:
         return 2 * torch.sigmoid(-functional.relu(losses[:, None] - self.bends) @ self.log_slopes.exp())
@@ -66,26 +69,33 @@ class FallingWeightNet(WeightNet):
     def forward(self, losses: Tensor, members: Tensor | None = None) -> Tensor:
         weights = self.curve(losses) + 1e-8
         if members is not None:
-            grid = BIN * torch.arange(BINS, dtype=losses.dtype, device=losses.device)
-            totals = self.seen @ self.curve(grid) + weights @ members
-            weights = weights * (members @ ((self.seen.sum(dim=1) + members.sum(dim=0)) / (totals + 1e-8)))
+            bin_losses = BIN_WIDTH * torch.arange(N_BINS, dtype=losses.dtype, device=losses.device)
+            class_weights = self.seen @ self.curve(bin_losses) + weights @ members
+            class_rows = self.seen.sum(dim=1) + members.sum(dim=0)
+            inverse_means = class_rows / (class_weights + 1e-8)
+            weights = weights * (members @ inverse_means)
         return weights / weights.mean().clamp(min=1e-8)
 
     def adam(self, rate: float) -> torch.optim.Adam:
         return torch.optim.Adam(self.parameters(), rate, (0.5, 0.999), fused=True)
 
     def rate(self, first: float, meta_steps: int) -> float:
-        """A short run moves far enough and a long one settles, and neither need know its length. The factor gives a
-        rate the reach that it has in the paper's net, whose units all move at once."""
-        return HIDDEN * first / math.sqrt(1 + meta_steps / SETTLING)
+        """The rate falls over time, so a short run moves far enough and a long one settles.
+
+        The paper's net moves all its hidden units at once. Multiplying by their number gives a rate the same effect
+        here.
+        """
+        return HIDDEN * first / math.sqrt(1 + meta_steps / SETTLING_STEPS)
 
     @torch.no_grad()
     def constrain(self) -> None:
-        self.log_slopes.clamp_(*LOG_SLOPES)
+        self.log_slopes.clamp_(*LOG_SLOPE_RANGE)
 
     def remember(self, losses: Tensor, members: Tensor) -> None:
-        bins = (losses / BIN).round().clamp(max=BINS - 1)[:, None] == torch.arange(BINS, device=losses.device)
-        self.seen = self.seen * torch.exp(-members.sum(dim=0) / REMEMBERED)[:, None] + members.T @ bins.to(members)
+        bins = (losses / BIN_WIDTH).round().clamp(max=N_BINS - 1)
+        in_bin = bins[:, None] == torch.arange(N_BINS, device=losses.device)
+        fading = torch.exp(-members.sum(dim=0) / REMEMBERED_ROWS)
+        self.seen = self.seen * fading[:, None] + members.T @ in_bin.to(members)
 
     def get_extra_state(self) -> Tensor:
         return self.seen
@@ -101,18 +111,22 @@ class FreeWeightNet(WeightNet):
 
     def __init__(self) -> None:
         super().__init__()
-        self.hidden, self.output = nn.Linear(1, HIDDEN, **PLAIN), nn.Linear(HIDDEN, 1, **PLAIN)
+        self.hidden = nn.Linear(1, HIDDEN, **CPU_FLOAT32)
+        self.output = nn.Linear(HIDDEN, 1, **CPU_FLOAT32)
 
     def curve(self, losses: Tensor) -> Tensor:
-        return torch.sigmoid(self.output(functional.relu(self.hidden(losses[:, None]))))[:, 0]
+        units = functional.relu(self.hidden(losses[:, None]))
+        return torch.sigmoid(self.output(units))[:, 0]
 
     def adam(self, rate: float) -> torch.optim.Adam:
         return torch.optim.Adam(self.parameters(), rate, weight_decay=self.weight_decay, fused=True)
 
 
 class ClampedWeightNet(FreeWeightNet):
-    """The paper's network, held to a curve that falls from 1, with a batch's weights scaled to mean 1. Checkpoints of
-    format 1 hold it."""
+    """The paper's network, held to a curve that falls from 1, with a batch's weights scaled to mean 1.
+
+    Checkpoints of format 1 hold it.
+    """
 
     weight_decay = 0.0
 
@@ -120,7 +134,7 @@ class ClampedWeightNet(FreeWeightNet):
         super().__init__()
         with torch.no_grad():
             self.hidden.weight.fill_(1)
-            self.hidden.bias.copy_(-6 * torch.linspace(0, 1, HIDDEN, **PLAIN) ** 2)
+            self.hidden.bias.copy_(-6 * torch.linspace(0, 1, HIDDEN, **CPU_FLOAT32) ** 2)
             self.output.weight.fill_(-0.3 / HIDDEN)
             self.output.bias.zero_()
 

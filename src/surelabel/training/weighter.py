@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 
 from surelabel.core.errors import InputError, check_choice, check_share, warn
-from surelabel.training import meta_gradient, processes, recomputing, seeding
+from surelabel.training import meta_gradient, processes, seeding
 from surelabel.training.batches import check_labels, logits_of, map_tensors, unpack
 from surelabel.training.losses import row_losses
 from surelabel.training.meta_gradient import Tensors, with_tensors
@@ -53,21 +53,31 @@ class MetaWeighter:
     ) -> None:
         check_share("alpha", alpha)
         check_choice("method", method, META_METHODS)
-        self.module, self.optimizer, self.alpha, self.method, self.seed = module, optimizer, alpha, method, seed
-        self.recipe = recipe or Recipe()
-        self._bare = module.module if isinstance(module, DistributedDataParallel | nn.DataParallel) else module
-        first = next((value for value in module.parameters() if value.requires_grad), None)
-        if first is None:
+        parameter = next((value for value in module.parameters() if value.requires_grad), None)
+        if parameter is None:
             raise InputError("The module has no trainable parameter.")
-        self._device, self._exact = first.device, self.recipe.gradient == "exact"
-        self._dtype = torch.promote_types(first.dtype, torch.float32)
-        self._start_weight_net()
-        self.steps, self.checks_on_device = 0, False
-        # The meta step's first pass can serve the real update too, unless that runs otherwise: spread over several
-        # devices, or in part again while going backward. None until a batch has shown which.
+        self.module = module
+        self.optimizer = optimizer
+        self.alpha = alpha
+        self.method = method
+        self.seed = seed
+        self.recipe = recipe or Recipe()
+        self.steps = 0
+        self.checks_on_device = False
+        self.logits = torch.empty(0)
+        self.losses = torch.empty(0)
+        self.weights = torch.empty(0)
+        self.meta_loss = torch.full((), torch.nan, device=parameter.device)
+
+        self._unwrapped = module.module if isinstance(module, DistributedDataParallel | nn.DataParallel) else module
+        self._device = parameter.device
+        self._dtype = torch.promote_types(parameter.dtype, torch.float32)
+        self._uses_forward_mode = self.recipe.gradient == "exact"
+        self._members = torch.empty(0)  # the latest batch's labels, one-hot or soft
+        # Whether the meta step's first pass can serve the real update too. It can't if the module is spread over
+        # several devices, or recomputes a part of the pass while going backward. None until a batch has shown which.
         self._shares_pass: bool | None = False if isinstance(module, nn.DataParallel) else None
-        self.logits = self.losses = self.weights = self._members = torch.empty(0)
-        self.meta_loss = torch.full((), torch.nan, device=first.device)
+        self._start_weight_net()
 
     def _start_weight_net(self) -> None:
         with seeding.seeded(self.seed, self._device):
@@ -83,7 +93,7 @@ class MetaWeighter:
         """The batch's weighted loss (Eq. 10), after a step of the weight net if one is due (Eqs. 8 and 9)."""
         losses = None
         if self.wants_meta_batch:
-            with seeding.TURN, torch.enable_grad():
+            with seeding.GLOBAL_STATE_LOCK, torch.enable_grad():
                 losses = self._meta_step(self._placed(batch), self._placed(meta_batch))
         if losses is None:
             losses = self._losses(self.module, batch)
@@ -96,58 +106,71 @@ class MetaWeighter:
 
     def _meta_step(self, batch: Any, meta_batch: Any) -> Tensor | None:
         """Update the weight net. Returns the row losses if their graph can also serve the real update."""
-        bare, (inputs, labels) = self._bare, batch
-        parameters = meta_gradient.last_layers(bare, self.recipe.layers)
-        at = {name: value.detach() for name, value in bare.named_parameters()}
-        buffers = _copies(dict(bare.named_buffers()))  # only the real update's pass may move the running statistics
+        module = self._unwrapped
+        inputs, labels = batch
+        parameters = meta_gradient.last_layers(module, self.recipe.layers)
+        current = {name: value.detach() for name, value in module.named_parameters()}
+        buffers = _copies(dict(module.named_buffers()))  # only the real update's pass may move the running statistics
         rewind = seeding.snapshot(self._device)
 
-        def replayed(moved: Tensors) -> Tensor:
-            rewind()  # the same dropout masks in every pass
-            return row_losses(with_tensors(bare, _copies(buffers) | moved, lambda: logits_of(bare, inputs)), labels)
+        def logits_with(replaced: Tensors) -> Tensor:
+            return with_tensors(module, _copies(buffers) | replaced, lambda: logits_of(module, inputs))
 
-        def first_pass(module: nn.Module) -> tuple[Tensor, Tensor, Tensors]:
-            losses = self._losses(module, batch)
-            weights = self._weigh(losses)
-            loss = (weights.detach() * losses).mean()
-            return losses, weights, meta_gradient.gradients(loss, parameters, keep_graph=bool(self._shares_pass))
+        def replayed_losses(replaced: Tensors) -> Tensor:
+            rewind()  # the same dropout masks in every pass
+            return row_losses(logits_with(replaced), labels)
 
         if self._shares_pass is None:
-            forward = partial(with_tensors, bare, _copies(buffers), lambda: logits_of(bare, inputs))
-            self._shares_pass = not recomputing.recomputes(forward)
+            self._shares_pass = not meta_gradient.recomputes(lambda: logits_with({}))
             rewind()
+        checkpoints = nullcontext() if self._shares_pass else meta_gradient.without_reentry()
         # The fused attention kernels have no forward mode, and other dropout masks.
-        with sdpa_kernel(SDPBackend.MATH), nullcontext() if self._shares_pass else recomputing.without_reentry():
-            losses, weights, descent = (
-                first_pass(self.module)
-                if self._shares_pass
-                else with_tensors(bare, _copies(buffers), partial(first_pass, bare))
-            )
+        with sdpa_kernel(SDPBackend.MATH), checkpoints:
+            # The weighted loss's gradient gives the virtual step.
+            if self._shares_pass:
+                losses, weights, descent = self._first_pass(self.module, batch, parameters)
+            else:
+                first_pass = partial(self._first_pass, module, batch, parameters)
+                losses, weights, descent = with_tensors(module, _copies(buffers), first_pass)
             rates = self._learning_rates(parameters)
             if self.recipe.reach:
-                rates = meta_gradient.rates_for_fall(
-                    rates, descent, self.recipe.reach * (weights * losses).mean().detach()
-                )
-            virtual = {name: (at[name] - rates[name] * step).requires_grad_() for name, step in descent.items()}
-            with meta_gradient.without_dropout(bare):
-                ahead = partial(self._meta_gradient, meta_batch, virtual)
-                self.meta_loss, ascent = with_tensors(bare, at | _copies(buffers) | virtual, ahead)
+                fall = self.recipe.reach * (weights * losses).mean().detach()
+                rates = meta_gradient.rates_for_fall(rates, descent, fall)
+            virtual = {name: (current[name] - rates[name] * step).requires_grad_() for name, step in descent.items()}
+
+            # The meta loss's gradient, after that step.
+            with meta_gradient.without_dropout(module):
+                look_ahead = partial(self._meta_gradient, meta_batch, virtual)
+                self.meta_loss, ascent = with_tensors(module, current | _copies(buffers) | virtual, look_ahead)
             direction = {name: rates[name] * step for name, step in ascent.items()}
 
-            resume = seeding.snapshot(self._device) if self._shares_pass else rewind
-            benefit = processes.gather(self._derivative(replayed, at, direction))  # β · d_i
-            resume()
-        self._adam.param_groups[0]["lr"] = self.weight_net.rate(
-            self.recipe.learning_rate, self.steps // self.recipe.every
-        )
-        self._adam.zero_grad()
-        (-(self._scaled(benefit) * weights).mean()).backward()
-        self._adam.step()
-        self.weight_net.constrain()
+            # Each row's benefit to the meta loss, β · d_i. Afterwards the generators go on from here if the first pass
+            # serves the real update, and else from the start, so that the real pass draws the same dropout masks.
+            restore_generators = seeding.snapshot(self._device) if self._shares_pass else rewind
+            benefit = processes.gather(self._derivative(replayed_losses, current, direction))
+            restore_generators()
+        self._update_weight_net(benefit, weights)
         return losses if self._shares_pass else None
 
+    def _first_pass(self, module: nn.Module, batch: Any, parameters: Tensors) -> tuple[Tensor, Tensor, Tensors]:
+        """The rows' losses and weights, and the weighted loss's gradient."""
+        losses = self._losses(module, batch)
+        weights = self._weigh(losses)
+        loss = (weights.detach() * losses).mean()
+        return losses, weights, meta_gradient.gradients(loss, parameters, keep_graph=bool(self._shares_pass))
+
+    def _update_weight_net(self, benefit: Tensor, weights: Tensor) -> None:
+        """Take one step of Adam towards higher weights for the rows of higher benefit."""
+        meta_steps = self.steps // self.recipe.every
+        self._adam.param_groups[0]["lr"] = self.weight_net.rate(self.recipe.learning_rate, meta_steps)
+        self._adam.zero_grad()
+        objective = -(self._scaled(benefit) * weights).mean()
+        objective.backward()
+        self._adam.step()
+        self.weight_net.constrain()
+
     def _placed(self, batch: Any) -> tuple[Any, Tensor]:
-        """DataParallel takes its input from any device. The bare module doesn't."""
+        """DataParallel takes its input from any device. The module inside it doesn't."""
         if isinstance(self.module, nn.DataParallel):
             return map_tensors(lambda tensor: tensor.to(self._device), unpack(batch))
         return unpack(batch)
@@ -159,10 +182,13 @@ class MetaWeighter:
         return logits, labels
 
     def _losses(self, module: nn.Module, batch: Any) -> Tensor:
+        """Run the module, note the batch's logits and classes, and return the row losses of all processes."""
         logits, labels = self._logits(module, batch)
         self.logits = logits.detach()
-        classes = torch.arange(logits.shape[1], device=labels.device)
-        members = labels.detach() if labels.is_floating_point() else labels[:, None] == classes
+        if labels.is_floating_point():
+            members = labels.detach()
+        else:
+            members = labels[:, None] == torch.arange(logits.shape[1], device=labels.device)
         self._members = processes.gather(members.to(self._dtype))
         return processes.gather(row_losses(logits, labels))
 
@@ -179,7 +205,8 @@ class MetaWeighter:
         return {name: rates.get(id(value), 0.0) for name, value in parameters.items()}
 
     def _meta_gradient(self, meta_batch: Any, virtual: Tensors) -> tuple[Tensor, Tensors]:
-        loss = self._meta_loss(*map(processes.gather, self._logits(self._bare, meta_batch)))
+        logits, labels = self._logits(self._unwrapped, meta_batch)
+        loss = self._meta_loss(processes.gather(logits), processes.gather(labels))
         return loss.detach(), meta_gradient.gradients(loss, virtual)
 
     def _meta_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -193,15 +220,13 @@ class MetaWeighter:
             return self.recipe.set_size(logits[order], labels[order], self.alpha)
 
     def _derivative(self, losses: Callable[[Tensors], Tensor], at: Tensors, direction: Tensors) -> Tensor:
-        if self._exact:
+        if self._uses_forward_mode:
             try:
                 return meta_gradient.forward_mode(losses, at, direction)
             except NotImplementedError as error:
-                warn(
-                    "The module has no forward-mode rule, so finite differences stand in. "
-                    f"({str(error).splitlines()[0]})"
-                )
-                self._exact = False
+                reason = str(error).splitlines()[0]
+                warn(f"The module has no forward-mode rule, so finite differences stand in. ({reason})")
+                self._uses_forward_mode = False
         return meta_gradient.finite_difference(losses, at, direction)
 
     def _scaled(self, benefit: Tensor) -> Tensor:
@@ -224,7 +249,8 @@ class MetaWeighter:
             self._start_weight_net()
         self.weight_net.load_state_dict(state["weight_net"])
         self._adam.load_state_dict(state["adam"])
-        self.steps, self.meta_loss = state["steps"], state["meta_loss"].to(self._device)
+        self.steps = state["steps"]
+        self.meta_loss = state["meta_loss"].to(self._device)
 
 
 def _copies(tensors: Tensors) -> Tensors:
