@@ -14,8 +14,9 @@ from surelabel.learners.network import NetworkLearner
 from surelabel.learners.trees import TreeLearner
 
 LEARNERS = (TreeLearner, NetworkLearner, LinearLearner)
-LEAST_TRIAL, MOST_TRIAL = 1500, 30_000  # rows: with fewer, a trial is mostly chance and every learner is quick
-PRICE = 0.002  # the log-loss a row that each unit of a learner's cost must save
+LEAST_TRIAL_ROWS = 1500  # with fewer, a trial is mostly chance and every learner is quick
+MOST_TRIAL_ROWS = 30_000
+PRICE = 0.002  # each unit of a learner's cost must lower the mean log-loss by this much
 
 
 def learner_names() -> list[str]:
@@ -23,37 +24,64 @@ def learner_names() -> list[str]:
 
 
 def learners_for(name: str, inputs: Matrix, targets: np.ndarray, held_out: np.ndarray, seed: int) -> list[Learner]:
-    """Under ``auto``, those that suit the columns. Which does best on plain columns can't be told in advance, so
-    there each is tried on the rows of the mask ``held_out``, and those that earn their cost stay."""
-    every = (kind(seed) for kind in LEARNERS)
-    able: list[Learner] = [
-        each for each in every if (each.suits(inputs, targets) if name == "auto" else each.name == name)
-    ]
-    rows = np.flatnonzero(targets.any(axis=1))
-    kept, weights = thinned(targets.argmax(axis=1)[rows], MOST_TRIAL, seed)
-    inputs, targets, held_out = inputs[rows[kept]], targets[rows[kept]] * weights[:, None], held_out[rows[kept]]
+    """The learner of this name, or under ``auto`` those that suit the columns, with their settings tuned.
+
+    Which does best on plain columns can't be told in advance. So there each is tried on the rows of the mask
+    ``held_out``, and those that earn their cost stay.
+    """
+    learners: list[Learner] = [kind(seed) for kind in LEARNERS]
+    if name == "auto":
+        learners = [learner for learner in learners if learner.suits(inputs, targets)]
+    else:
+        learners = [learner for learner in learners if learner.name == name]
+
+    labelled = np.flatnonzero(targets.any(axis=1))
+    kept, weights = thinned(targets.argmax(axis=1)[labelled], MOST_TRIAL_ROWS, seed)
+    rows = labelled[kept]
+    inputs = inputs[rows]
+    targets = targets[rows] * weights[:, None]
+    held_out = held_out[rows]
     if held_out.all() or not held_out.any():
-        return able
-    able = list(run_fits([partial(each.tuned, inputs, targets, held_out) for each in able], able, None))
-    if len(able) == 1 or len(targets) < LEAST_TRIAL or not inputs.partly_plain:
-        return able
-    outputs = list(run_fits([partial(held_out_output, each, inputs, targets, held_out) for each in able], able, None))
+        return learners
 
-    def priced(team: tuple[int, ...]) -> float:
-        loss = _loss_under_noise([outputs[at] for at in team], targets[held_out])
-        return loss + PRICE * sum(able[at].cost for at in team)
+    tunings = [partial(learner.tuned, inputs, targets, held_out) for learner in learners]
+    learners = list(run_fits(tunings, learners, None))
+    if len(learners) == 1 or len(targets) < LEAST_TRIAL_ROWS or not inputs.partly_plain:
+        return learners
+    trials = [partial(held_out_output, learner, inputs, targets, held_out) for learner in learners]
+    outputs = list(run_fits(trials, learners, None))
+    return _best_team(learners, outputs, targets[held_out])
 
-    places = range(len(able))
-    cheapest = min(places, key=lambda at: able[at].cost)  # it steadies the others, which given labels don't show
-    teams = (team for size in places for team in combinations(places, size + 1) if cheapest in team)
-    return [able[at] for at in min(teams, key=priced)]
+
+def _best_team(learners: list[Learner], outputs: list[np.ndarray], targets: np.ndarray) -> list[Learner]:
+    """The learners whose blend has the least loss, once their cost is added to it.
+
+    The cheapest is always among them. It steadies the others, which a loss on given labels doesn't show.
+    """
+
+    def loss_with_cost(team: tuple[int, ...]) -> float:
+        loss = _loss_under_noise([outputs[member] for member in team], targets)
+        return loss + PRICE * sum(learners[member].cost for member in team)
+
+    members = range(len(learners))
+    cheapest = min(members, key=lambda member: learners[member].cost)
+    sizes = range(1, len(learners) + 1)
+    teams = [team for size in sizes for team in combinations(members, size) if cheapest in team]
+    return [learners[member] for member in min(teams, key=loss_with_cost)]
 
 
 def _loss_under_noise(outputs: list[np.ndarray], targets: np.ndarray) -> float:
-    """The blend's log-loss a row, once it is sharpened and mixed with random labels as best suits it. A learner then
-    earns nothing by modelling random noise, which correction removes anyway."""
-    logs, shares = fit_blend(outputs, outputs, targets).combine(outputs), targets.sum(axis=0) / targets.sum()
+    """The blend's mean log-loss, once it is sharpened and mixed with random labels as best suits it.
+
+    A learner then earns nothing by modelling random noise, which correction removes anyway.
+    """
+    logs = fit_blend(outputs, outputs, targets).combine(outputs)
+    class_shares = targets.sum(axis=0) / targets.sum()
     rows, codes = np.nonzero(targets)
-    sharpened = (special.softmax(power * logs, axis=1)[rows, codes] for power in (1, 1.2, 1.5, 2, 3))
-    mixed = ((1 - rate) * probs + rate * shares[codes] for probs in sharpened for rate in np.linspace(0.001, 0.6, 13))
-    return min(-float(targets[rows, codes] @ np.log(probs)) for probs in mixed) / len(targets)
+    losses = []
+    for power in (1, 1.2, 1.5, 2, 3):
+        sharpened = special.softmax(power * logs, axis=1)[rows, codes]
+        for noise_rate in np.linspace(0.001, 0.6, 13):
+            mixed = (1 - noise_rate) * sharpened + noise_rate * class_shares[codes]
+            losses.append(-float(targets[rows, codes] @ np.log(mixed)))
+    return min(losses) / len(targets)

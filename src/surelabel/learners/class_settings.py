@@ -1,7 +1,7 @@
 """The settings in which a user's estimator names classes. It is fitted to codes, so those names must become codes."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -18,32 +18,38 @@ ONE_CLASS = ("pos_label", "constant")
 IN_ORDER = ("priors", "class_prior", "class_weights")  # a number for each class; the first two sum to 1
 
 
-class _Listed(dict):
+class _NumbersByClass(dict):
     """A list with a number for each class, held by name until it is known which classes a fold has."""
 
 
 def in_own_spelling(estimator: Any, classes: np.ndarray) -> Any:
     """A copy that names each class exactly as ``classes`` does. A warning tells of names that are no class."""
-    return _changed(partial(_spelled, classes), "", clone(estimator))
+    return _change_settings(partial(_spelled_setting, classes), "", clone(estimator))
 
 
 def in_codes(estimator: Any, classes: np.ndarray) -> Any:
     """A copy that names each class by its position in ``classes``, and leaves other classes out."""
-    return _changed(partial(_coded, classes.tolist()), "", clone(estimator))
+    return _change_settings(partial(_coded_setting, classes.tolist()), "", clone(estimator))
 
 
-def _spelled(classes: np.ndarray, setting: str, value: Any) -> Any:
-    listed = setting in IN_ORDER and isinstance(value, list | tuple | np.ndarray) and len(value) == len(classes)
-    if listed and all(isinstance(number, Real) for number in value):
-        return _Listed(zip(classes.tolist(), value, strict=True))
-    return _renamed(partial(_as_spelled, classes, setting), setting, value)
+def _spelled_setting(classes: np.ndarray, setting: str, value: Any) -> Any:
+    one_for_each = setting in IN_ORDER and isinstance(value, list | tuple | np.ndarray) and len(value) == len(classes)
+    if one_for_each and all(isinstance(number, Real) for number in value):
+        return _NumbersByClass(zip(classes.tolist(), value, strict=True))
+    return _renamed(partial(_spelled_names, classes, setting), setting, value)
 
 
-def _coded(classes: list[Any], setting: str, value: Any) -> Any:
-    if isinstance(value, _Listed):
+def _coded_setting(classes: list[Any], setting: str, value: Any) -> Any:
+    if isinstance(value, _NumbersByClass):
         kept = np.array([value[name] for name in classes])
-        return (kept / kept.sum() if "prior" in setting and len(kept) < len(value) else kept).tolist()
-    return _renamed(lambda names: [classes.index(name) if name in classes else None for name in names], setting, value)
+        if "prior" in setting and len(kept) < len(value):
+            kept = kept / kept.sum()
+        return kept.tolist()
+
+    def codes_of(names: list[Any]) -> list[int | None]:
+        return [classes.index(name) if name in classes else None for name in names]
+
+    return _renamed(codes_of, setting, value)
 
 
 def _renamed(rename: Callable[[list[Any]], list[Any]], setting: str, value: Any) -> Any:
@@ -51,43 +57,53 @@ def _renamed(rename: Callable[[list[Any]], list[Any]], setting: str, value: Any)
     if setting in BY_CLASS and isinstance(value, Mapping):
         pairs = zip(rename(list(value)), value.values(), strict=True)
         return {key: weight for key, weight in pairs if key is not None}
-    return rename([value])[0] if setting in ONE_CLASS and np.isscalar(value) else value
+    if setting in ONE_CLASS and np.isscalar(value):
+        return rename([value])[0]
+    return value
 
 
-def _as_spelled(classes: np.ndarray, setting: str, names: list[Any]) -> list[Any]:
+def _spelled_names(classes: np.ndarray, setting: str, names: list[Any]) -> list[Any]:
     codes = Column.of(names, setting).codes(classes)
     if (codes < 0).any():
-        strays = [name for name, code in zip(names, codes, strict=True) if code < 0]
-        fate = "Those names are ignored"
+        unknown = [name for name, code in zip(names, codes, strict=True) if code < 0]
+        consequence = "Those names are ignored"
         if all(name in range(len(classes)) for name in names):
             codes = np.array(names, dtype=int)
-            fate = f"So {quoted(names)} are taken for positions, which stand for {quoted(classes[codes])}"
+            consequence = f"So {quoted(names)} are taken for positions, which stand for {quoted(classes[codes])}"
         warn(
-            f"The estimator's {setting} names {quoted(strays)}, but the classes are {quoted(classes)}. {fate}. "
-            "Name the classes as the labels do."
+            f"The estimator's {setting} names {quoted(unknown)}, but the classes are {quoted(classes)}. "
+            f"{consequence}. Name the classes as the labels do."
         )
     return decode(codes, classes).tolist()
 
 
-def _changed(change: Callable[[str, Any], Any], name: str, value: Any) -> Any:
-    """``change(setting, value)`` throughout: in nested estimators, which are changed in place, in the candidates of a
-    search, and in a scorer's options."""
-    if (new := change(name.rpartition("__")[2], value)) is not value:
-        return new
+def _change_settings(change: Callable[[str, Any], Any], name: str, value: Any) -> Any:
+    """Apply ``change(setting, value)`` throughout the ``value`` of the parameter ``name``.
+
+    That reaches nested estimators, which are changed in place, the candidates of a search, and a scorer's options.
+    A value in which nothing changes comes back as the same object.
+    """
+    setting = name.rpartition("__")[2]
+    changed = change(setting, value)
+    if changed is not value:
+        return changed
     if type(value) is dict:
-        return _if_changed(value, {key: _changed(change, str(key), part) for key, part in value.items()})
+        entries = {key: _change_settings(change, str(key), part) for key, part in value.items()}
+        return value if _same_objects(value.values(), entries.values()) else entries
     if type(value) in (list, tuple):
-        return _if_changed(value, type(value)(_changed(change, name, part) for part in value))
+        parts = [_change_settings(change, name, part) for part in value]
+        return value if _same_objects(value, parts) else type(value)(parts)
     if hasattr(value, "get_params") and not isinstance(value, type | FrozenEstimator):
-        own = value.get_params(deep=False)
-        if changed := {key: new for key, old in own.items() if (new := _changed(change, key, old)) is not old}:
-            value.set_params(**changed)
+        before = value.get_params(deep=False)
+        after = {key: _change_settings(change, key, part) for key, part in before.items()}
+        updates = {key: part for key, part in after.items() if part is not before[key]}
+        if updates:
+            value.set_params(**updates)
     elif callable(value) and "pos_label" in getattr(value, "_kwargs", ()):  # from make_scorer, which has no getter
         value = copy.copy(value)
-        value._kwargs = _changed(change, "", value._kwargs)
+        value._kwargs = _change_settings(change, "", value._kwargs)
     return value
 
 
-def _if_changed(old: Any, new: Any) -> Any:
-    parts = (old.values(), new.values()) if type(old) is dict else (old, new)
-    return old if all(one is other for one, other in zip(*parts, strict=True)) else new
+def _same_objects(before: Iterable[Any], after: Iterable[Any]) -> bool:
+    return all(old is new for old, new in zip(before, after, strict=True))

@@ -17,7 +17,7 @@ class Learner(ABC):
     name: ClassVar[str] = ""  # by which a user asks for it
     cost: ClassVar[float] = 1  # its time, roughly, where the linear learner's is 1
     thread_safe: ClassVar[bool] = False  # whether several may be fitted at once
-    most_rows: ClassVar[tuple[float, float]] = (np.inf, np.inf)  # that a fold's model and the final one learn from
+    most_rows: ClassVar[tuple[float, float]] = (np.inf, np.inf)  # the limits for a fold's model and for the final one
     seed: int
 
     def suits(self, inputs: Any, targets: np.ndarray) -> bool:
@@ -25,7 +25,7 @@ class Learner(ABC):
         return True
 
     def tuned(self, inputs: Any, targets: np.ndarray, held_out: np.ndarray) -> "Learner":
-        """With the settings that do best on the rows of the mask ``held_out``."""
+        """This learner, with the settings that do best on the rows of the mask ``held_out``."""
         return self
 
     @abstractmethod
@@ -34,17 +34,24 @@ class Learner(ABC):
 
     def fit_on(self, inputs: Any, targets: np.ndarray, rows: np.ndarray, *, final: bool) -> Model:
         """Fit on those of ``rows`` (a mask) that have a target."""
-        used = np.flatnonzero(rows & targets.any(axis=1))
-        kept, weights = thinned(targets.argmax(axis=1)[used], self.most_rows[final], self.seed)
-        return self.fit(take(inputs, used[kept]), targets[used[kept]] * weights[:, None], final=final)
+        labelled = np.flatnonzero(rows & targets.any(axis=1))
+        most_in_fold, most_in_final = self.most_rows
+        most = most_in_final if final else most_in_fold
+        kept, weights = thinned(targets.argmax(axis=1)[labelled], most, self.seed)
+        used = labelled[kept]
+        return self.fit(take(inputs, used), targets[used] * weights[:, None], final=final)
 
 
 def thinned(codes: np.ndarray, most: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of about ``most`` rows, and weights of mean 1 that restore the classes' shares. A rare class keeps
-    more of its rows than a common one."""
+    """The positions of about ``most`` rows, and weights of mean 1 that restore the classes' shares.
+
+    A rare class keeps a larger share of its rows than a common one.
+    """
     if len(codes) <= most:
         return np.arange(len(codes)), np.ones(len(codes), np.float32)
-    counts = np.bincount(codes).clip(1)
-    chances = np.minimum(1, most / np.sqrt(counts) / np.sqrt(counts).sum())[codes]
-    kept = np.flatnonzero(np.random.default_rng([seed, len(codes)]).random(len(codes)) < chances)
-    return kept, (len(kept) / len(codes) / chances[kept]).astype(np.float32)
+    root_counts = np.sqrt(np.bincount(codes).clip(1))
+    chances = np.minimum(1, most / root_counts / root_counts.sum())[codes]
+    rng = np.random.default_rng([seed, len(codes)])
+    kept = np.flatnonzero(rng.random(len(codes)) < chances)
+    weights = len(kept) / len(codes) / chances[kept]
+    return kept, weights.astype(np.float32)

@@ -15,34 +15,8 @@ from surelabel.features.inputs import take
 from surelabel.learners.contract import Learner
 from surelabel.learners.fitted import Blend
 
-
-def cross_entropy(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """The total, and its gradient in the logits. A row of ``targets`` sums to the row's weight."""
-    logs = special.log_softmax(logits, axis=1)
-    total = -float(np.einsum("nk,nk->n", targets, logs).sum(dtype=np.float64))
-    return total, np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets
-
-
-def fit_blend(members: list[Any], outputs: list[np.ndarray], targets: np.ndarray) -> Blend:
-    """The weights, none negative, under which the members' held-out ``outputs`` best predict ``targets``.
-
-    They shrink towards a plain average. Their sum is free, so they also correct over- or underconfidence.
-    """
-    even, stacked = np.full(len(outputs), 1 / len(outputs)), np.stack(outputs)
-
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, error = cross_entropy(np.einsum("m,mnk->nk", weights, stacked), targets)
-        return loss + 2 * np.square(weights - even).sum(), np.einsum("mnk,nk->m", stacked, error) + 4 * (weights - even)
-
-    found = optimize.minimize(loss_and_gradient, even, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(even)).x
-    return Blend(members, found)
-
-
 MOST_THREADS = 4  # each holds a copy of its rows
-
-
-def fold_count(n_rows: int) -> int:
-    return 5 if n_rows < 8000 else 4
+BLEND_SHRINKAGE = 2  # the penalty on the squared distance of a blend's weights from a plain average
 
 
 @dataclass(frozen=True)
@@ -58,29 +32,75 @@ class CrossFit:
     blend: Blend
 
 
+def fold_count(n_rows: int) -> int:
+    return 5 if n_rows < 8000 else 4
+
+
 def cross_fit(
     learners: list[Learner], inputs: Any, targets: np.ndarray, folds: np.ndarray, title: str | None
 ) -> CrossFit:
-    """Several learners are blended by how well they predict the held-out targets."""
+    """Predict each fold from the other folds. Several learners are blended by how well they predict ``targets``."""
+    folds_with_targets = set(folds[targets.any(axis=1)].tolist())
+    fits = []
+    places = []  # where each fit's output belongs
+    for fold in np.unique(folds):
+        if folds_with_targets <= {fold}:  # the other folds have nothing to learn from
+            continue
+        rows = folds == fold
+        for index, learner in enumerate(learners):
+            fits.append(partial(held_out_output, learner, inputs, targets, rows))
+            places.append((index, rows))
+
     outputs = np.zeros((len(learners), *targets.shape), dtype=np.float32)
-    taught = set(folds[targets.any(axis=1)].tolist())
-    jobs = [(at, folds == fold) for fold in np.unique(folds) for at in range(len(learners)) if taught - {fold}]
-    fits = [partial(held_out_output, learners[at], inputs, targets, rows) for at, rows in jobs]
-    for output, (at, rows) in zip(run_fits(fits, learners, title), jobs, strict=True):
-        outputs[at, rows] = output
+    for output, (index, rows) in zip(run_fits(fits, learners, title), places, strict=True):
+        outputs[index, rows] = output
     blend = fit_blend(learners, list(outputs), targets)
-    return CrossFit(np.exp(blend.combine(list(outputs))).astype(np.float32), blend)
-
-
-def run_fits(fits: Sequence[Callable[[], Any]], learners: list[Learner], title: str | None) -> Iterator[Any]:
-    """Their results, in order: on the caller's ``joblib.parallel_config`` if there is one, else in threads if these
-    learners allow it. Each fit gets one core, as its products are too small to share out."""
-    threads = all(each.thread_safe for each in learners) and effective_n_jobs(None) == 1
-    options = {"n_jobs": min(MOST_THREADS, cpu_count()), "backend": "threading"} if threads else {}
-    with threadpool_limits(1 if threads else None, "blas"):
-        results = Parallel(return_as="generator", **options)(delayed(fit)() for fit in fits)
-        yield from (result for _, result in zip(track(fits, title), results, strict=True))
+    probs = np.exp(blend.combine(list(outputs)))
+    return CrossFit(probs.astype(np.float32), blend)
 
 
 def held_out_output(learner: Learner, inputs: Any, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return learner.fit_on(inputs, targets, ~rows, final=False)(take(inputs, np.flatnonzero(rows)))
+    """The log-probabilities of ``rows`` (a mask), from a model of the other rows."""
+    model = learner.fit_on(inputs, targets, ~rows, final=False)
+    return model(take(inputs, np.flatnonzero(rows)))
+
+
+def run_fits(fits: Sequence[Callable[[], Any]], learners: list[Learner], title: str | None) -> Iterator[Any]:
+    """Call the ``fits``, and yield their results in order.
+
+    They run on the caller's ``joblib.parallel_config`` if there is one, and else in threads if these learners allow
+    it. Each thread gets one core, as its products are too small to share out.
+    """
+    in_threads = all(learner.thread_safe for learner in learners) and effective_n_jobs(None) == 1
+    options = {"n_jobs": min(MOST_THREADS, cpu_count()), "backend": "threading"} if in_threads else {}
+    with threadpool_limits(1 if in_threads else None, "blas"):
+        results = Parallel(return_as="generator", **options)(delayed(fit)() for fit in fits)
+        for _, result in zip(track(fits, title), results, strict=True):
+            yield result
+
+
+def fit_blend(members: list[Any], outputs: list[np.ndarray], targets: np.ndarray) -> Blend:
+    """The weights, none negative, under which the members' held-out ``outputs`` best predict ``targets``.
+
+    They shrink towards a plain average. Their sum is free, so they also correct over- or underconfidence.
+    """
+    even = np.full(len(outputs), 1 / len(outputs))
+    stacked = np.stack(outputs)
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, error = cross_entropy(np.einsum("m,mnk->nk", weights, stacked), targets)
+        penalty = BLEND_SHRINKAGE * np.square(weights - even).sum()
+        gradient = np.einsum("mnk,nk->m", stacked, error) + 2 * BLEND_SHRINKAGE * (weights - even)
+        return loss + penalty, gradient
+
+    bounds = [(0, None)] * len(even)
+    weights = optimize.minimize(loss_and_gradient, even, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return Blend(members, weights)
+
+
+def cross_entropy(logits: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The total cross-entropy, and its gradient in the logits. A row of ``targets`` sums to the row's weight."""
+    logs = special.log_softmax(logits, axis=1)
+    total = -float(np.einsum("nk,nk->n", targets, logs).sum(dtype=np.float64))
+    gradient = np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets
+    return total, gradient

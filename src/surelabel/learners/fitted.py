@@ -18,6 +18,11 @@ def logs_of(probs: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probs, np.exp(LEAST_LOG)))
 
 
+def dense_or_raw(inputs: Any) -> Any:
+    """What a user's estimator sees: the dense built-in features, or else the rows as they are."""
+    return inputs.dense if isinstance(inputs, Matrix) else inputs
+
+
 class Model(Protocol):
     """Anything that gives log-probabilities, shape (n, K), for prepared inputs."""
 
@@ -37,7 +42,9 @@ class Network(Stored):
 
     def _logs(self, x: Any) -> np.ndarray:
         for depth, (weight, bias) in enumerate(self.layers):
-            x = (np.maximum(x, 0) if depth else x) @ weight + bias
+            if depth > 0:
+                x = np.maximum(x, 0)
+            x = x @ weight + bias
         return special.log_softmax(x, axis=1)
 
 
@@ -52,7 +59,8 @@ class Blend(Stored):
         return self.combine([member(inputs) for member in self.members])
 
     def combine(self, outputs: list[np.ndarray]) -> np.ndarray:
-        return special.log_softmax(sum(w * output for w, output in zip(self.weights, outputs, strict=True)), axis=1)
+        logits = sum(weight * output for weight, output in zip(self.weights, outputs, strict=True))
+        return special.log_softmax(logits, axis=1)
 
 
 @dataclass(frozen=True)
@@ -62,33 +70,41 @@ class Constant(Stored):
     logs: np.ndarray
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        return np.tile(self.logs, (np.shape(inputs.dense if isinstance(inputs, Matrix) else inputs)[0], 1))
+        n_rows = np.shape(dense_or_raw(inputs))[0]
+        return np.tile(self.logs, (n_rows, 1))
 
 
 @dataclass(frozen=True)
 class External(Stored):
-    """A user's fitted scikit-learn classifier, whose ``classes_`` are positions in ``columns``. In format 1 there are
-    none, and they are the columns themselves."""
+    """A user's fitted scikit-learn classifier.
+
+    Attributes:
+        columns: the output column of each of its ``classes_``. None in format 1, where those are the columns.
+    """
 
     estimator: Any
     n_classes: int
     columns: np.ndarray | None = None
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        inputs = inputs.dense if isinstance(inputs, Matrix) else inputs
-        if hasattr(self.estimator, "predict_proba"):
-            seen = logs_of(self.estimator.predict_proba(inputs))
-        elif hasattr(self.estimator, "decision_function"):
-            margins = self.estimator.decision_function(inputs)
-            seen = special.log_softmax(
-                np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1
-            )
-        else:
-            seen = np.where(self.estimator.predict(inputs)[:, None] == self.estimator.classes_, 0, LEAST_LOG)
-        logs = np.full((len(seen), self.n_classes), LEAST_LOG)
+        estimator_logs = self._estimator_logs(dense_or_raw(inputs))
         codes = np.asarray(self.estimator.classes_, dtype=np.intp)
-        logs[:, codes if self.columns is None else self.columns[codes]] = seen
+        columns = codes if self.columns is None else self.columns[codes]
+        logs = np.full((len(estimator_logs), self.n_classes), LEAST_LOG)
+        logs[:, columns] = estimator_logs
         return logs
+
+    def _estimator_logs(self, rows: Any) -> np.ndarray:
+        """Log-probabilities of the estimator's own classes, from the most telling method that it has."""
+        if hasattr(self.estimator, "predict_proba"):
+            return logs_of(self.estimator.predict_proba(rows))
+        if hasattr(self.estimator, "decision_function"):
+            margins = self.estimator.decision_function(rows)
+            if margins.ndim == 1:  # two classes have one margin, the second's over the first
+                margins = np.column_stack([0 * margins, margins])
+            return special.log_softmax(margins, axis=1)
+        is_predicted = self.estimator.predict(rows)[:, None] == self.estimator.classes_
+        return np.where(is_predicted, 0, LEAST_LOG)
 
 
 @dataclass(frozen=True)
@@ -112,7 +128,9 @@ class Scorer(Stored):
         """
         probs = np.zeros((np.shape(X)[0], len(self.known)), dtype=np.float32)
         skipped = np.zeros(len(probs), dtype=bool)
-        for span in row_blocks(len(probs), 32) if len(probs) else ():
+        if not len(probs):
+            return probs, skipped
+        for span in row_blocks(len(probs), 32):
             inputs = take(X, span)
             if self.features is not None:
                 inputs = self.features(inputs)

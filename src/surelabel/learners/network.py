@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,15 +11,48 @@ from surelabel.learners.contract import Learner
 from surelabel.learners.crossfit import cross_entropy
 from surelabel.learners.fitted import Network
 
-HIDDEN = 256
-NARROW = 32  # features: with fewer, each one matters and the classes' borders are seldom straight
-BATCH = 200
-STEPS, MOST_STEPS = 1200, 3000
-LEAST_EPOCHS, MOST_EPOCHS = 6, 60
+LEAST_ROWS = 200  # with fewer, a network adds nothing to the linear model
+HIDDEN = 256  # units in a hidden layer
+FEW_FEATURES = 32  # with fewer, each one matters and the classes' borders are seldom straight
+MOST_BATCH_ROWS = 200
+
+# A run aims at STEPS steps, within the limits on its epochs. MOST_STEPS overrules LEAST_EPOCHS.
+STEPS = 1200
+MOST_STEPS = 3000
+LEAST_EPOCHS = 6
+MOST_EPOCHS = 60
+
+# An effort multiplies those epochs.
+FINAL_EFFORT = 1.5
+FOLD_EFFORT = 0.33
+LARGE_FOLD_EFFORT = 0.5
+LARGE_FOLD_ROWS = 20_000  # at the usual effort, a fold of so many rows would get just two epochs
+
+# AdamW's settings
 WEIGHT_DECAY = 0.05
-MOMENTUM, MEMORY = 0.9, 0.999  # Adam's
+MOMENTUM = 0.9
+MEMORY = 0.999
 
 Layers = list[list[np.ndarray]]  # each layer's weight and bias
+
+
+class NetworkLearner(Learner):
+    name = "network"
+    cost = 10
+    thread_safe = True
+    most_rows = (50_000, 300_000)
+
+    def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
+        return len(targets) >= LEAST_ROWS
+
+    def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Network:
+        if final:
+            effort = FINAL_EFFORT
+        elif len(targets) >= LARGE_FOLD_ROWS:
+            effort = LARGE_FOLD_EFFORT
+        else:
+            effort = FOLD_EFFORT
+        return Network("dense", fit_perceptron(inputs.dense, targets, effort, self.seed))
 
 
 @dataclass(frozen=True)
@@ -29,6 +62,8 @@ class Plan:
     Attributes:
         widths: of the input, the hidden layers and the output.
         dropouts: the share dropped from each layer's input.
+        batch: the rows in a batch.
+        batches: the batches in an epoch.
     """
 
     widths: list[int]
@@ -42,17 +77,60 @@ class Plan:
     def of(cls, features: np.ndarray, n_classes: int, effort: float) -> "Plan":
         """``effort`` scales the steps."""
         n_rows, width = features.shape
-        dropouts, rate = ([0.0, 0.1, 0.1], 1e-2) if width < NARROW else ([0.2, 0.5], 2e-3)
-        batch = int(np.clip(n_rows // 8, 32, BATCH))
+        if width < FEW_FEATURES:
+            widths = [width, HIDDEN, HIDDEN, n_classes]
+            dropouts = [0.0, 0.1, 0.1]
+            learning_rate = 1e-2
+        else:
+            widths = [width, HIDDEN, n_classes]
+            dropouts = [0.2, 0.5]
+            learning_rate = 2e-3
+        batch = int(np.clip(n_rows // 8, 32, MOST_BATCH_ROWS))
         batches = max(1, round(n_rows / batch))
-        epochs = math.ceil(effort * np.clip(STEPS / batches, min(LEAST_EPOCHS, MOST_STEPS / batches), MOST_EPOCHS))
-        return cls([width, *[HIDDEN] * (len(dropouts) - 1), n_classes], dropouts, rate, batch, batches, epochs)
+        least_epochs = min(LEAST_EPOCHS, MOST_STEPS / batches)
+        epochs = math.ceil(effort * np.clip(STEPS / batches, least_epochs, MOST_EPOCHS))
+        return cls(widths, dropouts, learning_rate, batch, batches, epochs)
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.batches
+
+
+def fit_perceptron(features: np.ndarray, targets: np.ndarray, effort: float, seed: int) -> Layers:
+    plan = Plan.of(features, targets.shape[1], effort)
+    rng = np.random.default_rng(seed)
+    targets = targets.astype(np.float32)
+    layers = [_random_layer(rng, n_inputs, n_outputs) for n_inputs, n_outputs in pairwise(plan.widths)]
+    parameters = list(chain.from_iterable(layers))
+    moments = [np.zeros((2, *value.shape), np.float32) for value in parameters]
+    step = 0
+    for _ in range(plan.epochs):
+        for rows in np.array_split(rng.permutation(len(features)), plan.batches):
+            masks = [
+                dropout_mask(rng, (len(rows), width), share)
+                for width, share in zip(plan.widths[:-1], plan.dropouts, strict=True)
+            ]
+            _, slopes = gradients(layers, features[rows], targets[rows], masks)
+            rate = plan.learning_rate * (1 + math.cos(math.pi * step / plan.steps)) / 2
+            step += 1
+            for value, slope, moment in zip(parameters, chain.from_iterable(slopes), moments, strict=True):
+                _adam_step(value, slope, moment, rate, step)
+    return layers
+
+
+def _random_layer(rng: np.random.Generator, n_inputs: int, n_outputs: int) -> list[np.ndarray]:
+    weight = rng.uniform(-1, 1, (n_inputs, n_outputs)) / math.sqrt(n_inputs)
+    bias = rng.uniform(-1, 1, n_outputs) / math.sqrt(n_inputs)
+    return [weight.astype(np.float32), bias.astype(np.float32)]
 
 
 def dropout_mask(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:
-    """Zeros for what is dropped, and a factor that makes up for them. A random float each would take longer than this
-    network's products, so each gets one random byte."""
-    size, cut = math.prod(shape), round(256 * share)
+    """Zeros for the entries that are dropped, and for the others a factor that makes up for them.
+
+    Each entry gets one random byte, because a random float each would take longer than this network's products.
+    """
+    size = math.prod(shape)
+    cut = round(256 * share)
     draws = rng.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size].reshape(shape)
     return (draws >= cut) * np.float32(256 / (256 - cut))
 
@@ -61,36 +139,26 @@ def gradients(layers: Layers, x: np.ndarray, targets: np.ndarray, masks: list[np
     """The total cross-entropy, and its gradient in each weight and bias."""
     inputs = []
     for depth, ((weight, bias), mask) in enumerate(zip(layers, masks, strict=True)):
-        inputs.append((np.maximum(x, 0) if depth else x) * mask)
+        if depth > 0:
+            x = np.maximum(x, 0)
+        inputs.append(x * mask)
         x = inputs[-1] @ weight + bias
-    (loss, error), found = cross_entropy(x, targets), []
+    loss, error = cross_entropy(x, targets)
+    slopes = []
     for depth in reversed(range(len(layers))):
-        found.append([inputs[depth].T @ error, error.sum(axis=0)])
-        if depth:
-            error = (error @ layers[depth][0].T) * masks[depth] * (inputs[depth] > 0)
-    return loss, found[::-1]
-
-
-def fit_perceptron(features: np.ndarray, targets: np.ndarray, effort: float, seed: int) -> Layers:
-    plan, rng = Plan.of(features, targets.shape[1], effort), np.random.default_rng(seed)
-    layers = [
-        [(rng.uniform(-1, 1, shape) / math.sqrt(inputs)).astype(np.float32) for shape in ((inputs, outputs), outputs)]
-        for inputs, outputs in pairwise(plan.widths)
-    ]
-    values, targets = [part for layer in layers for part in layer], targets.astype(np.float32)
-    moments = [np.zeros((2, *part.shape), np.float32) for part in values]
-    orders = (rng.permutation(len(features)) for _ in range(plan.epochs))
-    for step, rows in enumerate(rows for order in orders for rows in np.array_split(order, plan.batches)):
-        masks = [dropout_mask(rng, (len(rows), plan.widths[at]), share) for at, share in enumerate(plan.dropouts)]
-        _, slopes = gradients(layers, features[rows], targets[rows], masks)
-        rate = plan.learning_rate * (1 + math.cos(math.pi * step / (plan.epochs * plan.batches))) / 2
-        for value, slope, moment in zip(values, (part for layer in slopes for part in layer), moments, strict=True):
-            _adam_step(value, slope, moment, rate, step + 1)
-    return layers
+        slopes.append([inputs[depth].T @ error, error.sum(axis=0)])
+        if depth > 0:
+            weight, _ = layers[depth]
+            relu_slope = inputs[depth] > 0
+            error = (error @ weight.T) * masks[depth] * relu_slope
+    return loss, slopes[::-1]
 
 
 def _adam_step(value: np.ndarray, slope: np.ndarray, moments: np.ndarray, rate: float, step: int) -> None:
-    """In place, with ``slope`` as scratch. The moments are kept as sums, and scaled to means at the end."""
+    """Update ``value`` and its ``moments`` in place, overwriting ``slope`` on the way.
+
+    The moments are kept as sums, and scaled to means at the end.
+    """
     mean, square = moments
     slope += 1e-12  # or an idle unit's moments decay into subnormal numbers, which are many times slower
     mean *= MOMENTUM
@@ -103,20 +171,3 @@ def _adam_step(value: np.ndarray, slope: np.ndarray, moments: np.ndarray, rate: 
     slope *= rate * (1 - MOMENTUM) / (1 - MOMENTUM**step) * math.sqrt((1 - MEMORY**step) / (1 - MEMORY))
     value *= 1 - rate * WEIGHT_DECAY
     value -= slope
-
-
-LEAST_ROWS = 200  # with fewer, a network adds nothing to the linear model
-FOLD_EFFORT, FINAL_EFFORT = 0.33, 1.5
-LONG, LONG_EFFORT = 20_000, 0.5  # a fold of so many rows would otherwise get just two epochs
-
-
-class NetworkLearner(Learner):
-    name, cost, thread_safe = "network", 10, True
-    most_rows = (50_000, 300_000)
-
-    def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
-        return len(targets) >= LEAST_ROWS
-
-    def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Network:
-        effort = FINAL_EFFORT if final else FOLD_EFFORT if len(targets) < LONG else LONG_EFFORT
-        return Network("dense", fit_perceptron(inputs.dense, targets, effort, self.seed))

@@ -20,13 +20,16 @@ from surelabel.training.seeding import GLOBAL_STATE_LOCK, seeded
 from surelabel.training.weight_net import CPU_FLOAT32
 
 META_BATCH = 400
-META_STEPS = 80  # at least, so a short run takes them more often
-REACH = 0.5  # of the virtual step at the most epochs, where the network memorises. It falls with their square
-GCE_WARMUP = 0.1  # of the epochs. Without them it neglects for good the rows that it starts out worst on
+LEAST_META_STEPS = 80  # a short run takes meta steps more often, to have this many
+# The virtual step's reach in a run of the most epochs, where the network memorises its rows. In a shorter run it falls
+# with the square of the epochs.
+REACH = 0.5
+# The share of the epochs that warm up GCE. Without them, it neglects for good the rows that it starts out worst on.
+GCE_WARMUP = 0.1
 
 
 class _Dropout(nn.Module):
-    """nn.Dropout, whose Bernoulli draws on a CPU take longer than this network's products."""
+    """A quicker nn.Dropout. On a CPU, that one's random draws take longer than this network's products."""
 
     def __init__(self, share: float) -> None:
         super().__init__()
@@ -40,10 +43,13 @@ class _Dropout(nn.Module):
 
 
 def _module(plan: Plan) -> nn.Sequential:
-    sizes = zip(plan.dropouts, pairwise(plan.widths), strict=True)
-    return nn.Sequential(
-        *[part for share, size in sizes for part in (nn.ReLU(), _Dropout(share), nn.Linear(*size, **CPU_FLOAT32))][1:]
-    )
+    parts: list[nn.Module] = []
+    for share, (n_inputs, n_outputs) in zip(plan.dropouts, pairwise(plan.widths), strict=True):
+        if parts:
+            parts.append(nn.ReLU())
+        parts.append(_Dropout(share))
+        parts.append(nn.Linear(n_inputs, n_outputs, **CPU_FLOAT32))
+    return nn.Sequential(*parts)
 
 
 @contextmanager
@@ -72,21 +78,23 @@ def fit_network(
     progress: bool = False,
     **options: Any,
 ) -> tuple[Network, TrainingResult]:
-    """``options`` go to ``train``."""
+    """Train the built-in network by ``method``. ``meta`` holds the meta rows' features and true labels.
+
+    Any other ``options`` go to ``train``.
+    """
     plan = Plan.of(features, n_classes, effort=1)
     with seeded(seed, torch.device("cpu")):
         module = _module(plan)
-    steps = plan.epochs * plan.batches
     recipe = recipe or Recipe(reach=REACH * min(1, plan.epochs / MOST_EPOCHS) ** 2)
-    recipe = replace(recipe, every=int(np.clip(steps // META_STEPS, 1, recipe.every)))
+    recipe = replace(recipe, every=int(np.clip(plan.steps // LEAST_META_STEPS, 1, recipe.every)))
     optimizer = torch.optim.AdamW(module.parameters(), plan.learning_rate, weight_decay=WEIGHT_DECAY, fused=True)
     result = train(
         module,
         _dataset(features, targets),
-        meta and _dataset(*meta),
+        None if meta is None else _dataset(*meta),
         epochs=plan.epochs,
         optimizer=optimizer,
-        scheduler=torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps),
+        scheduler=torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, plan.steps),
         schedule_every="batch",
         batch_size=plan.batch,
         meta_batch_size=META_BATCH,

@@ -14,8 +14,10 @@ from surelabel.features.matrix import Matrix
 from surelabel.learners.contract import Learner
 
 MOST_CLASSES = 50  # each class takes a tree in every round
-FOLD_ROUNDS, FINAL_ROUNDS = 40, 120
-FOLD_RATE, FINAL_RATE = 0.18, 0.12
+FOLD_ROUNDS = 40
+FOLD_RATE = 0.18
+FINAL_ROUNDS = 120
+FINAL_RATE = 0.12
 SETTINGS = {
     "max_bin": 63,
     "lambda_l2": 5.0,
@@ -46,37 +48,49 @@ def _booster(text: str) -> Any:
 
 def _logits(scores: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Two classes share one tree a round, which scores the second."""
-    return prior + (scores[:, None] * [0, 1] if scores.ndim == 1 else scores)
+    if scores.ndim == 1:
+        scores = scores[:, None] * [0, 1]
+    return prior + scores
 
 
 @dataclass(frozen=True)
 class Trees(Stored):
-    """Their sum is added to the ``prior`` log-probabilities."""
+    """Fitted trees, as LightGBM's ``text``. Their sum is added to the ``prior`` log-probabilities."""
 
     text: str
     prior: np.ndarray
 
     def __call__(self, inputs: Matrix) -> np.ndarray:
-        scores = _booster(self.text).predict(inputs.for_trees()[0], raw_score=True, num_threads=1)
+        table, _ = inputs.for_trees()
+        scores = _booster(self.text).predict(table, raw_score=True, num_threads=1)
         return special.log_softmax(_logits(scores, self.prior), axis=1)
 
 
 class TreeLearner(Learner):
-    name, cost, thread_safe = "trees", 2, True
+    name = "trees"
+    cost = 2
+    thread_safe = True
     most_rows = (30_000, 150_000)
 
     def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
         return inputs.partly_plain and targets.shape[1] <= MOST_CLASSES
 
     def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Trees:
-        lightgbm, (table, categories), n_classes = _lightgbm(), inputs.for_trees(), targets.shape[1]
-        prior, weights = np.log(targets.sum(axis=0, dtype=np.float64) + 0.5), targets.sum(axis=1, keepdims=True)
-        grown: Any = 1 if n_classes == 2 else slice(None)
-        targets, weights = np.asfortranarray(targets[:, grown]), weights[:, 0] if n_classes == 2 else weights
+        lightgbm = _lightgbm()
+        table, categories = inputs.for_trees()
+        n_classes = targets.shape[1]
+        prior = np.log(targets.sum(axis=0, dtype=np.float64) + 0.5)
+        weights = targets.sum(axis=1, keepdims=True)
+        with_trees: int | slice = slice(None)  # the classes that get trees of their own
+        if n_classes == 2:
+            with_trees = 1
+            weights = weights[:, 0]
+        targets = np.asfortranarray(targets[:, with_trees])
 
         def slopes(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
             """The first two derivatives of the cross-entropy with soft targets."""
-            probs = special.softmax(np.asfortranarray(_logits(scores, prior), dtype=np.float32), axis=1)[:, grown]
+            logits = np.asfortranarray(_logits(scores, prior), dtype=np.float32)
+            probs = special.softmax(logits, axis=1)[:, with_trees]
             return weights * probs - targets, weights * probs * (1 - probs) + 1e-6
 
         settings = SETTINGS | {
@@ -89,4 +103,5 @@ class TreeLearner(Learner):
         }
         data = lightgbm.Dataset(table, categorical_feature=categories)
         text = lightgbm.train(settings, data, FINAL_ROUNDS if final else FOLD_ROUNDS).model_to_string()
-        return Trees(re.sub(r"tree_sizes=.*\n", "", text, count=1), prior)  # with that line, it loads on many threads
+        text = re.sub(r"tree_sizes=.*\n", "", text, count=1)  # with this line, LightGBM would load it on many threads
+        return Trees(text, prior)
