@@ -1,5 +1,7 @@
 """Excel workbooks: which sheet is read, and what an export keeps."""
 
+import datetime
+import re
 import zipfile
 
 import openpyxl
@@ -10,6 +12,7 @@ from openpyxl.comments import Comment
 from openpyxl.formatting.rule import CellIsRule
 from openpyxl.styles import Font
 from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table
 
 import surelabel as sl
@@ -117,11 +120,48 @@ def test_what_belongs_to_a_row_moves_up_with_it(tmp_path):
     assert [*map(str, ranges)] == ["E4:F4", "A1:C4", "B2:B4", "A4"]
 
 
-@pytest.mark.parametrize(
-    ("label", "dropped", "lost"), [("a", [1], "text boxes"), ("=A2", [], "the values of formulas")]
-)
-def test_losses_are_named_before_anything_is_written(tmp_path, label, dropped, lost):
+@pytest.mark.parametrize(("label", "dropped"), [("a", [1]), ("=A2", [])])
+def test_losses_are_named_before_anything_is_written(tmp_path, label, dropped):
     source = saved(book_of(Data=[*ROWS, [5, label]]), tmp_path, TEXT_BOX)
-    with pytest.raises(sl.SurelabelWarning, match=f"will lack.*{lost}"):  # the tests make an error of a warning
+    with pytest.raises(sl.SurelabelWarning, match=r"will lack.*text boxes"):  # the tests make an error of a warning
         exported(source, {4: "b"}, dropped)
     assert [*tmp_path.iterdir()] == [source]
+
+
+def computed(tmp_path, rows):
+    """A workbook in which a cell ``(formula, type, value)`` is saved as Excel saves it."""
+    book = book_of(Data=[[cell[0] if isinstance(cell, tuple) else cell for cell in row] for row in rows])
+    book["Data"]["D2"].number_format = "yyyy-mm-dd"
+    book.save(tmp_path / "t.xlsx")
+    parts = parts_of(tmp_path / "t.xlsx")
+    values = (cell[1:] for row in rows for cell in row if isinstance(cell, tuple))
+    parts["xl/worksheets/sheet1.xml"] = re.sub(
+        r"<c ([^>]*)>(<f[^/]*</f>)<v ?/?>(?:</v>)?",
+        lambda found: '<c {0} t="{2}">{1}<v>{3}</v>'.format(*found.groups(), *next(values)),
+        parts["xl/worksheets/sheet1.xml"].decode(),
+    )
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return tmp_path / "t.xlsx"
+
+
+def test_labels_that_are_formulas_become_values_and_other_formulas_keep_theirs(tmp_path):
+    rows = [
+        ["id", "y", "ok", "day"],
+        [("=ROW()", "n", 2), ('=LOWER("A")', "str", "a"), ("=1=1", "b", 1), ("=TODAY()", "n", 45292)],
+        [("=T(E3)", "str", "x &amp; y"), ("=B2", "str", "a"), ("=NA()", "e", "#N/A"), ("=PI()", "n", 3.25)],
+    ]
+    with pytest.warns(sl.SurelabelWarning, match="are plain values|keep their values"):
+        out = exported(computed(tmp_path, rows), {0: "b"})
+    assert [*openpyxl.load_workbook(out, data_only=True)["Data"].values][1:] == [
+        (2, "b", True, datetime.datetime(2024, 1, 1)),
+        ("x & y", "a", "#N/A", 3.25),
+    ]
+    assert [*openpyxl.load_workbook(out)["Data"].values][2] == ("=T(E3)", "a", "=NA()", "=PI()")
+
+
+def test_labels_that_one_formula_fills_with_other_columns_are_refused(tmp_path):
+    rows = [["n", "y"], [(ArrayFormula("A2:B3", "=Other!A2:B3"), "n", 1), "a"], [2, "b"]]
+    with pytest.raises(sl.InputError, match="one formula fills the cells A2:B3"):
+        exported(computed(tmp_path, rows), {0: "b"})

@@ -5,8 +5,10 @@ import io
 import itertools
 import os
 import re
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +17,23 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, SurelabelWarning
 from surelabel.core.label_lists import is_list
-from surelabel.core.labels import NoLabel
+from surelabel.core.labels import NoLabel, spelling_key
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
+from surelabel.tables.cells import NO_VALUE
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.delimited import QUOTED, one_row_a_line
 from surelabel.tables.formats import format_of, inner_suffix, open_text
 from surelabel.tables.json_rows import is_array, object_spans, with_value
 from surelabel.tables.parquet import parquet_batches
-from surelabel.tables.reading import Table
+from surelabel.tables.reading import Table, read_chunks
 from surelabel.tables.spellings import cell_text, label_cells
-from surelabel.tables.workbook_export import edit_workbook
+from surelabel.tables.workbook_export import SheetEdit, edit_workbook
+
+_NO_LABEL = (None, *NoLabel)
+_LINE_END = re.compile(r"\r\n|\r|\n|$")
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,15 @@ class _Edit:
     dropped: frozenset[int]
     encoding: str | None
 
-    @property
+    @cached_property
     def place(self) -> int:
+        """The column's position."""
         return list(self.table.frame.columns).index(self.column)
 
-    def line(self, row: int) -> int:
-        return int(np.asarray(self.table.lines)[row])
+    @cached_property
+    def lines(self) -> list[int]:
+        """Where each row starts in the file."""
+        return np.asarray(self.table.lines).tolist()
 
 
 def export(
@@ -60,21 +69,81 @@ def export(
 ) -> None:
     """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to.
 
-    Votes become a new table, with one row an item and the ``added`` columns.
+    Votes become a new table, with one row an item and the ``added`` columns. The new file is read back, and replaces
+    ``out`` only if it has the labels that were meant.
     """
-    source, kind = data.table.path, format_of(out)
+    kind = format_of(out)
+    in_own_format = data.votes is None and _same_format(data.table.path, out)
+    if not (in_own_format and kind in _EDITORS) and kind not in ("text", "parquet"):
+        formats = "the table's own format, to CSV or to Parquet" if data.votes is None else "CSV or to Parquet"
+        raise InputError(f"Can't write {out}. Export to {formats}.")
     table = replace(data.table, frame=data.table.frame.assign(**added)) if added else data.table
     edit = _Edit(table, data.label, _own_cells(data, labels), frozenset(dropped), encoding)
-    same = kind == format_of(source) and (inner_suffix(source) == ".tsv") == (inner_suffix(out) == ".tsv")
-    same &= data.votes is None
-    if not (same and kind in _IN_PLACE) and kind not in ("text", "parquet"):
-        own = "the table's own format, to " * (data.votes is None)
-        raise InputError(f"Can't write {out}. Export to {own}CSV or to Parquet.")
     with replacing(out) as target:
-        if same:
-            _IN_PLACE[kind](edit, target)
+        written = target.with_name(out.name)  # the name says the format, and a link may lead to another name
+        if in_own_format:
+            _EDITORS[kind](edit, written)
         else:
-            _convert(edit, target, (beside or out.parent) / out.name)
+            _convert(edit, written, (beside or out.parent) / out.name)
+        fault = _fault_in(written, encoding if in_own_format else None, edit, data, labels)
+        if fault:
+            raise InputError(
+                f"{out} wasn't written, because it didn't read back as it should: {fault}. If {data.table.path} was "
+                "saved while this command ran, run it again. Otherwise export to another format, such as Parquet."
+            )
+        written.replace(target)
+
+
+def _same_format(source: Path, out: Path) -> bool:
+    return format_of(out) == format_of(source) and (inner_suffix(source) == ".tsv") == (inner_suffix(out) == ".tsv")
+
+
+def _fault_in(written: Path, encoding: str | None, edit: _Edit, data: Dataset, labels: Mapping[int, Any]) -> str:
+    """How the labels that a reader finds in the file differ from those meant, if they do."""
+    meant = data.labels.copy()
+    meant[list(labels)] = [None if label in _NO_LABEL else label for label in labels.values()]
+    rows = np.delete(np.arange(len(data)), list(edit.dropped))
+    if not len(rows):
+        return ""
+    try:
+        found = _labels_in(written, encoding, edit)
+    except InputError as error:
+        return str(error).replace(str(written), "the new file").removesuffix(".")
+    if len(found) != len(rows):  # a row that held nothing but its label is now blank, and no reader counts it
+        has_cells = edit.table.frame.drop(columns=edit.column).notna().any(axis=1).to_numpy()
+        rows = rows[(has_cells | pd.notna(meant))[rows]]
+    if len(found) != len(rows):
+        return f"it has {len(found):,} rows in place of {len(rows):,}"
+    found_keys = _label_keys(found)
+    meant_keys = _label_keys(meant[rows])
+    differing = [
+        at
+        for at in np.flatnonzero(found_keys != meant_keys)
+        if meant_keys[at] or found_keys[at] not in NO_VALUE  # NA among numbers is no label, and stays as it was
+    ]
+    if not differing:
+        return ""
+    at = differing[0]
+    has = repr(found[at]) if found_keys[at] else "no label"
+    should_have = repr(meant[rows[at]]) if meant_keys[at] else "none"
+    return (
+        f"its labels differ in {len(differing):,} of {len(rows):,} rows. Row {data.row_names[rows[at]]} has {has} "
+        f"and should have {should_have}"
+    )
+
+
+def _labels_in(path: Path, encoding: str | None, edit: _Edit) -> np.ndarray:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SurelabelWarning)  # reading the source gave the same notes
+        chunks = read_chunks(path, expect=edit.table.frame.columns, encoding=encoding, label=edit.column)
+        cells = pd.concat([chunk.frame[chunk.require(edit.column)].astype(object) for chunk in chunks])
+    return label_cells(cells).to_numpy(object)
+
+
+def _label_keys(labels: np.ndarray) -> np.ndarray:
+    """What the spellings of each label share, with an empty text for no label."""
+    index, distinct = pd.factorize(labels)
+    return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
 
 
 def _own_cells(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
@@ -89,7 +158,7 @@ def _own_cells(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
     in_lists = len(cells) and is_list(cells.iloc[0])
 
     def cell(label: Any) -> Any:
-        if label in (None, *NoLabel):
+        if label in _NO_LABEL:
             return [] if in_lists else None
         return own.get(str(label), [label] if in_lists else label)
 
@@ -104,25 +173,34 @@ def _source_lines(edit: _Edit) -> list[str]:
 def _edit_lines(edit: _Edit, target: Path, rewrite: Callable[[str, int, Any], tuple[str, int]]) -> None:
     """``rewrite(text, start, cell)`` gives the record at ``start`` with its new cell, and where the record ends."""
     lines = _source_lines(edit)
+    if edit.lines[-1] > len(lines):
+        raise InputError(f"{edit.table.path} was cut short while this command ran. Run it again.")
     text, starts = "".join(lines), [0, *itertools.accumulate(map(len, lines))]
     starts[0] += text.startswith("\ufeff")
     with open_text(target, "w", edit.encoding) as file:
         done = 0
         for row in sorted({*edit.cells, *edit.dropped}):
-            start = starts[edit.line(row) - 1]
+            start = starts[edit.lines[row] - 1]
             record, end = rewrite(text, start, edit.cells.get(row, ""))
             file.write(text[done:start] + ("" if row in edit.dropped else record))
             done = end
         file.write(text[done:])
 
 
-_LINE_END = re.compile(r"\r\n|\r|\n|$")
-
-
 def _edit_text(edit: _Edit, target: Path) -> None:
     delimiter = edit.table.delimiter
-    literal, bare = one_row_a_line(edit.table.path, delimiter, edit.encoding), rf"[^{re.escape(delimiter)}\r\n]*"
-    one_cell = re.compile(bare if literal else f"{QUOTED}|{bare}")
+    quotes_are_text = one_row_a_line(edit.table.path, delimiter, edit.encoding)
+    bare = rf"[^{re.escape(delimiter)}\r\n]*"
+    one_cell = re.compile(bare if quotes_are_text else f"{QUOTED}|{bare}")
+
+    @cache
+    def written(cell: str, quoted: bool) -> str:
+        if quotes_are_text and cell and not quoted:
+            return cell
+        text = io.StringIO()
+        quoting: Any = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+        csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([cell])
+        return text.getvalue()
 
     def rewrite(text: str, at: int, cell: Any) -> tuple[str, int]:
         cells: list[str] = []
@@ -131,12 +209,11 @@ def _edit_text(edit: _Edit, target: Path) -> None:
             at += len(cells[-1]) + 1
         ending = _match(_LINE_END, text, at - 1)
         cells += [""] * (edit.place + 1 - len(cells))
-        quoting: Any = csv.QUOTE_ALL if cells[edit.place].lstrip().startswith('"') else csv.QUOTE_MINIMAL
-        written = io.StringIO()
-        csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="").writerow([cell])
-        cells[edit.place] = "" if cell is None and len(cells) > 1 else written.getvalue()
-        if literal and cell and quoting == csv.QUOTE_MINIMAL:
-            cells[edit.place] = str(cell)
+        was_quoted = cells[edit.place].lstrip().startswith('"')
+        if cell is not None:
+            cells[edit.place] = written(str(cell), was_quoted)
+        else:
+            cells[edit.place] = "" if len(cells) > 1 else '""'  # an empty line would be no row
         return delimiter.join(cells) + ending, at - 1 + len(ending)
 
     _edit_lines(edit, target, rewrite)
@@ -174,10 +251,14 @@ def _edit_array(edit: _Edit, target: Path) -> None:
 
 
 def _edit_excel(edit: _Edit, target: Path) -> None:
-    cells = {edit.line(row): cell for row, cell in edit.cells.items()}
-    edit_workbook(
-        edit.table.path, edit.table.sheet, edit.place + 1, cells, sorted(map(edit.line, edit.dropped)), target
+    sheet_edit = SheetEdit(
+        sheet=edit.table.sheet,
+        column=edit.place + 1,
+        old=dict(zip(edit.lines, edit.table.frame[edit.column].tolist(), strict=True)),
+        new={edit.lines[row]: cell for row, cell in edit.cells.items()},
+        gone=sorted(edit.lines[row] for row in edit.dropped),
     )
+    edit_workbook(edit.table.path, sheet_edit, target)
 
 
 def _edit_parquet(edit: _Edit, target: Path) -> None:
@@ -211,4 +292,4 @@ def _convert(edit: _Edit, target: Path, out: Path) -> None:
         frame.to_csv(file, sep="\t" if inner_suffix(out) == ".tsv" else ",", index=False)
 
 
-_IN_PLACE = {"text": _edit_text, "json": _edit_json, "excel": _edit_excel, "parquet": _edit_parquet}
+_EDITORS = {"text": _edit_text, "json": _edit_json, "excel": _edit_excel, "parquet": _edit_parquet}

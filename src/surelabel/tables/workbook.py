@@ -11,12 +11,12 @@ from surelabel.tables.headers import HEADER_WITHIN, Records, count_named, filled
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """The workbook for reading, with the values that its formulas last had."""
+def opened(path: Path, *, formulas: bool = False) -> Iterator[Any]:
+    """The workbook for reading, with its ``formulas`` or else with the values that they last had."""
     import openpyxl
 
     try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(path, read_only=True, data_only=not formulas)
     except KeyError:
         raise InputError(f"{path} is damaged, or isn't an Excel workbook.") from None
     try:

@@ -1,10 +1,12 @@
 """An Excel workbook written again with new cells in one column, and without some rows."""
 
 import bisect
+import datetime
 import itertools
 import re
 import warnings
 import zipfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -15,11 +17,13 @@ from surelabel.tables import workbook
 _ROW = re.compile(rb'(<row\s[^>]*?\br="(\d+)"[^>]*(?<!/)>)(.*?)(?=</row>)', re.DOTALL)
 _CELL = re.compile(rb"<c(\s[^>]*?)?(?:/>|>.*?</c>)", re.DOTALL)
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+_FORMULA_CELL = re.compile(
+    rb'<c r="([A-Z]+\d+)"([^>]*)>(<f\b[^>]*(?:/>|>[^<]*</f>))<v\s*(?:/>|></v>)</c>'
+)  # openpyxl's
 # What openpyxl drops, by the workbook's parts that hold it and a sign within them
 _LOST = {
     "text boxes and shapes": (r"xl/drawings/[^/]+\.xml", rb"<(?:\w+:)?(?:sp|cxnSp)[\s>]"),
     "the look of charts": (r"xl/charts/.+", b""),
-    "the values of formulas, until Excel saves the file again": (r"xl/worksheets/[^/]+\.xml", _FORMULA.pattern),
     "sparklines and newer kinds of formatting or validation": (r"xl/worksheets/[^/]+\.xml", b"<x14:"),
     "threads of comments": (r"xl/threadedComments/.+", b""),
     "pictures within cells": (r"xl/richData/.+", b""),
@@ -28,25 +32,44 @@ _LOST = {
 }
 
 
-def edit_workbook(source: Path, name: str, column: int, cells: dict[int, Any], gone: list[int], target: Path) -> None:
-    """``cells`` are by line of the sheet ``name``, and ``gone`` are sorted lines. Lines and columns count from 1.
+@dataclass(frozen=True)
+class SheetEdit:
+    """New cells for one column of a sheet. Lines and columns count from 1.
 
-    Where no row moves, only those cells' XML changes, so that nothing else can be lost.
+    Attributes:
+        old: the value that the column has in each line of the table.
+        new: the values that change, by line.
+        gone: the lines to drop, in order.
     """
-    with zipfile.ZipFile(source) as archive:
-        parts = {entry: archive.read(entry) for entry in archive.namelist()}
-    formulas = any(_FORMULA.search(xml) for entry, xml in parts.items() if entry.startswith("xl/worksheets/"))
-    if gone and formulas:
+
+    sheet: str
+    column: int
+    old: dict[int, Any]
+    new: dict[int, Any]
+    gone: list[int]
+
+
+def edit_workbook(source: Path, edit: SheetEdit, target: Path) -> None:
+    """Where no row moves and no label is a formula, only the new cells' XML changes, so nothing else can be lost."""
+    parts = _read_parts(source)
+    has_formulas = _has_formulas(parts)
+    if edit.gone and has_formulas:
         raise InputError(f"{source} has formulas, which dropping rows would break. Export to CSV instead.")
     with workbook.opened(source) as book:
-        entry = book[name]._worksheet_path
-    same_kind = source.suffix.lower() == target.suffix.lower()
-    if gone or not same_kind or (patched := _patched(parts[entry], column, cells)) is None:
-        _warn_of_losses(source, parts, moved=bool(gone))
-        _rewrite(source, name, column, cells, gone, target)
-        return
-    parts[entry] = patched
-    if formulas and cells:
+        entry = book[edit.sheet]._worksheet_path
+    computed = _computed_labels(source, edit) if _FORMULA.search(parts[entry]) else {}
+    patched = None
+    if not edit.gone and not computed and source.suffix.lower() == target.suffix.lower():
+        patched = _patched(parts[entry], edit.column, edit.new)
+    if patched is None:
+        _warn_of_losses(source, parts, moved=bool(edit.gone))
+        _rewrite(source, replace(edit, new=computed | edit.new), target)
+        parts = _with_formula_values(source, target) if has_formulas else _read_parts(target)
+    else:
+        parts[entry] = patched
+    if computed:
+        warn(f"The labels that are formulas in {source} are plain values in {target.name}, so that they can't change.")
+    if edit.new and _has_formulas(parts):
         parts["xl/workbook.xml"] = re.sub(
             rb"<calcPr(?![^>]*fullCalcOnLoad)", rb'<calcPr fullCalcOnLoad="1"', parts["xl/workbook.xml"]
         )
@@ -54,6 +77,75 @@ def edit_workbook(source: Path, name: str, column: int, cells: dict[int, Any], g
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         for entry, content in parts.items():
             archive.writestr(entry, content)
+
+
+def _read_parts(path: Path) -> dict[str, bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return {entry: archive.read(entry) for entry in archive.namelist()}
+
+
+def _has_formulas(parts: dict[str, bytes]) -> bool:
+    return any(_FORMULA.search(xml) for entry, xml in parts.items() if entry.startswith("xl/worksheets/"))
+
+
+def _computed_labels(source: Path, edit: SheetEdit) -> dict[int, Any]:
+    """The values of the labels that are formulas, by line. One may copy another, and so change with a correction."""
+    computed = {}
+    with workbook.opened(source, formulas=True) as book:
+        for cell in itertools.chain.from_iterable(book[edit.sheet].iter_rows()):
+            if cell.data_type != "f":
+                continue
+            if filled := getattr(cell.value, "ref", None):
+                _check_array_formula(source, filled, edit)
+            if cell.column == edit.column and cell.row in edit.old:
+                computed[cell.row] = edit.old[cell.row]
+    return computed
+
+
+def _check_array_formula(source: Path, filled: str, edit: SheetEdit) -> None:
+    """Refuse a formula that fills labels and can't go with them. Excel would put the old labels back."""
+    from openpyxl.utils import range_boundaries
+
+    left, top, right, bottom = range_boundaries(filled)
+    fills_labels = left <= edit.column <= right and any(line in edit.old for line in range(top, bottom + 1))
+    if fills_labels and (left < right or top not in edit.old):
+        raise InputError(
+            f"{source}: one formula fills the cells {filled}, and the labels with them. Paste those cells as values, "
+            "or export to CSV."
+        )
+
+
+def _with_formula_values(source: Path, rewritten: Path) -> dict[str, bytes]:
+    """The parts of the rewritten workbook. openpyxl saves formulas without values, so these are the source's."""
+    parts = _read_parts(rewritten)
+    with workbook.opened(source) as old, workbook.opened(rewritten) as new:
+        for sheet in new.worksheets:
+            entry = sheet._worksheet_path
+            if _FORMULA.search(parts[entry]):
+                parts[entry] = _valued(parts[entry], old[sheet.title], old.epoch)
+    return parts
+
+
+def _valued(xml: bytes, sheet: Any, epoch: datetime.datetime) -> bytes:
+    """A sheet's XML in which each formula has the value that it has in ``sheet``."""
+    from openpyxl.utils.datetime import to_excel
+
+    cells = itertools.chain.from_iterable(sheet.iter_rows())
+    by_place = {cell.coordinate.encode(): cell for cell in cells if cell.value is not None}
+
+    def with_value(found: re.Match[bytes]) -> bytes:
+        place, attributes, formula = found.groups()
+        if place not in by_place:
+            return found[0]
+        value = by_place[place].value
+        kind = {"b": b"b", "e": b"e", "s": b"str"}.get(by_place[place].data_type, b"n")
+        if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+            value = to_excel(value, epoch)
+        text = escape(_printable(str(int(value) if isinstance(value, bool) else value)))
+        attributes = re.sub(rb'\st="\w+"', b"", attributes)
+        return b'<c r="%s"%s t="%s">%s<v>%s</v></c>' % (place, attributes, kind, formula, text.encode())
+
+    return _FORMULA_CELL.sub(with_value, xml)
 
 
 def _patched(xml: bytes, column: int, cells: dict[int, Any]) -> bytes | None:
@@ -74,7 +166,8 @@ def _patched(xml: bytes, column: int, cells: dict[int, Any]) -> bytes | None:
                 start, end = old.span() if at == column else (old.start(), old.start())
                 style = b"".join(re.findall(rb'\ss="\d+"', old[1])) if at == column else b""
                 break
-        if _FORMULA.search(xml, start, end) or (value := _value(left.pop(line))) is None:
+        value = _value(left.pop(line))
+        if value is None:
             return None
         pieces += [xml[done:start], f'<c r="{get_column_letter(column)}{line}"'.encode(), style, value.encode()]
         done = end
@@ -113,24 +206,24 @@ def _warn_of_losses(source: Path, parts: dict[str, bytes], *, moved: bool) -> No
         warn(f"Rows move up in the new workbook, and these won't follow them: {'; '.join(stale)}.")
 
 
-def _rewrite(source: Path, name: str, column: int, cells: dict[int, Any], gone: list[int], target: Path) -> None:
+def _rewrite(source: Path, edit: SheetEdit, target: Path) -> None:
     import openpyxl
 
     macros = source.suffix.lower() == target.suffix.lower() == ".xlsm"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of the losses that have just been named
         book = openpyxl.load_workbook(source, keep_vba=macros, rich_text=True)
-    sheet = book[name]
-    for line, value in cells.items():
-        cell = sheet.cell(line, column)
+    sheet = book[edit.sheet]
+    for line, value in edit.new.items():
+        cell = sheet.cell(line, edit.column)
         if isinstance(cell, openpyxl.cell.MergedCell):
             raise InputError(f"{source}: the label in line {line} is a merged cell. Unmerge it, or export to CSV.")
         cell.value = _printable(value) if isinstance(value, str) else value
         if isinstance(value, str):
             cell.data_type = "s"  # text, even if it begins with =
-    if gone:
-        _drop_cells(sheet, gone)
-        _move_ranges(sheet, gone)
+    if edit.gone:
+        _drop_cells(sheet, edit.gone)
+        _move_ranges(sheet, edit.gone)
     book.save(target)
 
 
