@@ -177,7 +177,8 @@ def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> 
             consensus = audit.suggested, audit.p_suggested
             warn("This consensus hasn't seen the other columns. For a better one, pass an audit's folder as --run.")
         else:
-            consensus = consensus_in(run, data)
+            assert changes.ranking is not None
+            consensus = consensus_in(run, changes.ranking, data)
         dropped = changes.suspects if flagged == "drop" else {}
         counts = export_consensus(data, consensus, changes.checked, dropped, out)
         _note(out, inputs, "rows" if dropped else "labels" if run else None)

@@ -11,6 +11,7 @@ import pandas as pd
 from surelabel.checks.answers import warn_of_new_classes
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import NoLabel
+from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import marked, read_ranking, read_summary
 from surelabel.tables.dataset import Dataset
@@ -26,29 +27,31 @@ class Changes:
         checked: every answer.
         corrected: those that differ from the table's label.
         suspects: the suggested label of each flagged row that nobody checked.
+        ranking: the run's rows with their suggested labels, if a run was named.
     """
 
     checked: dict[int, Any]
     corrected: dict[int, Any]
     suspects: dict[int, Any]
+    ranking: CheckFile | None = None
 
     @classmethod
     def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
         checked, suspects, data = {}, {}, inputs.data
-        if run is not None:
-            ranked = read_ranking(run, data, whole=True)
+        ranked = None if run is None else read_ranking(run, data, whole=True)
+        if ranked is not None:
             checked, suspects = (ranked.where(marked(ranked, name)).by_row() for name in ("checked", "flagged"))
         checked |= inputs.corrections.by_row() | inputs.verified.by_row()
         corrected = {row: label for row, label in checked.items() if label != data.labels[row]}
         classes = set(data.classes)
         warn_of_new_classes((label for label in corrected.values() if label not in classes), data.classes)
-        return cls(checked, corrected, {row: label for row, label in suspects.items() if row not in checked})
+        return cls(checked, corrected, {row: label for row, label in suspects.items() if row not in checked}, ranked)
 
 
-def consensus_in(run: Path, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def consensus_in(run: Path, ranked: CheckFile, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """A run's consensus for each item, and its chance. An item that the run didn't have keeps its plurality."""
     assert data.votes is not None
-    ranked, then = read_ranking(run, data, whole=True), read_summary(run).get("data", {}).get("votes")
+    then = read_summary(run).get("data", {}).get("votes")
     if "p_suggested" not in ranked.others:
         raise InputError(f"The run in {run} wasn't made from votes. Run audit on them, with these options.")
     if then and then != len(data.votes.rows):
