@@ -60,8 +60,10 @@ class CheckFile:
 
     def column(self, name: str) -> np.ndarray:
         """Each line's cell in one of the other columns, as text."""
-        cells = self.others.reindex(index=self.rows, columns=[name])[name]
-        return np.array(["" if pd.isna(cell) else str(from_text(cell)) for cell in cells.tolist()], dtype=object)
+        if name not in self.others:
+            return np.full(len(self.rows), "", dtype=object)
+        index, distinct = pd.factorize(self.others[name].reindex(self.rows))
+        return np.array([*(str(from_text(cell)) for cell in distinct.tolist()), ""], dtype=object)[index]
 
     def numbers(self, name: str) -> np.ndarray:
         """The same as numbers, with either decimal mark."""

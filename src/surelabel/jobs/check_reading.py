@@ -98,7 +98,7 @@ class _Lookup:
 
 def _loose_key(text: str) -> str:
     """What is left of a name after a spreadsheet, which drops leading zeros and groups thousands."""
-    key = spelling_key(text)
+    key = text if text.isdecimal() else spelling_key(text)
     grouped = len(key) > 4 and key[-4] in ",. " and key[0] != "0"
     digits = key.replace(",", "").replace(".", "").replace(" ", "") if grouped else key
     return str(int(digits)) if digits.isdecimal() else key

@@ -94,9 +94,10 @@ class Dataset:
         named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
         if label in named:
             raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
-        if id_column is not None and not _repeats(table, id_column):
+        ids = None if id_column is None else names_in(table, id_column)
+        if ids is not None and ids.dropna().is_unique:
             named.pop()
-            data = data.named_by(id_column)
+            data = data._with_ids(ids)
         elif id_column is not None and named != [table.find(group)]:
             warn(REPEATED_IDS)
         return data.grouped_by(named) if named else data
@@ -124,7 +125,8 @@ class Dataset:
 
     @property
     def classes(self) -> list[Any]:
-        return sorted(pd.unique(self.labels[pd.notna(self.labels)]))
+        distinct = pd.unique(self.labels)
+        return sorted(distinct[pd.notna(distinct)])
 
     def check_classes(self) -> None:
         labelled = self.labels[pd.notna(self.labels)]
@@ -144,7 +146,10 @@ class Dataset:
         return self
 
     def named_by(self, column: str) -> "Dataset":
-        return replace(self.reserving(self.table.require(column), "the id"), ids=read_ids(self.table, column))
+        return self._with_ids(names_in(self.table, column))
+
+    def _with_ids(self, ids: pd.Series) -> "Dataset":
+        return replace(self.reserving(ids.name, "the id"), ids=_checked_ids(ids, self.table.path))
 
     def grouped_by(self, columns: list[str]) -> "Dataset":
         """Rows that share a value in any of these columns are one group."""
@@ -239,17 +244,14 @@ def _names_rows(column: pd.Series, decimal: str) -> bool:
     return is_flat(values) and is_id(values)
 
 
-def _repeats(table: Table, name: str) -> bool:
-    return not names_in(table, name).dropna().is_unique
-
-
 def read_ids(table: Table, name: str) -> np.ndarray:
-    ids = names_in(table, name)
+    return _checked_ids(names_in(table, name), table.path)
+
+
+def _checked_ids(ids: pd.Series, path: Path) -> np.ndarray:
     if ids.isna().any():
-        raise InputError(f"{table.path}: row {ids.isna().idxmax()} has no id in column {name!r}.")
-    if ids.duplicated().any():
-        raise InputError(
-            f"{table.path}: ids must be unique, but column {name!r} repeats "
-            f"{quoted(ids[ids.duplicated()].unique(), most=3)}."
-        )
+        raise InputError(f"{path}: row {ids.isna().idxmax()} has no id in column {ids.name!r}.")
+    repeated = ids[ids.duplicated()].unique()
+    if len(repeated):
+        raise InputError(f"{path}: ids must be unique, but column {ids.name!r} repeats {quoted(repeated, most=3)}.")
     return ids.to_numpy(dtype=object)

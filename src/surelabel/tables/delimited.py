@@ -82,7 +82,8 @@ def _records(path: Path, rows: Iterator[tuple[int, list[str]]]) -> Records:
     try:
         for last, cells in rows:
             if any(map(str.strip, cells)) or len(cells) == widest == 1:  # a lone column writes a gap as ""
-                widest = max(widest, len(cells))
+                if len(cells) > widest:
+                    widest = len(cells)
                 yield line, cells
             line = last + 1
     except csv.Error as error:

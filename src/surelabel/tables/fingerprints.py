@@ -5,6 +5,7 @@ Users' files hold these keys, so the arithmetic and the choice of columns for th
 
 import hashlib
 import re
+import string
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -32,6 +33,7 @@ FILE_START = 2**14  # bytes by which an image is known
 SPACE = 2**40  # the number of different hashes
 HASH_DIGITS = 10
 WHOLE_TAG = ""  # in a key, a cell's hash follows its column's tag, and the whole row's has none
+_STARTS_NO_NUMBER = frozenset(string.ascii_letters) - set("iI")  # inf is a number
 _KEY = re.compile(r"key-(\d{1,12})-([0-9a-f]{10}(?:-[0-9a-f]{16})*)")  # as text, so that no spreadsheet rounds it
 
 
@@ -302,13 +304,25 @@ def _hashes(cells: pd.Series, decimal: str) -> np.ndarray:
         keys = _number_keys(cells.to_numpy(np.float64, na_value=np.nan))
     else:
         index, distinct = pd.factorize(cells)
-        texts = pd.Series([*(str(cell).removesuffix(" 00:00:00") for cell in distinct), ""], dtype=object)
-        numbers = pd.to_numeric(texts.str.replace(decimal, "."), errors="coerce").to_numpy(np.float64)
-        keys = _number_keys(numbers)
-        words = np.isnan(numbers) & (texts != "").to_numpy()
-        keys[words] = text_keys(map(spelling_key, texts[words]))
-        keys = keys[index]
+        texts = [str(cell).removesuffix(" 00:00:00") for cell in distinct.tolist()]
+        keys = _text_cell_keys(np.array([*texts, ""], dtype=object), decimal)[index]
     return _narrowed(keys, "cell")
+
+
+def _text_cell_keys(texts: np.ndarray, decimal: str) -> np.ndarray:
+    numbers = np.full(len(texts), np.nan)
+    tried = np.array([text[:1] not in _STARTS_NO_NUMBER for text in texts], dtype=bool)  # failing to parse is slow
+    with_points = np.array([text.replace(decimal, ".") for text in texts[tried]], dtype=object)
+    numbers[tried] = pd.to_numeric(with_points, errors="coerce")
+    keys = _number_keys(numbers)
+    words = np.isnan(numbers) & (texts != "")
+    keys[words] = text_keys(map(_word_key, texts[words]))
+    return keys
+
+
+def _word_key(text: str) -> str:
+    """``spelling_key``, by a shorter way for plain text that starts with a letter."""
+    return " ".join(text.lower().split()) if text.isascii() and text[0].isalpha() else spelling_key(text)
 
 
 def _number_keys(numbers: np.ndarray) -> np.ndarray:

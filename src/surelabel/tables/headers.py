@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, quoted, warn
@@ -94,7 +95,11 @@ def framed(
 
     def rows() -> Records:
         noted = False
-        for line, cells in itertools.chain(top[at + 1 :], records):
+        for record in itertools.chain(top[at + 1 :], records):
+            line, cells = record
+            if not sheet and len(cells) == len(names) and all(map(str.strip, cells)) and cells != header:
+                yield record  # nearly every row is so
+                continue
             cells, beside = cells[: len(names)], cells[len(names) :]
             if notes := [*filter(filled, beside)]:
                 if not sheet and filled(beside[0]):
@@ -117,8 +122,16 @@ def framed(
 
 def in_frames(records: Records, names: list[str]) -> Iterator[pd.DataFrame]:
     """Frames indexed by line number."""
-    while chunk := dict(itertools.islice(records, chunk_rows(len(names)))):
-        yield pd.DataFrame(list(chunk.values()), list(chunk), names, dtype=object)
+    while True:
+        lines: list[int] = []
+        cells: list[Any] = []  # in one list, as thousands of small ones keep the garbage collector busy
+        for line, row in itertools.islice(records, chunk_rows(len(names))):
+            lines.append(line)
+            cells += row
+        if not lines:
+            return
+        grid = np.fromiter(cells, object, len(cells)).reshape(len(lines), len(names))
+        yield pd.DataFrame(grid, np.array(lines), names, dtype=object)
 
 
 def chunk_rows(width: int) -> int:

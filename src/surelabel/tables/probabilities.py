@@ -175,11 +175,20 @@ def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, enc
     values = spooled(parts())
     check_length(path, values, data.table.path, len(data))
     if key is not None:
-        order = pd.Index(read_ids(Table(path, pd.concat(ids)), key)).get_indexer(data.row_names.astype(str))
-        if (order < 0).any():
-            raise InputError(f"Column {key!r} of {path} lacks the data's row {data.row_names[order.argmin()]}.")
-        values = spooled(values[order[span]] for span in row_blocks(*values.shape))
+        values = _in_the_datas_order(values, Table(path, pd.concat(ids)), data)
     return Probs(values, names)
+
+
+def _in_the_datas_order(values: np.ndarray, ids: Table, data: Dataset) -> np.ndarray:
+    """``ids`` has one column, which names the rows of ``values``."""
+    key = ids.frame.columns[0]
+    wanted = [str(name) for name in data.row_names.tolist()]
+    if ids.frame[key].tolist() == wanted:
+        return values
+    order = pd.Index(read_ids(ids, key), dtype=object).get_indexer(pd.Index(wanted, dtype=object))
+    if (order < 0).any():
+        raise InputError(f"Column {key!r} of {ids.path} lacks the data's row {data.row_names[order.argmin()]}.")
+    return spooled(values[order[span]] for span in row_blocks(*values.shape))
 
 
 def read_transition(path: Path, classes: Sequence[Any]) -> np.ndarray:

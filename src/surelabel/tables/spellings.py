@@ -20,16 +20,21 @@ _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 def cell_text(cell: Any) -> str | None:
     """A label or id as trimmed text, with 1.0 as 1; None if it is missing."""
-    if pd.isna(cell):
+    if not isinstance(cell, str) and pd.isna(cell):
         return None
     text = " ".join(str(cell).split())
+    if text.isascii() and "." not in text and "," not in text:  # it is no other spelling of a whole number
+        return text or None
     return (key if _WHOLE_NUMBER.fullmatch(key := spelling_key(text)) else text) or None
 
 
 def label_cells(column: pd.Series) -> pd.Series:
     """The column with each list, as annotation tools export labels, replaced by what it holds."""
-    cells = column.dropna().tolist() if column.dtype.kind == "O" else []
-    if all(isinstance(cell, str) for cell in cells) and not any(cell.lstrip().startswith("[") for cell in set(cells)):
+    if column.dtype.kind != "O":
+        return column
+    cells = column.dropna().tolist()
+    all_text = all(issubclass(kind, str) for kind in set(map(type, cells)))
+    if all_text and not any(cell.lstrip().startswith("[") for cell in set(cells)):
         return column
     labels = pd.Series([unlisted(cell) for cell in column.tolist()], column.index, object, column.name)
     if any(is_list(cell) or isinstance(cell, dict | bytes) for cell in labels):
@@ -77,4 +82,4 @@ def names_in(table: Table, name: str) -> pd.Series:
     column = table.frame[table.require(name)]
     if not is_flat(column):
         raise InputError(f"{table.path}: column {name!r} holds lists or images, not names.")
-    return column.astype(object).map(cell_text)
+    return pd.Series([cell_text(cell) for cell in column.tolist()], column.index, object, column.name)

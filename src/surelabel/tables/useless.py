@@ -34,7 +34,8 @@ def why_useless(column: pd.Series, labels: np.ndarray) -> str:
 
 def copies_label(column: pd.Series, labels: np.ndarray) -> bool:
     """Whether nearly every label has a value of its own in this column, and that value no other label."""
-    pairs = pd.DataFrame({"value": column.to_numpy(), "label": labels}).dropna()
+    pairs = pd.DataFrame({"value": pd.factorize(column)[0], "label": pd.factorize(labels)[0]})
+    pairs = pairs[(pairs >= 0).all(axis=1)]
     most_values = min(2 * pairs["label"].nunique(), len(pairs) / 2)  # values that don't repeat show nothing
     if len(pairs) < len(labels) / 2 or pairs["value"].nunique() > most_values:
         return False
