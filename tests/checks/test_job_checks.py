@@ -241,7 +241,9 @@ def test_a_further_sample_turns_the_jobs_own_into_corrections():
         sample=sl.Checks([4, 1], [0, 1], names=["e", "b"]),
         others=sl.Checks([2, 3], [0, 1]),
     )
-    sample, others = sample_and_corrections(sl.Checks([5, 1], [1, 1]), [None, None, None, 0, None, None], job, 6)
+    sample, others = sample_and_corrections(
+        sl.Checks([5, 1], [1, 1]), [None, None, None, 0, None, None], job, job.given
+    )
     assert (sample.rows.tolist(), sample.names.tolist()) == ([5, 1], [5, "b"])
     assert dict(zip(others.rows, others.answers, strict=True)) == {1: 1, 2: 0, 3: 0, 4: 0}
 

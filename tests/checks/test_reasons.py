@@ -1,6 +1,9 @@
 """Python downgrades as the command line does, from the record of checks."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -100,3 +103,56 @@ def test_a_few_known_mistakes_are_no_sample_however_weak_the_model():
     with pytest.warns(sl.SurelabelWarning, match="nearly all of their labels are wrong"):
         audit = sl.find_label_errors(given, probs, verified=sl.Checks(rows, true[rows]))
     assert (audit.rule, audit.guarantee.level) == ("prune_by_noise_rate", "none")
+
+
+MASKS = {
+    "array": lambda mask: mask,
+    "list": lambda mask: mask.tolist(),
+    "numbers": lambda mask: mask.astype(int),
+    "None for False": lambda mask: np.where(mask, True, None),
+    "nullable, with gaps": lambda mask: pd.Series(mask, dtype="boolean").mask(np.arange(len(mask)) % 7 == 1),
+}
+
+
+@pytest.mark.parametrize("form", MASKS)
+@pytest.mark.parametrize("classes", [[0, 1], [False, True], ["no", "yes"], [0, 1, 2]])
+@pytest.mark.parametrize("name", ["verified", "corrections"])
+def test_a_mask_of_the_checked_rows_is_not_taken_for_their_answers(form, classes, name):
+    given, probs, _ = noisy(0, 400, len(classes))
+    labels, mask = np.array(classes)[given], MASKS[form](np.arange(400) % 10 == 0)
+    for take in (sl.find_label_errors, sl.Cleaning):
+        with pytest.raises(sl.InputError, match="is a mask"):
+            take(labels, probs=probs, **{name: mask})
+
+
+@pytest.mark.parametrize("kind", [bool, int])
+def test_answers_of_true_and_false_are_taken(kind):
+    given, probs, true = noisy(0, 400, 2)
+    missed = np.where((true == 1) & (given == 0), True, None)
+    for name, answers in (
+        ("verified", true.astype(kind)),
+        ("verified", revealed(true.astype(bool), 100)),
+        ("verified", revealed(true.astype(bool), 300)),
+        ("corrections", np.where(true != given, true.astype(bool), None)),
+        ("corrections", missed),
+    ):
+        audit = sl.find_label_errors(given.astype(kind), probs, **{name: answers})
+        assert np.array_equal(audit.checked, pd.notna(answers))
+
+
+@pytest.mark.filterwarnings("ignore:No guarantee")
+def test_new_labels_leave_a_sample_usable_unless_they_could_be_an_export():
+    given, probs, true = noisy(0, 1000)
+    rows = sl.sample_rows(1000, 300)
+    sample = sl.Checks(rows, true[rows], labels=given[rows])
+    mended = np.where(np.random.default_rng(0).random(1000) < 0.6, true, given)
+    exported = np.where(np.isin(np.arange(1000), rows[:100]), true, given)
+    another_labeller = sl.noise.corrupt(true, sl.noise.symmetric(4, 0.1), seed=1)
+    for labels, said_so, reason in (
+        (another_labeller, False, "new_labels"),
+        (mended, True, "new_labels"),
+        (mended, False, "spent"),
+        (exported, True, "spent"),
+    ):
+        audit = sl.find_label_errors(labels, probs, verified=replace(sample, relabelled=said_so))
+        assert audit.noise_guarantee.reasons == (reason,)

@@ -238,3 +238,34 @@ def test_following_the_advice_for_a_lost_row_restores_the_guarantee(cli, world, 
         sample.drop(index=5).to_csv("s.csv", index=False)
     cli(f"audit t.csv {AUDIT} --verified s.csv")
     assert summary()["audit"]["guarantee"]["level"] == "exact"
+
+
+@pytest.mark.parametrize(("everywhere", "reason"), [(True, "new_labels"), (False, "spent")])
+def test_a_relabelled_table_keeps_its_sample_unless_only_checked_rows_changed(cli, world, everywhere, reason):
+    given, _, true = world
+    sampled(cli, true, "t.csv -n 400 --seed 7")
+    reached = everywhere | np.isin(np.arange(2000), pd.read_csv("s.csv")["row"])
+    mended = reached & (np.random.default_rng(0).random(2000) < 0.5)
+    pd.read_csv("t.csv").assign(y=np.where(mended, true, given)).to_csv("t.csv", index=False)
+    cli(f"audit t.csv {AUDIT} --verified s.csv")
+    assert summary()["audit"]["noise_guarantee"]["reasons"] == [reason]
+
+
+def test_a_column_that_marks_the_checked_rows_holds_no_answers(cli, world):
+    pd.DataFrame({"x": world[1], "y": world[0] == "login", "checked": np.arange(2000) % 10 == 0}).to_csv("t.csv")
+    assert "is a mask" in cli("audit t.csv --label y --verified checked --out run", code=1).err
+
+
+def test_a_cleaned_table_is_not_all_true_under_any_name(cli, world):
+    clean = "clean t.csv --label y --probs p.npy --target 0.05 --batch 2000 --out job"
+    while cli(clean) and Path("job/to_check.csv").exists():
+        assert not list(Path("job").glob("*.txt"))
+        batch = pd.read_csv("job/to_check.csv")
+        batch.assign(verified_label=world[2][batch["row"]]).to_csv("job/to_check.csv", index=False)
+    pd.read_csv("job/cleaned.csv").to_parquet("final.parquet")
+    for table in ("job/cleaned.csv", "final.parquet"):
+        assert sets_claim(cli, f"calibrate {table} --probs p.npy --noise 0") == ("approximate", ["cleaned_table"])
+        assert "surelabel fit JOB" in summary("later")["sets"]["guarantee"]["advice"]
+    assert sets_claim(cli, "calibrate t.csv --probs p.npy --noise 0") == ("exact", [])
+    sampled(cli, world[2], "final.parquet -n 300")
+    assert sets_claim(cli, "calibrate final.parquet --probs p.npy --verified s.csv") == ("exact", [])

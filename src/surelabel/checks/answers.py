@@ -8,10 +8,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from surelabel.checks.masks import refuse_mask
 from surelabel.core.errors import InputError, check_choice, warn
 from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, Column, NoLabel, spelling_key, with_lookalikes
 
-Shaping = Literal["rows", "labels"]
+Shaping = Literal["rows", "labels", "cleaned"]
 
 NO_LABEL_WORDS = {
     UNCLEAR: (
@@ -54,7 +55,8 @@ class Checks:
         regrown: the sample was extended after it had given an empty list of flags.
         ranked_with: if they are suspects, the ``split`` in the summary of each run that ranked them.
         shaped: a model had shaped the table before the sample was drawn: it chose which ``rows`` stay, as when flagged
-            ones are dropped, or it gave some of the ``labels``.
+            ones are dropped, or it gave some of the ``labels``. Or a job has ``cleaned`` it, which leaves some wrong.
+        relabelled: the table got new labels after the checks, in checked and unchecked rows alike.
     """
 
     rows: Any
@@ -66,13 +68,20 @@ class Checks:
     regrown: bool = False
     ranked_with: Collection[str] = ()
     shaped: Shaping | None = None
+    relabelled: bool = False
 
     @classmethod
-    def of(cls, labels: Any, name: str, n_rows: int | None) -> "Checks":
-        """From an entry for each row, or from None. The rows and answers become arrays."""
-        if isinstance(labels, Checks):
-            return labels._checked(name, n_rows)
-        column = Column.of([] if labels is None else labels, name, length=None if labels is None else n_rows)
+    def of(cls, entries: Any, name: str, n_rows: int | None, *, labels: np.ndarray | None = None) -> "Checks":
+        """From an entry for each row, or from None. The rows and answers become arrays.
+
+        The given ``labels`` help to tell answers of True and False from a mask of the checked rows.
+        """
+        if isinstance(entries, Checks):
+            return entries._checked(name, n_rows)
+        if entries is None:
+            return cls(np.empty(0, np.intp), np.full(0, None))
+        column = Column.of(entries, name, length=n_rows)
+        refuse_mask(column, name, labels)
         rows = np.flatnonzero(column.index != MISSING)
         return cls(rows, column.at(rows))
 

@@ -12,6 +12,7 @@ from surelabel.core.labels import spelling_key
 CALIBRATION_SHARE = 0.5
 ADVISED_SAMPLE = 1000
 ADVISED_MISSES = 20  # verified rows whose sets should miss them, for a steady threshold
+USUAL_SEEDS = 3000
 NO_SAMPLE = "no sample"  # in place of the name of a split
 
 
@@ -77,7 +78,21 @@ def assign_folds(together: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
 
 def fresh_draw(names: np.ndarray, labels: np.ndarray, seed: int) -> int:
     """A seed that depends on the labels, so that a cleaned table isn't sampled at the very rows that were corrected."""
+    return _draw(_digest(names, labels), seed)
+
+
+def was_drawn_from(draw: int, names: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether ``fresh_draw`` gave this for these very labels. No file notes its seed, so the usual ones are tried."""
+    digest = _digest(names, labels)
+    return any(_draw(digest, seed) == draw for seed in range(USUAL_SEEDS))
+
+
+def _digest(names: np.ndarray, labels: np.ndarray) -> np.ndarray:
     index, distinct = pd.factorize(labels)
     spelled = np.array([*map(spelling_key, distinct), spelling_key(None)], dtype=object)[index]
     keys = text_keys(f"{name} {label}" for name, label in zip(names.tolist(), spelled, strict=True))
-    return int(1e9 * uniforms(keys.sum(keepdims=True), seed, "draw")[0])
+    return keys.sum(keepdims=True)
+
+
+def _draw(digest: np.ndarray, seed: int) -> int:
+    return int(1e9 * uniforms(digest, seed, "draw")[0])

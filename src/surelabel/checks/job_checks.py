@@ -110,15 +110,18 @@ def job_among(verified: Any, corrections: Any, checks: Any) -> JobChecks | None:
     return jobs[0] if jobs else None
 
 
-def sample_and_corrections(verified: Any, corrections: Any, checks: Any, n_rows: int) -> tuple[Checks, Checks]:
+def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels: np.ndarray) -> tuple[Checks, Checks]:
     """The random sample and all other answers, from the arguments ``verified``, ``corrections`` and ``checks``.
 
     A sample beside a job's checks replaces the job's own, whose answers then join the others. Corrections beside them
-    are taken for the later answers.
+    are taken for the later answers. ``labels`` are the given labels by name, with None where there is none.
     """
+    n_rows = len(labels)
     job = job_among(verified, corrections, checks)
-    drawn = Checks.of(None if isinstance(verified, JobChecks) else verified, "verified", n_rows)
-    picked = Checks.of(None if isinstance(corrections, JobChecks) else corrections, "corrections", n_rows)
+    drawn = Checks.of(None if isinstance(verified, JobChecks) else verified, "verified", n_rows, labels=labels)
+    picked = Checks.of(
+        None if isinstance(corrections, JobChecks) else corrections, "corrections", n_rows, labels=labels
+    )
     if job is None:
         return drawn, picked
     if len(job.given) != n_rows:

@@ -82,6 +82,15 @@ def relabelled(count: int) -> Reason:
     return Reason("relabelled", "approximate", words, "Put those labels back, or draw a new sample.")
 
 
+def new_labels(count: int) -> Reason:
+    return Reason(
+        "new_labels",
+        "approximate",
+        f"The table was relabelled without regard to the checks. {count:,} of the verified rows have a new label.",
+        "If the checks helped to choose the new labels, as when a prompt is tuned on them, draw a new sample.",
+    )
+
+
 def not_all_true(count: int) -> Reason:
     return Reason(
         "not_all_true",
@@ -187,6 +196,14 @@ MODEL_LABELS = Reason(
     "none",
     "A model gave some of this table's labels, so sets that are tested on them would miss too often.",
     "Check a random sample (`surelabel sample`), and pass it as --verified.",
+)
+CLEANED_NOT_TRUE = Reason(
+    "cleaned_table",
+    "approximate",
+    "The wrong labels that cleaning left are too few to matter.",
+    "This table comes from a cleaning job, which leaves some wrong labels, mostly where a model agrees with them. So "
+    "sets may miss more often than promised. In place of --noise 0, name the job: `surelabel fit JOB`, or `surelabel "
+    "calibrate JOB`.",
 )
 RELABELLED_WITH_HELP = Reason(
     "relabelled_with_help",

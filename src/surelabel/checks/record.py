@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks import reasons, roles
-from surelabel.checks.answers import Checks, CodedAnswers, warn_of_new_classes
+from surelabel.checks.answers import Checks, CodedAnswers, reached, warn_of_new_classes
 from surelabel.checks.chances import Chances, held_back
 from surelabel.checks.drawing import (
     CALIBRATION_SHARE,
@@ -32,11 +32,12 @@ from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, check_share, quoted
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, with_lookalikes
+from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, decode, with_lookalikes
 from surelabel.core.multi_label import warn_of_several
 from surelabel.core.votes import Votes, votes_in
 
 FEW_RELABELLED = 0.05  # of the wrong labels that the sample found may since have been changed, or else one
+FEW_PASSED_OVER = 0.1  # for each label that an export mends, as when rows were answered a little out of turn
 LARGEST_LINKED = 0.2  # of the table: copies join groups into one fold only while no such cluster is larger
 
 
@@ -102,16 +103,12 @@ class CheckRecord:
         """
         warn_of_several([name for name in classes.tolist() if isinstance(name, str)])
         job = job_among(verified, corrections, checks)
-        whole_sample, others = sample_and_corrections(verified, corrections, checks, len(given))
+        whole_sample, others = sample_and_corrections(verified, corrections, checks, decode(given, classes))
         if job:
             job.check_labels(classes, given)
         whole_sample = whole_sample.reusing(others)
         drawn = whole_sample.skipping(UNCLEAR)
         picked = others.skipping(UNCLEAR).skipping(NO_CLASS)
-        if classes.dtype != bool and len(drawn.rows) == len(given) and all(isinstance(a, bool) for a in drawn.answers):
-            raise InputError(
-                "verified is a mask. It must hold each checked row's true label, and None or NaN elsewhere."
-            )
         (sample, strays), (fixes, unknown) = _coded(drawn, classes), _coded(picked, classes)
         if sample and len(strays) == len(sample):
             names = quoted(dict.fromkeys(strays.values()))
@@ -253,7 +250,8 @@ class CheckRecord:
         """What the way of checking shows, before any model has a say."""
         found = [reasons.skipped(self.drawn.skipped)] * bool(self.drawn.skipped)
         changed, wrong = len(self._relabelled(self.drawn)), self.sample.wrong(self.given).sum()
-        if changed > max(1, FEW_RELABELLED * (wrong + changed)):
+        anew = bool(changed) and self._relabelled_alike()
+        if not anew and changed > max(1, FEW_RELABELLED * (wrong + changed)):
             return [*found, reasons.spent(f"{changed:,} of their labels have changed since they were checked")]
         if self.votes is not None and (names := voting_on_the_sample(self.votes, self.sample.rows)):
             return [*found, reasons.voted_apart(names)]
@@ -262,10 +260,27 @@ class CheckRecord:
                 return [*found, reasons.not_random("they come from a list of suspects")]
             if nearly_all_wrong(wrong, len(self.sample)):
                 return [*found, reasons.not_random("nearly all of their labels are wrong")]
+        if anew:
+            return [*found, reasons.new_labels(changed)]
         applied = self._relabelled(self.picked)  # a sample drawn later would likely hold some of these rows
         if len(applied) and not np.isin(applied, self.drawn.rows).any():
             found.append(reasons.APPLIED_CORRECTIONS)
         return found + [reasons.relabelled(changed)] * bool(changed)
+
+    def _relabelled_alike(self) -> bool:
+        """Whether the sample's changed labels come from a relabelling of the whole table, and not from an export.
+
+        An export sets each label to its answer, and leaves none wrong as far as the sample had been checked. A new
+        labeller mends some here and some there, and may spoil others.
+        """
+        rows = self.drawn.rows
+        changed = np.isin(rows, self._relabelled(self.drawn))
+        wrong = np.isin(rows, self.sample.rows[self.sample.wrong(self.given)])
+        mended = changed & ~wrong
+        passed_over = wrong[: reached(mended)].sum()
+        like_an_export = mended.any() and passed_over <= max(1, FEW_PASSED_OVER * mended.sum())
+        new_labeller = self.drawn.relabelled or np.sum(changed & wrong) > 1
+        return bool(new_labeller and not like_an_export and not self.drawn.shaped)
 
     def _relabelled(self, checks: Checks) -> np.ndarray:
         """The answered rows whose label isn't the one that they had then. A plurality may change as votes arrive:
@@ -284,17 +299,23 @@ class CheckRecord:
         """What else weakens the bound on false flags."""
         return [reasons.REGROWN] * self.drawn.regrown + self.label_reasons()
 
-    def table_reasons(self) -> list[Reason]:
-        """What sets lose where a model has shaped the table."""
-        if self.drawn.shaped == "labels":
-            return [reasons.RELABELLED_WITH_HELP if self.sample else reasons.MODEL_LABELS]
-        return [reasons.THINNED] * (self.drawn.shaped == "rows")
+    def table_reasons(self, *, declared_true: bool) -> list[Reason]:
+        """What sets lose where a model has shaped the table, or its labels aren't as true as was declared."""
+        found = []
+        if self.drawn.shaped == "rows":
+            found.append(reasons.THINNED)
+        elif self.drawn.shaped == "labels":
+            found.append(reasons.RELABELLED_WITH_HELP if self.sample else reasons.MODEL_LABELS)
+        elif self.drawn.shaped == "cleaned" and declared_true:
+            found.append(reasons.CLEANED_NOT_TRUE)
+        n_wrong = int(self.corrections.wrong(self.given).sum())
+        if declared_true and n_wrong:
+            found.append(reasons.not_all_true(n_wrong))
+        return found
 
-    def model_reasons(self, alpha: float, *, declared_true: bool, cv_plus: bool) -> list[Reason]:
+    def model_reasons(self, alpha: float, *, cv_plus: bool) -> list[Reason]:
         """What else weakens the sets of a model that trains on this table."""
         found = self.copies.reasons(alpha) if self.copies else []
-        if declared_true and (wrong := int(self.corrections.wrong(self.given).sum())):
-            found.append(reasons.not_all_true(wrong))
         if self.job:
             return found + self._picking_reasons(self.job, cv_plus=cv_plus)
         if self.corrections:

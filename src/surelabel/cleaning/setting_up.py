@@ -10,6 +10,7 @@ from surelabel.audit.hints import Context
 from surelabel.checks.answers import Checks, CodedAnswers, no_label_meant
 from surelabel.checks.drawing import fresh_draw, names_of, sample_rows
 from surelabel.checks.groups import ids_and_groups
+from surelabel.checks.job_checks import sample_and_corrections
 from surelabel.checks.record import CheckRecord
 from surelabel.cleaning.progress import NO_LABEL_CODES, Goal, History
 from surelabel.cleaning.risk import RiskModel
@@ -73,8 +74,7 @@ class Start:
 
     def history(self, verified: Any = None, corrections: Any = None) -> History:
         """An earlier sample stands in for the job's own."""
-        drawn = Checks.of(verified, "verified", len(self.given))
-        picked = Checks.of(corrections, "corrections", len(self.given))
+        drawn, picked = sample_and_corrections(verified, corrections, None, decode(self.given, self.classes))
         earlier = [self._answered(picked), self._answered(drawn)]
         history = self.unanswered(drawn if pd.notna(drawn.answers).any() else None)
         if picked.ranked_with:

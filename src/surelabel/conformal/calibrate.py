@@ -56,6 +56,7 @@ def calibrate(
         checks: a cleaning job's ``result.checks``, with ``labels`` as they were given to it. Any row may then
             calibrate, so every row's probabilities must be out of sample. ``SureClassifier.fit`` says what is promised.
         noise: 0 if the labels are all true, a known share of wrong labels spread evenly, or a transition matrix.
+            Cleaned labels aren't all true: pass the given ones with ``checks``.
         nonconformity: ``hps``, ``aps``, ``raps``, ``saps``, ``zero_one``, an object from ``surelabel.scores``, or a
             function from (n, K) probabilities to (n, K) scores.
         by_class: cover each class, not only rows on average. Classes too rare for that are pooled.
@@ -111,11 +112,12 @@ def calibrate(
     seen = table.read(some.rows)
     warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
+    reasons = []
     if record.chances:
         warn_if_in_sample(table, record.chances.cleaned, calibration.rows, IN_SAMPLE)
-        return predictor.weakened_by(record.table_reasons())
-    reasons = record.held_out_reasons(calibration, table.at(given.clip(0))) if record.sample else []
-    return predictor.weakened_by(reasons + record.table_reasons())
+    elif record.sample:
+        reasons = record.held_out_reasons(calibration, table.at(given.clip(0)))
+    return predictor.weakened_by(reasons + record.table_reasons(declared_true=calibrator.worth == "true"))
 
 
 def _fold_numbers(folds: Any, record: CheckRecord, rows: np.ndarray) -> tuple[np.ndarray, int]:

@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.answers import Checks, Shaping
-from surelabel.checks.drawing import split_name
+from surelabel.checks.drawing import split_name, was_drawn_from
+from surelabel.checks.masks import refuse_mask
+from surelabel.cleaning.result import checksum
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.labels import UNCLEAR
+from surelabel.core.labels import UNCLEAR, Column
 from surelabel.core.probs import Probs
 from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.jobs.check_file import DRAW, RANKED_WITH, CheckFile
@@ -22,7 +25,7 @@ from surelabel.jobs.check_reading import checks_in_column, read_checks
 from surelabel.jobs.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.probabilities import read_probabilities, read_transition
-from surelabel.tables.shaping import shaping_of
+from surelabel.tables.shaping import cleaned_by_a_job, shaping_of
 from surelabel.tables.source import Source
 from surelabel.tables.spellings import cell_text
 
@@ -64,6 +67,7 @@ class Inputs:
                 if column in data.evidence_columns:
                     raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
                 data, verified = data.reserving(column, "the verified labels"), checks_in_column(data, column)
+                refuse_mask(Column.of(verified.aligned(len(data)), column), f"Column {column!r}", data.labels)
             else:
                 raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")
             if not verified.reach:
@@ -93,9 +97,12 @@ class Inputs:
     def skipped(self) -> int:
         return self._sample().skipping(UNCLEAR).skipped
 
-    @property
+    @cached_property
     def shaped(self) -> Shaping | None:
-        return shaping_of(self.source.path)
+        if noted := shaping_of(self.source.path):
+            return noted
+        cleaned = cleaned_by_a_job(self.source.path, len(self.data), lambda: checksum(self.data.labels))
+        return "cleaned" if cleaned else None
 
     @property
     def digest(self) -> str:
@@ -110,8 +117,27 @@ class Inputs:
         return {"verified": replace(self._sample(), regrown=regrown), "ids": self.data.ids, "groups": self.data.groups}
 
     def _sample(self) -> Checks:
-        file, names = self.verified, Origins.of(self.verified, self.data).names
-        return replace(_as_checks(file), missing=self.missing, names=names, shaped=self.shaped)
+        origins = Origins.of(self.verified, self.data)
+        return replace(
+            _as_checks(self.verified),
+            missing=self.missing,
+            names=origins.names,
+            shaped=self.shaped,
+            relabelled=self._unchecked_labels_changed(origins.standing),
+        )
+
+    def _unchecked_labels_changed(self, draws: list[int]) -> bool:
+        """Whether labels changed in the sample and elsewhere too. A draw's number is a digest of the labels then."""
+        now, sample = self.data.labels, self.verified
+        if not draws or self.missing or (sample.labels == now[sample.rows]).all():
+            return False
+        sample_put_back = now.copy()
+        sample_put_back[sample.rows] = sample.labels
+        all_put_back = sample_put_back.copy()
+        all_put_back[self.corrections.rows] = self.corrections.labels
+        return not any(
+            was_drawn_from(max(draws), self.data.row_names, then) for then in (sample_put_back, all_put_back)
+        )
 
     @property
     def picked(self) -> Checks:

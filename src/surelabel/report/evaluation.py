@@ -22,7 +22,7 @@ from surelabel.report.commands import Commands, unused
 from surelabel.report.findings import covers_each_class
 
 NOISY = 0.01  # of the training labels: with more wrong, the test labels are suspect too
-SHAPED = "A model has dropped or relabelled rows of this table, so it flatters models. Test on the table as it was."
+SHAPED = "A model has had a say in this table's rows or labels, so it flatters models. Test on the table as it was."
 Figure = tuple[float, float, float]  # a value and its interval's ends
 Line = tuple[str, str]  # a figure's name, and its value in words
 
