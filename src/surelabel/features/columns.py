@@ -1,5 +1,6 @@
 """How each kind of column becomes numbers. A fitted block holds only plain values and arrays, so it can be saved."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -14,17 +15,18 @@ from surelabel.core.labels import spelling_key
 from surelabel.core.schema import Stored
 from surelabel.features import text
 
-MOST_LEVELS = 300
-COMPONENTS = 384
-LENGTH = 8.0  # of a reduced text vector: it then weighs as much as 64 standardised columns
-SOFT_LIMIT = 3.0  # standard deviations beyond which a number grows only as its logarithm
+MOST_LEVELS = 300  # the values of a category that get a column each
+COMPONENTS = 384  # the directions to which text and wide matrices are reduced
+REDUCED_LENGTH = 8.0  # at this length, a reduced vector weighs as much as 64 standardised columns
+SOFT_LIMIT = 3.0  # beyond this many standard deviations, a number grows only as its logarithm
 FITTING_ROWS = 30_000  # enough for a block's statistics
 
 Parts = tuple[np.ndarray, sparse.csr_matrix | None]  # dense features, and for wide input the same before reduction
 
 
-def _some(values: Any) -> Any:
-    return values[:: -(-values.shape[0] // FITTING_ROWS)]
+def _fitting_rows(values: Any) -> Any:
+    """At most ``FITTING_ROWS`` of the rows, evenly spaced."""
+    return values[:: math.ceil(values.shape[0] / FITTING_ROWS)]
 
 
 @dataclass(frozen=True)
@@ -37,23 +39,26 @@ class Numbers(Stored):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Numbers":
-        some = _some(values).astype(np.float64)
-        some[~np.isfinite(some)] = np.nan
+        sample = _fitting_rows(values).astype(np.float64)
+        sample[~np.isfinite(sample)] = np.nan
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # a column may be all missing
-            tamed = some.clip(*np.nanpercentile(some, [0.5, 99.5], axis=0))
-            mean, scale, raw_scale = np.nanmean(tamed, axis=0), np.nanstd(tamed, axis=0), np.nanstd(some, axis=0)
-        varies = [spread > 1e-12 * np.abs(mean) for spread in (scale, raw_scale)]
-        return cls(
-            np.nan_to_num(mean),
-            np.select(varies, [scale, raw_scale], np.inf),
-            np.flatnonzero(np.isnan(some).any(axis=0)),
-        )
+            low, high = np.nanpercentile(sample, [0.5, 99.5], axis=0)
+            tamed = sample.clip(low, high)
+            mean = np.nanmean(tamed, axis=0)
+            tamed_spread = np.nanstd(tamed, axis=0)
+            raw_spread = np.nanstd(sample, axis=0)
+        # A column in which only the outliers vary is scaled by those. An infinite scale turns a constant one into 0.
+        negligible = 1e-12 * np.abs(mean)
+        scale = np.select([tamed_spread > negligible, raw_spread > negligible], [tamed_spread, raw_spread], np.inf)
+        with_gaps = np.flatnonzero(np.isnan(sample).any(axis=0))
+        return cls(np.nan_to_num(mean), scale, with_gaps)
 
     def __call__(self, values: np.ndarray) -> Parts:
         missing = ~np.isfinite(values)
         standard = np.where(missing, 0, values - self.mean) / (SOFT_LIMIT * self.scale)
-        return np.hstack([SOFT_LIMIT * np.arcsinh(standard), missing[:, self.flagged]], dtype=np.float32), None
+        tamed = SOFT_LIMIT * np.arcsinh(standard)
+        return np.hstack([tamed, missing[:, self.flagged]], dtype=np.float32), None
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,8 @@ class Categories(Stored):
     @staticmethod
     def _keys(values: np.ndarray) -> np.ndarray:
         index, distinct = pd.factorize(values)
-        return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
+        keys = [*map(spelling_key, distinct), ""]  # a missing value has the index −1, and so the last key
+        return np.array(keys, dtype=object)[index]
 
     @classmethod
     def fit(cls, values: np.ndarray, most: int = MOST_LEVELS) -> "Categories":
@@ -74,19 +80,25 @@ class Categories(Stored):
 
     def __call__(self, values: np.ndarray) -> Parts:
         known = {level: code for code, level in enumerate(self.levels)}
-        unpadded = {level.lstrip("0") or "0": known[level] for level in reversed(self.levels) if level.isdecimal()}
-        index, keys = pd.factorize(self._keys(values))  # pandas and spreadsheets turn the code 007 into 7
-        codes = np.array([known.get(key, unpadded.get(key, -1)) for key in keys], dtype=np.intp)[index]
-        return np.float32(2) * (codes[:, None] == np.arange(len(self.levels))), None
+        for code, level in enumerate(self.levels):
+            if level.isdecimal():  # pandas and spreadsheets turn the code 007 into 7
+                known.setdefault(level.lstrip("0") or "0", code)
+        index, keys = pd.factorize(self._keys(values))
+        codes = np.array([known.get(key, -1) for key in keys], dtype=np.intp)[index]
+        one_hot = codes[:, None] == np.arange(len(self.levels))
+        return np.float32(2) * one_hot, None
 
 
 def _leading_directions(values: sparse.csr_matrix) -> np.ndarray:
-    """By subspace iteration. Small Gram matrices stand in for the QR and SVD of tall ones, in a third of the time."""
+    """The leading right singular vectors, by subspace iteration.
+
+    Small Gram matrices stand in for the QR and SVD of tall ones, in a third of the time.
+    """
 
     def orthonormal(tall: np.ndarray) -> np.ndarray:
-        squares, turn = np.linalg.eigh((tall.T @ tall).astype(np.float64))
-        kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1]
-        return tall @ (turn[:, kept] / np.sqrt(squares[kept])).astype(np.float32)
+        eigenvalues, eigenvectors = np.linalg.eigh((tall.T @ tall).astype(np.float64))
+        kept = np.flatnonzero(eigenvalues > 1e-6 * eigenvalues[-1])[::-1]
+        return tall @ (eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])).astype(np.float32)
 
     if not values.count_nonzero():
         return np.zeros((values.shape[1], 1), np.float32)
@@ -105,15 +117,17 @@ class Wide(Stored):
 
     @classmethod
     def fit(cls, values: sparse.csr_matrix) -> "Wide":
-        some = normalize(_some(values).astype(np.float32))
-        directions = _leading_directions(some).astype(np.float16)
-        return cls(directions, normalize(some @ directions.astype(np.float32)).mean(axis=0))
+        sample = normalize(_fitting_rows(values).astype(np.float32))
+        directions = _leading_directions(sample).astype(np.float16)
+        reduced = normalize(sample @ directions.astype(np.float32))
+        return cls(directions, reduced.mean(axis=0))
 
     def __call__(self, values: sparse.csr_matrix) -> Parts:
         if not np.isfinite(values.data).all():
             raise InputError("A sparse X can't hold NaN or infinity.")
         unit = sparse.csr_matrix(normalize(values.astype(np.float32)))
-        return LENGTH * (normalize(unit @ self.directions.astype(np.float32)) - self.centre), unit
+        reduced = normalize(unit @ self.directions.astype(np.float32))
+        return REDUCED_LENGTH * (reduced - self.centre), unit
 
 
 @dataclass(frozen=True)
@@ -127,8 +141,10 @@ class Text(Stored):
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Text":
-        vocabulary, weights, weighted = text.fit_terms(_some(values))
-        return cls(vocabulary, weights, **vars(Wide.fit(weighted)))
+        vocabulary, weights, weighted = text.fit_terms(_fitting_rows(values))
+        reduction = Wide.fit(weighted)
+        return cls(vocabulary, weights, reduction.directions, reduction.centre)
 
     def __call__(self, values: np.ndarray) -> Parts:
-        return Wide(self.directions, self.centre)(text.weigh_terms(values, self.vocabulary, self.weights))
+        reduction = Wide(self.directions, self.centre)
+        return reduction(text.weigh_terms(values, self.vocabulary, self.weights))

@@ -16,7 +16,8 @@ from surelabel.core.schema import Stored
 from surelabel.features import pooling
 
 DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
-LOCAL = "sha256:"  # begins the revision of a folder
+FOLDER_PREFIX = "sha256:"  # begins the revision of a model in a folder
+IMAGE_SETTINGS = ("vision_config", "num_channels", "pretrained_cfg")  # only an image model's config has one of these
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,27 @@ class Encoder(Stored):
 
     @classmethod
     def named(cls, name: str | Path) -> "Encoder":
-        name = str(Path(name).resolve()) if Path(name).is_dir() else str(name)
-        revision = _folder_revision(name, "own") if Path(name).is_dir() else _hub_revision(name)
+        if Path(name).is_dir():
+            name = str(Path(name).resolve())
+            revision = _folder_revision(name, "own")
+        else:
+            name = str(name)
+            revision = _hub_revision(name)
         with _loading(name):
             config = _library("transformers").AutoConfig.from_pretrained(name, **_options(revision))
-        sees = any(hasattr(config, sign) for sign in ("vision_config", "num_channels", "pretrained_cfg"))
-        encoder = cls(name, revision, "image" if sees else "text", "own")
-        _loaded(encoder)
+        takes_images = any(hasattr(config, setting) for setting in IMAGE_SETTINGS)
+        encoder = cls(name, revision, "image" if takes_images else "text", "own")
+        _loaded(encoder)  # a model that can't be loaded fails now, before any other work
         return encoder
 
     def __call__(self, batch: list[Any]) -> np.ndarray:
         """A vector for each text or PIL image."""
         import torch
 
+        pool = pooling.RULES[self.takes, self.pooling]
         with torch.inference_mode():
-            return pooling.RULES[self.takes, self.pooling](*_loaded(self), batch).float().cpu().numpy()
+            model, prepare = _loaded(self)
+            return pool(model, prepare, batch).float().cpu().numpy()
 
 
 def _library(name: str) -> Any:
@@ -67,14 +74,18 @@ def _loading(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (ImportError, OSError, ValueError) as error:
+        reason = str(error).strip().splitlines()[0]
         raise InputError(
-            f"Can't load the encoder {name!r}. It must be a folder, or a model on the Hugging Face hub, with "
-            f"safetensors weights and no code of its own. ({str(error).strip().splitlines()[0]})"
+            f"Can't load the encoder {name!r}. It must be a folder, or a model on the Hugging Face hub, "
+            f"with safetensors weights and no code of its own. ({reason})"
         ) from None
 
 
 def _options(revision: str) -> dict[str, Any]:
-    return {"trust_remote_code": False} | ({} if revision.startswith(LOCAL) else {"revision": revision})
+    options: dict[str, Any] = {"trust_remote_code": False}
+    if not revision.startswith(FOLDER_PREFIX):
+        options["revision"] = revision
+    return options
 
 
 def _hub_revision(name: str) -> str:
@@ -83,16 +94,16 @@ def _hub_revision(name: str) -> str:
     return Path(config).parent.name  # the hub's cache keeps each commit in a folder of that name
 
 
-def _folder_revision(name: str, rule: str) -> str:
-    """The model's own pooling and prompts are in its JSON files and subfolders."""
-    digest, patterns = (
-        hashlib.sha256(),
-        ["*.safetensors"] if rule == "plain" else ["*.safetensors", "*.json", "[0-9]_*/*.*"],
-    )
+def _folder_revision(name: str, pooling_rule: str) -> str:
+    """A hash of the folder's files that decide the vectors."""
+    patterns = ["*.safetensors"]
+    if pooling_rule != "plain":  # the model's own pooling and prompts are in its JSON files and subfolders
+        patterns += ["*.json", "[0-9]_*/*.*"]
+    digest = hashlib.sha256()
     for path in sorted(path for pattern in patterns for path in Path(name).glob(pattern)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return f"{LOCAL}{digest.hexdigest()[:40]}"
+    return f"{FOLDER_PREFIX}{digest.hexdigest()[:40]}"
 
 
 @lru_cache(maxsize=2)
@@ -100,11 +111,13 @@ def _loaded(encoder: Encoder) -> tuple[Any, Any]:
     """The model, on a GPU if there is one, and its tokeniser or image processor."""
     import torch
 
-    name, options, transformers = encoder.name, _options(encoder.revision), _library("transformers")
-    if encoder.revision.startswith(LOCAL) and _folder_revision(name, encoder.pooling) != encoder.revision:
+    name = encoder.name
+    options = _options(encoder.revision)
+    transformers = _library("transformers")
+    if encoder.revision.startswith(FOLDER_PREFIX) and _folder_revision(name, encoder.pooling) != encoder.revision:
         raise InputError(f"The encoder in {name} is missing, or has changed since this model was fitted.")
     with _loading(name):
-        if (encoder.takes, encoder.pooling) == ("text", "own"):
+        if encoder.takes == "text" and encoder.pooling == "own":
             load = _library("sentence_transformers").SentenceTransformer
             model = load(name, device="cpu", model_kwargs={"use_safetensors": True}, **options)
             model.max_seq_length = min(model.max_seq_length or pooling.MOST_TOKENS, pooling.MOST_TOKENS)
@@ -117,4 +130,5 @@ def _loaded(encoder: Encoder) -> tuple[Any, Any]:
             prepare = kind.from_pretrained(name, **options)
     if encoder.takes == "text":
         prepare.pad_token = prepare.pad_token or prepare.eos_token
-    return model.float().eval().to("cuda" if torch.cuda.is_available() else "cpu"), prepare
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return model.float().eval().to(device), prepare

@@ -10,7 +10,8 @@ from surelabel.core.errors import InputError
 from surelabel.features.columns import Categories
 from surelabel.features.kinds import is_flat
 
-MOST_COLUMNS, MOST_LEVELS = 50, 30
+MOST_COLUMNS = 50
+MOST_LEVELS = 30  # the values of a category that get a column each
 
 
 def evidence_matrix(evidence: Any, n_rows: int) -> np.ndarray | None:
@@ -34,6 +35,9 @@ def evidence_matrix(evidence: Any, n_rows: int) -> np.ndarray | None:
             parts += [np.nan_to_num(special.ndtri(ranks)), np.isnan(ranks)]
         else:
             cells = column.to_numpy(object)
-            parts += list(Categories.fit(cells, MOST_LEVELS)(cells)[0].T / 2)
+            categories = Categories.fit(cells, MOST_LEVELS)
+            zeros_and_twos, _ = categories(cells)
+            parts += list(zeros_and_twos.T / 2)
     matrix = np.column_stack(parts).astype(np.float32)
-    return matrix[:, np.ptp(matrix, axis=0) > 0]
+    varies = np.ptp(matrix, axis=0) > 0
+    return matrix[:, varies]

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from PIL import Image, ImageOps
 SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")  # EPS is left out: Pillow runs Ghostscript on it
 MOST_PIXELS = 150_000_000
-GLANCE = 200  # cells that decide what a column holds
-_ADDRESS = re.compile(rf"[a-z][a-z\d+]+://[^?#]*(?:{'|'.join(map(re.escape, SUFFIXES))})(?:[?#]\S*)?")
+GLANCE = 200  # this many cells decide what a column holds
+_ANY_SUFFIX = "|".join(map(re.escape, SUFFIXES))
+_IMAGE_URL = re.compile(rf"[a-z][a-z\d+]+://[^?#]*(?:{_ANY_SUFFIX})(?:[?#]\S*)?")
 
 
 class UnreadableImage(ValueError):
@@ -27,17 +29,24 @@ def is_image(cell: Any) -> bool:
     return isinstance(cell, bytes | Image.Image) or (isinstance(cell, dict) and "bytes" in cell)
 
 
+def _is_image_url(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_IMAGE_URL.fullmatch(cell.strip().lower()))
+
+
 def holds_images(column: pd.Series) -> bool:
-    some = column.dropna().iloc[:GLANCE]
-    return bool(len(some)) and column.dtype.kind == "O" and sum(map(is_image, some)) > len(some) / 2
+    return _holds_mostly(column, is_image)
 
 
 def holds_image_urls(column: pd.Series) -> bool:
     """Whether the cells name images on the web or in a bucket, which are never fetched."""
-    some = column.dropna().iloc[:GLANCE] if column.dtype.kind == "O" else []
-    return (
-        sum(isinstance(cell, str) and bool(_ADDRESS.fullmatch(cell.strip().lower())) for cell in some) > len(some) / 2
-    )
+    return _holds_mostly(column, _is_image_url)
+
+
+def _holds_mostly(column: pd.Series, fits: Callable[[Any], bool]) -> bool:
+    if column.dtype.kind != "O":
+        return False
+    cells = column.dropna().iloc[:GLANCE]
+    return sum(map(fits, cells)) > len(cells) / 2
 
 
 def image_bytes(cell: Any) -> bytes:
@@ -48,17 +57,21 @@ def image_bytes(cell: Any) -> bytes:
         file = io.BytesIO()
         _as_seen(cell).save(file, "BMP")
         return file.getvalue()
-    if not isinstance(cell, bytes | str | Path):
+    if isinstance(cell, bytes):
+        return cell
+    if not isinstance(cell, str | Path):
         raise UnreadableImage("there is no image")
     try:
-        return cell if isinstance(cell, bytes) else Path(cell).read_bytes()
+        return Path(cell).read_bytes()
     except OSError as error:
         raise UnreadableImage(error.strerror) from None
 
 
 def open_image(cell: Any, *, least_side: int | None = None) -> Image.Image:
-    """The image in RGB, upright, and on white where it is transparent. A JPEG may be decoded at a smaller size that
-    keeps ``least_side`` pixels a side, which is several times as fast."""
+    """The image in RGB, upright, and on white where it is transparent.
+
+    A JPEG may be decoded at a smaller size that keeps ``least_side`` pixels a side, which is several times as fast.
+    """
     content = image_bytes(cell)
     try:
         with warnings.catch_warnings():
@@ -86,7 +99,8 @@ def _as_seen(image: Image.Image) -> Image.Image:
 
 def thumbnail(cell: Any, side: int) -> bytes:
     """A JPEG of at most ``side`` pixels a side."""
-    image, file = open_image(cell, least_side=side), io.BytesIO()
+    image = open_image(cell, least_side=side)
     image.thumbnail((side, side))
+    file = io.BytesIO()
     image.save(file, "JPEG", quality=88)
     return file.getvalue()

@@ -19,36 +19,54 @@ Rows = Any  # a DataFrame, a two-dimensional array of numbers, or a CSR matrix
 
 
 def as_rows(X: Any, *, any_shape: bool = False) -> Rows:
-    """A list of texts becomes a one-column frame, and so does an array with text among its cells. With ``any_shape``,
-    an array of more than two dimensions stays as it is, and a list of dicts becomes one column."""
+    """``X`` as checked rows. A list of texts becomes a frame, and so does an array with text among its cells.
+
+    With ``any_shape``, an array of more than two dimensions stays as it is, and a list of dicts becomes one column.
+    """
+    if isinstance(X, pd.DataFrame):
+        return _checked_frame(X)
     if isinstance(X, pd.Series) and X.dtype.kind == "O":
-        X = X.to_frame(0)
-    elif not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
-        mixed = isinstance(X, list | tuple)
-        array = (
-            np.array(X, dtype=object) if mixed and len(X) and isinstance(X[0], str | bytes | Path) else np.asarray(X)
+        return _checked_frame(X.to_frame(0))
+    if sparse.issparse(X):
+        return _checked_numbers(X)
+
+    array = _as_array(X)
+    if any_shape and array.ndim == 1 and len(array) and isinstance(array[0], dict):
+        return pd.DataFrame({0: array})
+    if array.ndim > 2:
+        if any_shape:
+            return check_array(array, dtype="numeric", allow_nd=True, ensure_all_finite="allow-nan")
+        raise InputError(
+            f"X has shape {array.shape}, and the built-in models take one row of numbers an example. "
+            "Pass X.reshape(len(X), -1), or an estimator that takes this shape."
         )
-        array = np.array(X, dtype=object) if mixed and array.dtype.kind == "U" else array
-        if any_shape and array.ndim == 1 and len(array) and isinstance(array[0], dict):
-            return pd.DataFrame({0: array})
-        if array.ndim > 2:
-            if any_shape:
-                return check_array(array, dtype="numeric", allow_nd=True, ensure_all_finite="allow-nan")
-            raise InputError(
-                f"X has shape {array.shape}, and the built-in models take one row of numbers an example. Pass "
-                "X.reshape(len(X), -1), or an estimator that takes this shape."
-            )
-        if (
-            array.ndim in (1, 2)
-            and array.dtype.kind in "OUT"
-            and any(isinstance(cell, str | bytes | Path) for cell in array.flat)
-        ):
-            X = pd.DataFrame(array.astype(object))
-    if not isinstance(X, pd.DataFrame):
-        return check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
-    if not X.shape[0] or not X.shape[1]:
-        raise InputError(f"X needs a row and a column at least; got shape {X.shape}.")
-    return X.infer_objects()
+    if array.ndim > 0 and array.dtype.kind in "OUT" and any(map(_is_text_or_file, array.flat)):
+        return _checked_frame(pd.DataFrame(array.astype(object)))
+    return _checked_numbers(X)
+
+
+def _as_array(X: Any) -> np.ndarray:
+    """A list with text in it keeps its cells as they are. NumPy alone would turn its numbers into text too."""
+    if not isinstance(X, list | tuple):
+        return np.asarray(X)
+    if len(X) and _is_text_or_file(X[0]):
+        return np.array(X, dtype=object)
+    array = np.asarray(X)
+    return np.array(X, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _is_text_or_file(cell: Any) -> bool:
+    return isinstance(cell, str | bytes | Path)
+
+
+def _checked_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.empty:
+        raise InputError(f"X needs a row and a column at least; got shape {frame.shape}.")
+    return frame.infer_objects()
+
+
+def _checked_numbers(X: Any) -> Rows:
+    return check_array(X, accept_sparse="csr", dtype=(np.float64, np.float32), ensure_all_finite="allow-nan")
 
 
 def take(X: Any, rows: np.ndarray | slice) -> Any:
@@ -57,11 +75,10 @@ def take(X: Any, rows: np.ndarray | slice) -> Any:
 
 def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
     """A number for each row, shared by its copies. Text that differs only in case or spacing is a copy."""
-    X = X.to_frame() if isinstance(X, pd.Series) else X
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
     if sparse.issparse(X):
-        cells = row_keys(np.column_stack([X.indices % 2**16, X.indices // 2**16, X.data])) * (X.data != 0)
-        totals = np.append(np.uint64(0), np.cumsum(pd.util.hash_array(cells) * (X.data != 0)))
-        keys = np.diff(totals[X.indptr])
+        keys = _sparse_row_keys(X)
     elif isinstance(X, pd.DataFrame):
         codes = pd.DataFrame({position: cell_codes(X.iloc[:, position]) for position in range(X.shape[1])})
         keys = pd.util.hash_pandas_object(codes, index=False).to_numpy()
@@ -70,7 +87,17 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
     return pd.factorize(keys)[0]
 
 
+def _sparse_row_keys(X: sparse.csr_matrix) -> np.ndarray:
+    """The sum of a hash of each entry's column and value, whatever their order. A stored zero adds nothing."""
+    entries = np.column_stack([X.indices % 2**16, X.indices // 2**16, X.data])  # a float32 holds each half exactly
+    hashes = pd.util.hash_array(row_keys(entries))
+    hashes[X.data == 0] = 0
+    totals = np.append(np.uint64(0), np.cumsum(hashes))
+    return np.diff(totals[X.indptr])
+
+
 def cell_codes(column: pd.Series) -> np.ndarray:
+    """A number for each cell, shared by the cells with the same content. A missing cell gets −1."""
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
     elif all(isinstance(cell, dict) for cell in column):
@@ -80,9 +107,11 @@ def cell_codes(column: pd.Series) -> np.ndarray:
             raise InputError(
                 f"Column {column.name!r} holds lists or objects that aren't numbers. Make it text, or drop it."
             )
-        column = column.map(
-            lambda cell: row_keys(np.asarray(cell, dtype=np.float32).reshape(1, -1))[0], na_action="ignore"
-        )
+        column = column.map(_vector_key, na_action="ignore")
     elif column.dtype.kind == "O":
         column = column.astype(object).map(spelling_key, na_action="ignore")
     return pd.factorize(column)[0]
+
+
+def _vector_key(cell: Any) -> np.uint64:
+    return row_keys(np.asarray(cell, dtype=np.float32).reshape(1, -1))[0]

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from surelabel.core.errors import CoarseImagesWarning, InputError, quoted, warn
 from surelabel.core.schema import Stored
-from surelabel.features.columns import LENGTH, Categories, Numbers, Text, Wide
+from surelabel.features.columns import REDUCED_LENGTH, Categories, Numbers, Text, Wide
 from surelabel.features.embedding import embed
 from surelabel.features.encoders import DEFAULTS, Encoder
 from surelabel.features.inputs import Rows
@@ -21,7 +21,7 @@ from surelabel.features.times import calendar
 
 MOST_DENSE_COLUMNS = 1024  # a sparse matrix with more is reduced
 MOST_PLAIN = 127  # more columns of numbers are taken for a vector, such as an embedding or pixels
-VECTOR_START = 32
+VECTOR_START = 32  # beside plain columns, trees see only this many of a vector's first entries
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Matrix:
     spans: list[Span]
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Matrix":
-        return Matrix(self.dense[rows], None if self.wide is None else self.wide[rows], self.skipped[rows], self.spans)
+        wide = None if self.wide is None else self.wide[rows]
+        return Matrix(self.dense[rows], wide, self.skipped[rows], self.spans)
 
     @property
     def plain(self) -> bool:
@@ -70,19 +71,23 @@ class Matrix:
 
         Beside plain columns, a vector gives only its first entries, which for text are its leading directions.
         """
-        parts, categories = list[np.ndarray](), []
-        most = VECTOR_START if self.partly_plain else None
+        parts: list[np.ndarray] = []
+        categories = []
+        vector_entries = VECTOR_START if self.partly_plain else None
         ends = np.cumsum([span.width for span in self.spans])
         for span, cells in zip(self.spans, np.split(self.dense, ends[:-1], axis=1), strict=True):
             if span.category:
                 categories.append(sum(part.shape[1] for part in parts))
-                parts.append(np.where(cells.any(axis=1), cells.argmax(axis=1), np.nan)[:, None])
-            elif span.plain and len(span.gaps):
+                codes = np.where(cells.any(axis=1), cells.argmax(axis=1), np.nan)
+                parts.append(codes[:, None])
+            elif not span.plain:
+                parts.append(cells[:, :vector_entries])
+            elif len(span.gaps):
                 numbers, flags = np.split(cells.copy(), [-len(span.gaps)], axis=1)
                 numbers[:, span.gaps] = np.where(flags, np.nan, numbers[:, span.gaps])
                 parts.append(numbers)
             else:
-                parts.append(cells if span.plain else cells[:, :most])
+                parts.append(cells)
         return np.hstack(parts, dtype=np.float32), categories
 
 
@@ -105,45 +110,68 @@ class Block(Stored):
         if self.kind == "wide":
             return sparse.csr_matrix(X)
         if not isinstance(X, pd.DataFrame):
-            X = X.toarray() if sparse.issparse(X) else X
+            if sparse.issparse(X):
+                X = X.toarray()
             if self.kind == "number" and len(self.positions) == X.shape[1]:
                 return X
             X = pd.DataFrame(X)
-        column, styles = X.iloc[:, self.positions[0]], self.styles or [None] * len(self.positions)
+        styles = self.styles or [None] * len(self.positions)
         if self.kind == "number":
             numbers = X.iloc[:, self.positions]
             if any(dtype.kind not in "biuf" for dtype in numbers.dtypes):
                 return new_numbers(numbers, styles)
             return numbers.to_numpy(np.float64, na_value=np.nan)
+
+        column = X.iloc[:, self.positions[0]]
         if self.encoder or self.kind == "image":
             return self._stacked(column.name, embed(column, self.encoder))
-        width = len(self.transform.mean) if isinstance(self.transform, Numbers) else None
         if self.kind == "vector":
-            column = Reading("vector")(column, length=width) if is_flat(column) else column
+            if is_flat(column):  # the vectors are written as text
+                column = Reading("vector")(column, length=self._fitted_width)
             return self._stacked(column.name, [cell if np.ndim(cell) else None for cell in column])
         if self.kind == "date":
-            parts, placeholder = calendar(new_dates(column, styles[0], Notation.of(X)))
-            return np.column_stack([parts, placeholder])[:, : width or parts.shape[1] + placeholder.any()]
-        return np.zeros((len(column), 1)) if self.kind == "url" else column.to_numpy(dtype=object)
+            return self._date_columns(new_dates(column, styles[0], Notation.of(X)))
+        if self.kind == "url":
+            return np.zeros((len(column), 1))
+        return column.to_numpy(dtype=object)
+
+    def fitted(self, values: Any) -> "Block":
+        """This block, with a transformation that is fitted to its ``values``."""
+        by_kind: dict[str, Any] = {"category": Categories, "text": Text, "wide": Wide}
+        transformation = Numbers if self.encoder else by_kind.get(self.kind, Numbers)
+        return replace(self, transform=transformation.fit(values))
 
     def span(self, width: int) -> Span:
         plain = self.kind in ("category", "date") or (self.kind == "number" and len(self.positions) <= MOST_PLAIN)
-        return Span(width, plain, self.kind == "category", getattr(self.transform, "flagged", np.empty(0, np.intp)))
+        gaps = self.transform.flagged if isinstance(self.transform, Numbers) else np.empty(0, np.intp)
+        return Span(width, plain, category=self.kind == "category", gaps=gaps)
+
+    @property
+    def _fitted_width(self) -> int | None:
+        """How many numbers a row had in training. None until the block is fitted."""
+        return len(self.transform.mean) if isinstance(self.transform, Numbers) else None
+
+    def _date_columns(self, dates: pd.Series) -> np.ndarray:
+        """Placeholders such as 9999-12-31 get a column of their own if the training rows had any."""
+        parts, placeholders = calendar(dates)
+        width = self._fitted_width
+        if width is None:
+            width = parts.shape[1] + 1 if placeholders.any() else parts.shape[1]
+        return np.column_stack([parts, placeholders])[:, :width]
 
     def _stacked(self, name: object, vectors: list[Any]) -> np.ndarray:
-        first = self.transform.mean if self.transform else next((cell for cell in vectors if cell is not None), None)
-        if first is None:
+        """The vectors as one array, with a row of NaN for each None."""
+        width = self._fitted_width
+        if width is None:
+            width = next((len(vector) for vector in vectors if vector is not None), None)
+        if width is None:
             raise InputError(f"Column {name!r} has no readable {self.kind}.")
-        check_width(len(first), f"The {self.kind} in column {name!r}")
+        check_width(width, f"The {self.kind} in column {name!r}")
         try:
-            rows = [np.full(len(first), np.nan) if cell is None else cell for cell in vectors]
-            return np.array(rows, dtype=np.float32).reshape(len(rows), len(first))
+            rows = [np.full(width, np.nan) if vector is None else vector for vector in vectors]
+            return np.array(rows, dtype=np.float32).reshape(len(rows), width)
         except (TypeError, ValueError):
-            raise InputError(f"Column {name!r} must hold a list of {len(first):,} numbers in every row.") from None
-
-
-def _transformation(kind: str, encoder: Encoder | None) -> Any:
-    return Numbers if encoder else {"category": Categories, "text": Text, "wide": Wide}.get(kind, Numbers)
+            raise InputError(f"Column {name!r} must hold a list of {width:,} numbers in every row.") from None
 
 
 @dataclass(frozen=True)
@@ -153,43 +181,53 @@ class Features(Stored):
     @classmethod
     def fit(cls, X: Rows, encoders: Mapping[str, Encoder]) -> tuple["Features", Matrix]:
         """The fitted features, and those of ``X``. ``encoders`` has at most one for ``text`` and one for ``image``."""
-        blank = [replace(block, encoder=encoders.get(block.kind)) for block in _layout(X)]
-        values = [block.values(X) for block in blank]
-        fitted = cls(
-            [
-                replace(block, transform=_transformation(block.kind, block.encoder).fit(cells))
-                for block, cells in zip(blank, values, strict=True)
-            ]
-        )
-        return fitted, fitted._matrix(values)
+        blocks = [replace(block, encoder=encoders.get(block.kind)) for block in _layout(X)]
+        values = [block.values(X) for block in blocks]
+        features = cls([block.fitted(cells) for block, cells in zip(blocks, values, strict=True)])
+        return features, features._matrix(values)
 
     def __call__(self, X: Rows) -> Matrix:
         return self._matrix([block.values(X) for block in self.blocks])
 
     def _matrix(self, values: list[Any]) -> Matrix:
+        """``values`` holds each block's cells. Blocks of URLs are left out, unless there is nothing else."""
         pairs = list(zip(self.blocks, values, strict=True))
         pairs = [(block, cells) for block, cells in pairs if block.kind != "url"] or pairs
-        parts = [block.transform(cells) for block, cells in pairs]
-        dense = np.hstack([part for part, _ in parts], dtype=np.float32)
-        skipped = np.ones(len(dense), dtype=bool)
+        parts = []
+        spans = []
         for block, cells in pairs:
-            skipped &= block.kind == "image" and np.isnan(cells[:, 0])
-        spans = [block.span(part.shape[1]) for (block, _), (part, _) in zip(pairs, parts, strict=True)]
-        if all(wide is None for _, wide in parts):
+            dense_part, wide_part = block.transform(cells)
+            parts.append((dense_part, wide_part))
+            spans.append(block.span(dense_part.shape[1]))
+        dense = np.hstack([dense_part for dense_part, _ in parts], dtype=np.float32)
+
+        skipped = np.zeros(len(dense), dtype=bool)
+        if all(block.kind == "image" for block, _ in pairs):
+            skipped = np.all([np.isnan(cells[:, 0]) for _, cells in pairs], axis=0)
+
+        if all(wide_part is None for _, wide_part in parts):
             return Matrix(dense, None, skipped, spans)
-        wide = [sparse.csr_matrix(part) if wide is None else LENGTH * wide for part, wide in parts]
-        return Matrix(dense, sparse.hstack(wide, format="csr", dtype=np.float32), skipped, spans)
+        sparse_parts = [
+            sparse.csr_matrix(dense_part) if wide_part is None else REDUCED_LENGTH * wide_part
+            for dense_part, wide_part in parts
+        ]
+        return Matrix(dense, sparse.hstack(sparse_parts, format="csr", dtype=np.float32), skipped, spans)
 
     def kinds(self) -> list[str]:
         """The kind of each input column."""
-        return [kind for _, kind in sorted((at, block.kind) for block in self.blocks for at in block.positions)]
+        kind_at = {position: block.kind for block in self.blocks for position in block.positions}
+        return [kind_at[position] for position in sorted(kind_at)]
 
 
 def plain_matrix(X: Any) -> Matrix | None:
     """The features of a table's numbers, categories and dates alone, if it has any."""
     if isinstance(X, pd.DataFrame):
-        X = X.iloc[:, [at for own in _layout(X) if own.kind in ("number", "category", "date") for at in own.positions]]
-    return Features.fit(X, {})[1] if X.ndim == 2 and 0 < X.shape[1] <= MOST_PLAIN else None
+        blocks = [block for block in _layout(X) if block.kind in ("number", "category", "date")]
+        X = X.iloc[:, [position for block in blocks for position in block.positions]]
+    if X.ndim != 2 or not 0 < X.shape[1] <= MOST_PLAIN:
+        return None
+    _, matrix = Features.fit(X, {})
+    return matrix
 
 
 def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
@@ -197,21 +235,30 @@ def encoders_for(X: Rows, names: Any) -> dict[str, Encoder]:
     blocks = _layout(X)
     _warn_of_urls(X, blocks)
     kinds = {block.kind for block in blocks} & set(DEFAULTS)
-    names = [] if names is None else [names] if isinstance(names, str | os.PathLike) else list(names)
+    names = _as_list(names)
     if names and not kinds:
         raise InputError("An encoder was named, but no column holds text or images.")
+    if names == ["auto"]:
+        names = [DEFAULTS[kind] for kind in sorted(kinds)]
     found: dict[str, Encoder] = {}
-    for encoder in map(Encoder.named, [DEFAULTS[kind] for kind in sorted(kinds)] if names == ["auto"] else names):
-        if encoder.takes not in kinds or encoder.takes in found:
-            fault = "no column holds any" if encoder.takes not in kinds else "another encoder does already"
-            raise InputError(f"The encoder {encoder.name!r} takes {encoder.takes}s, but {fault}.")
+    for encoder in map(Encoder.named, names):
+        if encoder.takes not in kinds:
+            raise InputError(f"The encoder {encoder.name!r} takes {encoder.takes}s, but no column holds any.")
+        if encoder.takes in found:
+            raise InputError(f"The encoder {encoder.name!r} takes {encoder.takes}s, but another encoder does already.")
         found[encoder.takes] = encoder
-    if "image" in kinds - set(found):
+    if "image" in kinds and "image" not in found:
         warn(
             "Without an encoder, images are read as a few coarse pixels. `--encoder auto` does far better on photos.",
             CoarseImagesWarning,
         )
     return found
+
+
+def _as_list(names: Any) -> list[Any]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, str | os.PathLike) else list(names)
 
 
 def _layout(X: Rows) -> list[Block]:
@@ -225,13 +272,20 @@ def _layout(X: Rows) -> list[Block]:
     kinds = [reading.kind if reading else column_kind(X.iloc[:, at]) for at, reading in enumerate(readings)]
     styles = [reading.style if reading else None for reading in readings]
     numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
-    groups = [numbers] * bool(numbers) + [[at] for at, kind in enumerate(kinds) if kind != "number"]
-    return [Block(kinds[own[0]], own, None, styles=[styles[at] for at in own]) for own in groups]
+    blocks = []
+    if numbers:
+        blocks.append(Block("number", numbers, None, styles=[styles[at] for at in numbers]))
+    for at, kind in enumerate(kinds):
+        if kind != "number":
+            blocks.append(Block(kind, [at], None, styles=[styles[at]]))
+    return blocks
 
 
 def _warn_of_urls(X: Rows, blocks: list[Block]) -> None:
-    if names := [X.columns[block.positions[0]] for block in blocks if block.kind == "url"]:
-        fault = f"Images on the web, as in {quoted(names)}, are never fetched. Download them, and give their paths."
-        if len(names) == len(blocks):
-            raise InputError(fault)
-        warn(f"{fault} Until then the model learns from the other columns.")
+    names = [X.columns[block.positions[0]] for block in blocks if block.kind == "url"]
+    if not names:
+        return
+    fault = f"Images on the web, as in {quoted(names)}, are never fetched. Download them, and give their paths."
+    if len(names) == len(blocks):
+        raise InputError(fault)
+    warn(f"{fault} Until then the model learns from the other columns.")

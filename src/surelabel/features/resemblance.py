@@ -1,5 +1,7 @@
 """Near-copies: rows that are far more alike than independent rows would be."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -8,33 +10,40 @@ from sklearn.metrics.pairwise import euclidean_distances
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.features.inputs import Rows, cell_codes
 
-MOST_COLUMNS = 64  # that are compared cell by cell
-RARE_VALUE = 0.02  # of the rows at most have a value that tells them apart
-FEW_VALUES = 12
-NEAREST = 30  # neighbours that show how closely rows usually lie
-JUMP, LEAST_RATIO = 12, 1.25  # a gap among the neighbours, against the mean gap; and the distances on its two sides
+MOST_COLUMNS = 64  # no more are compared cell by cell
+RARE_VALUE = 0.02  # a value is rare if at most this share of the rows have it
+LEAST_AGREEING = 3  # two columns that agree aren't enough, because they may say one thing
+FEW_VALUES = 12  # a column with fewer steps between its values doesn't count towards distances
+NEAREST = 30  # this many neighbours show how closely rows usually lie
+JUMP = 12  # a gap between neighbours stands out if it is this many times the mean gap,
+LEAST_RATIO = 1.25  # and the farther of the two is this many times as far as the nearer
 
 
 def share_rare_values(X: Rows, probes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Which ``probes`` agree with one of the ``others`` in most of their rare values, as one item's rows do.
 
-    It takes three columns, because two may say one thing, and more agreement than the number of rows explains.
+    It takes several columns, and more agreement than the number of rows explains.
     """
     found = np.zeros(len(probes), dtype=bool)
     if sparse.issparse(X) or X.ndim < 2:
         return found
-    frame = pd.DataFrame(X).iloc[:, :: -(-X.shape[1] // MOST_COLUMNS)]
+    frame = pd.DataFrame(X).iloc[:, :: math.ceil(X.shape[1] / MOST_COLUMNS)]
     codes = [cell_codes(column) + 1 for _, column in frame.items()]
-    shares = np.array([np.bincount(column)[column[probes]] / len(column) for column in codes]).T
-    theirs = [column[others] for column in codes]
-    for at, (row, share) in enumerate(zip(probes, shares, strict=True)):
-        surprise = np.where(share <= RARE_VALUE, -np.log(share), 0)
+    other_codes = [column[others] for column in codes]
+    # For each probe and column, the share of all rows that have the probe's value.
+    probe_shares = np.array([np.bincount(column)[column[probes]] / len(column) for column in codes]).T
+    for at, (row, shares) in enumerate(zip(probes, probe_shares, strict=True)):
+        surprise = np.where(shares <= RARE_VALUE, -np.log(shares), 0)
         needed = max(0.6 * surprise.sum(), np.log(len(others)) + 5)
-        repeated = [column for column in np.argsort(share) if surprise[column] and share[column] * len(frame) > 1.5]
-        if len(repeated) >= 3 and surprise[repeated].sum() >= needed:
-            near = np.flatnonzero(np.any([theirs[column] == codes[column][row] for column in repeated[:3]], axis=0))
-            equal = np.array([theirs[column][near] == codes[column][row] for column in repeated])
-            found[at] = np.any((surprise[repeated] @ equal >= needed) & (equal.sum(axis=0) >= 3))
+        # The columns whose value is rare but not the probe's alone, rarest first.
+        repeated = [column for column in np.argsort(shares) if surprise[column] and shares[column] * len(frame) > 1.5]
+        if len(repeated) < LEAST_AGREEING or surprise[repeated].sum() < needed:
+            continue
+        in_rarest = [other_codes[column] == codes[column][row] for column in repeated[:LEAST_AGREEING]]
+        candidates = np.flatnonzero(np.any(in_rarest, axis=0))
+        agrees = np.array([other_codes[column][candidates] == codes[column][row] for column in repeated])
+        surprising = surprise[repeated] @ agrees >= needed
+        found[at] = np.any(surprising & (agrees.sum(axis=0) >= LEAST_AGREEING))
     return found
 
 
@@ -45,17 +54,31 @@ def lie_apart(probes: np.ndarray, others: np.ndarray, most: np.ndarray) -> np.nd
     A clump makes one such gap stand out. So does a combination of categories, and therefore columns with few values
     don't count. Rows on a coarse grid are passed over.
     """
-    reach = min(int(most.max()) + NEAREST, len(others))
-    fine = np.count_nonzero(np.diff(np.sort(others[:: 1 + len(others) // 1000], axis=0), axis=0), axis=0) >= FEW_VALUES
-    if reach < NEAREST or not fine.any():
+    n_neighbours = min(int(most.max()) + NEAREST, len(others))
+    columns = _columns_with_many_values(others)
+    if n_neighbours < NEAREST or not columns.any():
         return np.zeros(len(probes), dtype=bool)
-    nearest = np.full((len(probes), 0), np.inf)
-    for span in row_blocks(len(others), max(probes.shape), CHUNK_CELLS):
-        nearest = np.hstack([nearest, euclidean_distances(probes[:, fine], others[span][:, fine])])
-        nearest = np.partition(nearest, reach - 1, axis=1)[:, :reach] if nearest.shape[1] > reach else nearest
-    steps = np.diff(np.log(np.sort(nearest, axis=1) + 1e-6), axis=1)
-    ranks = np.arange(1, reach)
+    distances = _nearest_distances(probes, others, columns, n_neighbours)
+    steps = np.diff(np.log(distances + 1e-6), axis=1)
+    ranks = np.arange(1, n_neighbours)
     gaps = steps * ranks
     usual = np.median(gaps, axis=1, keepdims=True) / np.log(2)  # an exponential law's mean, unmoved by the clump
     jumps = (gaps > JUMP * usual) & (steps > np.log(LEAST_RATIO)) & (ranks <= most[:, None])
-    return jumps.any(axis=1) & (np.mean(steps < 1e-6, axis=1) < 0.2)
+    on_a_grid = np.mean(steps < 1e-6, axis=1) >= 0.2  # there, many neighbours lie at the same distance
+    return jumps.any(axis=1) & ~on_a_grid
+
+
+def _columns_with_many_values(rows: np.ndarray) -> np.ndarray:
+    sample = rows[:: 1 + len(rows) // 1000]
+    steps = np.diff(np.sort(sample, axis=0), axis=0)
+    return np.count_nonzero(steps, axis=0) >= FEW_VALUES
+
+
+def _nearest_distances(probes: np.ndarray, others: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
+    """Each probe's ``count`` least distances to the ``others`` in these columns, in rising order."""
+    nearest = np.full((len(probes), 0), np.inf)
+    for span in row_blocks(len(others), max(probes.shape), CHUNK_CELLS):
+        nearest = np.hstack([nearest, euclidean_distances(probes[:, columns], others[span][:, columns])])
+        if nearest.shape[1] > count:
+            nearest = np.partition(nearest, count - 1, axis=1)[:, :count]
+    return np.sort(nearest, axis=1)

@@ -12,29 +12,36 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 MOST_TERMS = 50_000
-MOST_CHARACTERS = 20_000  # of one text that are read
-STEM = 4
+MOST_CHARACTERS = 20_000  # the rest of a longer text isn't read
+STEM = 4  # this many of a word's first letters are its stem
 
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Chinese: a character is a word
-)
+# Scripts without spaces, from Thai to Chinese. Each of their characters counts as a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0590-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # vowel signs, which \w leaves out
 _WORD = re.compile(f"[{_UNSPACED}\U0001f300-\U0001faff\u2600-\u27bf]|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
 
 
 def words(text: object) -> list[str]:
-    return [] if pd.isna(text) else _WORD.findall(unicodedata.normalize("NFKC", str(text)[:MOST_CHARACTERS]).casefold())
+    if pd.isna(text):
+        return []
+    normalised = unicodedata.normalize("NFKC", str(text)[:MOST_CHARACTERS])
+    return _WORD.findall(normalised.casefold())
 
 
 def terms(text: object) -> list[str]:
     """Words, their first letters as a crude stem, and pairs of neighbours. Saved models depend on this as it is."""
     found = words(text)
-    return found + [f"{word[:STEM]}*" for word in found if len(word) >= STEM] + [f"{a} {b}" for a, b in pairwise(found)]
+    stems = [f"{word[:STEM]}*" for word in found if len(word) >= STEM]
+    pairs = [f"{first} {second}" for first, second in pairwise(found)]
+    return found + stems + pairs
 
 
 def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.csr_matrix]:
-    """The commonest terms that occur in two texts or more, and their weights: inverse document frequency, with half
-    as much for pairs, which are many and mostly repeat their words. Also the weighted texts."""
+    """The commonest terms that occur in two texts or more, their weights, and the weighted texts.
+
+    A term's weight is its inverse document frequency. A pair gets half of that, because pairs are many and mostly
+    repeat their words.
+    """
     texts = _filled(texts)
     try:
         counter = CountVectorizer(analyzer=terms, min_df=min(2, len(texts)), max_features=MOST_TERMS, dtype=np.float32)

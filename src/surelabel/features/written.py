@@ -21,16 +21,21 @@ NO_VALUE = frozenset(
 SPREADSHEET_ERROR = re.compile(r"#\S{2,20}[!?]|#(?:\w/\w|nv|getting_data)|#{3,}|err:\d{3}")  # in any language
 MARKS = (".", ",")
 MOST_CODES = 300  # more zero-padded values than a category keeps serve better as numbers
-EXACT_DIGITS = 15  # of a float
-LEAST_BARE = 8  # whole numbers in a row that make a vector without brackets. Fewer may be a code
+EXACT_DIGITS = 15  # a float holds this many digits exactly
+LEAST_BARE = 8  # without brackets, it takes this many whole numbers to make a vector; fewer may be a code
 
 _DECORATION = re.compile(
-    r"(?<=\d)(?<!\d{4})[\s'’](?=\d{3}(?!\d))|(?<![\d\s])\s+|\s+(?![\d\s])|^['’]|[$€£¥₹]"
-    r"|^(?:usd|eur|gbp|chf)|(?:usd|eur|gbp|chf)$"
+    r"(?<=\d)(?<!\d{4})[\s'’](?=\d{3}(?!\d))"  # a space or an apostrophe between thousands
+    r"|(?<![\d\s])\s+|\s+(?![\d\s])"  # spaces that aren't between digits
+    r"|^['’]"  # the apostrophe with which a spreadsheet marks text
+    r"|[$€£¥₹]|^(?:usd|eur|gbp|chf)|(?:usd|eur|gbp|chf)$"  # currencies
 )
-_MINUS = re.compile(r"^\((.*)\)$|^(.*\d)-$")
+_MINUS = re.compile(r"^\((.*)\)$|^(.*\d)-$")  # accountants write −5 as (5) or 5-
 _NUMBER = r"[-+]?(?:(?:[1-9]\d?\d?(?:{group}\d{{2,3}})*{group}\d{{3}}|\d+)(?:{mark}\d*)?|{mark}\d+)(?:e[-+]?\d+)?"
-_NUMBER_WITH = {mark: re.compile(_NUMBER.format(mark=f"[{mark}]", group=f"[{group}]")) for mark, group in (".,", ",.")}
+_NUMBER_WITH = {
+    ".": re.compile(_NUMBER.format(mark="[.]", group="[,]")),
+    ",": re.compile(_NUMBER.format(mark="[,]", group="[.]")),
+}
 _WRAPPING = re.compile(r"np\.\w+\(|^(?:array|tensor)(?=\()|,\s*(?:dtype|device|shape|grad_fn)=.*", re.DOTALL)
 _BRACKETS_AND_SEPARATORS = str.maketrans(dict.fromkeys("[](){},;|", " "))
 _CUT_SHORT = re.compile(
@@ -44,41 +49,62 @@ def written(column: pd.Series) -> list[str]:
     return [text for text in texts if text not in NO_VALUE and not SPREADSHEET_ERROR.fullmatch(text)]
 
 
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each cell's position among the distinct cells, or −1 if it is missing; and those cells as lower-case text."""
+    index, distinct = pd.factorize(column.astype(str).where(column.notna()))
+    return index, [text.strip().lower() for text in distinct.tolist()]
+
+
 def each_cell(column: pd.Series, read: Callable[[str], Any], dtype: Any = np.float64) -> pd.Series:
     """``read`` of each cell's lower-case text, computed once for each distinct cell."""
-    index, distinct = pd.factorize(column.astype(str).where(column.notna()))
-    values = np.fromiter([*(read(text.strip().lower()) for text in distinct.tolist()), None], object)
-    return pd.Series(values.astype(dtype)[index], column.index, dtype, column.name)
+    index, texts = distinct_texts(column)
+    values = np.fromiter([*map(read, texts), None], object)  # the last is for the missing cells
+    return pd.Series(values.astype(dtype)[index], index=column.index, dtype=dtype, name=column.name)
 
 
 def number(text: str, mark: str) -> float:
-    """NaN if it is none. Python's own ``float`` would take codes such as 12_34 too."""
-    pattern, percent = _NUMBER_WITH[mark], False
+    """The number written with this decimal mark, or NaN. Python's own ``float`` would take codes such as 12_34 too."""
+    pattern = _NUMBER_WITH[mark]
+    is_percent = False
     if not pattern.fullmatch(text):
         text = _DECORATION.sub("", text.translate(HALF_WIDTH)).replace("−", "-")
-        text, percent = _MINUS.sub(r"-\1\2", text.removesuffix("%")), text.endswith("%")
+        is_percent = text.endswith("%")
+        text = _MINUS.sub(r"-\1\2", text.removesuffix("%"))
         if not pattern.fullmatch(text):
             return math.nan
-    return float(text.replace("," if mark == "." else ".", "").replace(",", ".")) / (100 if percent else 1)
+    thousands_mark = "," if mark == "." else "."
+    value = float(text.replace(thousands_mark, "").replace(",", "."))
+    return value / 100 if is_percent else value
+
+
+def has_mark(cell: Any) -> bool:
+    """Whether the cell is text with a point or a comma in it."""
+    return isinstance(cell, str) and ("." in cell or "," in cell)
 
 
 def marks_shown(cells: Iterable[Any]) -> Counter[str]:
     """How many cells are a number with one decimal mark and not with the other. 1,234 shows neither."""
-    marked = (cell.strip().lower() for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
-    fitting = ([mark for mark in MARKS if not math.isnan(number(text, mark))] for text in marked)
-    return Counter(marks[0] for marks in fitting if len(marks) == 1)
+    shown = Counter[str]()
+    for cell in filter(has_mark, cells):
+        text = cell.strip().lower()
+        fitting = [mark for mark in MARKS if not math.isnan(number(text, mark))]
+        if len(fitting) == 1:
+            shown[fitting[0]] += 1
+    return shown
 
 
 def likelier(shown: Counter[str], default: str) -> str:
+    """The decimal mark that more cells show. A tie goes to ``default``."""
     return max(MARKS, key=lambda mark: (shown[mark], mark == default))
 
 
 def plain_numbers(column: pd.Series, mark: str) -> np.ndarray | None:
-    """The usual case, many times faster: every cell is text, and a number with nothing around it."""
+    """A quick way for the usual column, where every cell is text and a number with nothing around it; else None."""
     with suppress(pyarrow.ArrowException):
         cells = pyarrow.array(column, pyarrow.string())
         if mark == ",":
-            cells = pyarrow.compute.replace_substring(pyarrow.compute.replace_substring(cells, ".", "!"), ",", ".")
+            cells = pyarrow.compute.replace_substring(cells, ".", "!")  # so that a cell with a point fails the cast
+            cells = pyarrow.compute.replace_substring(cells, ",", ".")
         return cells.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
     return None
 
@@ -89,34 +115,41 @@ def numbers(column: pd.Series, mark: str) -> pd.Series:
         return column.astype(np.float64)
     values = plain_numbers(column, mark)
     if values is None:
-        stored = np.array([isinstance(c, int | float | Decimal) and not isinstance(c, bool) for c in column], bool)
+        stored = np.array([_is_stored_number(cell) for cell in column], bool)
         values = np.empty(len(column))
         values[stored] = column[stored].to_numpy(np.float64)
         values[~stored] = each_cell(column[~stored], lambda text: number(text, mark))
     return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index, name=column.name)
 
 
+def _is_stored_number(cell: Any) -> bool:
+    return isinstance(cell, int | float | Decimal) and not isinstance(cell, bool)
+
+
 def are_codes(texts: list[str]) -> bool:
     """Whether cells that could be numbers are names: 12E3, 00501, or too long for a float to tell apart."""
     distinct = set(texts)
-    digits = [text for text in distinct if text.isdecimal()]
-    if 2 * sum(bool(re.fullmatch(r"\d+e\d+", text)) for text in distinct) > len(distinct):
+    like_exponents = [text for text in distinct if re.fullmatch(r"\d+e\d+", text)]
+    if 2 * len(like_exponents) > len(distinct):
         return True
-    merged = len(set(map(float, digits))) < len(digits)
-    padded = merged or any(len(text) > 2 and text[0] == "0" for text in digits)
-    long = merged and max(map(len, digits)) > EXACT_DIGITS
-    return len(digits) == len(distinct) and (long or (padded and len(digits) <= MOST_CODES))
+    if not all(text.isdecimal() for text in distinct):
+        return False
+    merge_as_floats = len(set(map(float, distinct))) < len(distinct)
+    if merge_as_floats and max(map(len, distinct)) > EXACT_DIGITS:
+        return True
+    zero_padded = merge_as_floats or any(len(text) > 2 and text[0] == "0" for text in distinct)
+    return zero_padded and len(distinct) <= MOST_CODES
 
 
 def vector(text: str) -> np.ndarray | None:
     """The numbers of a list, array or tensor as Python, JSON or a database prints it; or of a bare run of them."""
     text = _WRAPPING.sub("", text)
-    parts, enclosed = text.translate(_BRACKETS_AND_SEPARATORS).split(), text.startswith(("[", "(", "{"))
-    if enclosed:
-        whole = text[0] + text[-1] in ("[]", "()", "{}") or text.startswith("([")  # [0, 10) is an interval
+    parts = text.translate(_BRACKETS_AND_SEPARATORS).split()
+    if text.startswith(("[", "(", "{")):
+        like_a_vector = text[0] + text[-1] in ("[]", "()", "{}") or text.startswith("([")  # [0, 10) is an interval
     else:
-        whole = len(parts) >= LEAST_BARE or (len(parts) > 1 and all("." in part for part in parts))
-    if whole and parts and "_" not in text:
+        like_a_vector = len(parts) >= LEAST_BARE or (len(parts) > 1 and all("." in part for part in parts))
+    if like_a_vector and parts and "_" not in text:
         with suppress(ValueError), np.errstate(over="ignore"):
             return np.array(parts, dtype=np.float32)
     return None
