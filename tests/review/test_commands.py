@@ -56,6 +56,20 @@ def test_label_by_keyboard_kill_restart_fit_and_review_the_suspects(cli, page, s
     assert saved("c.csv") == {first.row: first.suggested_label, second.row: second.given_label}
 
 
+def test_an_open_file_is_changed_by_no_second_command_and_is_free_after_a_kill(cli, sample):
+    pd.read_csv("v.csv").assign(verified_label=sample[1]).to_csv("v.csv", index=False)
+    review, extend = "review train.csv --label topic --verified v.csv", "sample train.csv --label topic -n 60 --out"
+    Path("link.csv").symlink_to("v.csv")
+    before = Path("v.csv").read_bytes()
+    with command(review) as (address, _):
+        for second in (f"{review} --port 0 --no-browser", f"{extend} v.csv", f"{extend} link.csv"):
+            assert f"is open in the checking page at {address}" in cli(second, code=1).err
+        cli("export train.csv --label topic --verified v.csv --out clean.csv")
+        assert Path("v.csv").read_bytes() == before
+    cli(f"{extend} v.csv")
+    assert len(pd.read_csv("v.csv")) == 60
+
+
 def test_a_team_goes_through_a_kill_and_a_second_look_to_a_certified_file(cli, browser, page):
     frame, true = articles(0, rate=0.1)
     frame.to_csv("train.csv", index=False)

@@ -96,6 +96,42 @@ def test_a_stale_copy_saved_from_a_spreadsheet_loses_neither_its_answers_nor_the
     assert set(pd.read_csv("v.csv")["note"]) == {"mine"}
 
 
+def in_a_spreadsheet(row, answer):
+    lines = pd.read_csv("v.csv", dtype=str)
+    lines.loc[lines["row"] == str(row["position"]), "verified_label"] = answer
+    lines.to_csv("v.csv", index=False)
+
+
+@pytest.mark.parametrize(("label", "status"), [("sport", 409), ("money", 200), (None, 200)])
+def test_a_spreadsheets_answer_for_the_row_on_screen_stands(sample, label, status):
+    client = sample_app().test_client()
+    row = client.get("/api/state?tab=ann").json["row"]
+    in_a_spreadsheet(row, "money")
+    response = act(client, "ann", row, label)
+    assert (response.status_code, response.json["skipped"], saved()) == (status, 0, {row["position"]: "money"})
+    assert ("Someone has answered that row “money” meanwhile" in response.json["problem"]) == (status == 409)
+    assert response.json["row"] != row
+
+
+def test_undo_leaves_an_answer_that_a_spreadsheet_has_changed_and_the_notice_says_so(sample):
+    client = sample_app().test_client()
+    row = client.get("/api/state?tab=ann").json["row"]
+    act(client, "ann", row, "sport")
+    in_a_spreadsheet(row, "money")
+    response = client.post("/api/undo?tab=ann", json={})
+    assert (response.status_code, saved()) == (409, {row["position"]: "money"})
+    assert "It has replaced 1 of this page's answers" in response.json["notice"]
+    assert client.get("/api/answers").json["answers"][0]["by"] == ""
+
+
+def test_a_file_that_was_deleted_under_the_page_is_written_again(client):
+    client, answer = client
+    following = client.post("/api/answer", json=answer).json["row"]["position"]
+    Path("v.csv").unlink()
+    assert "was gone" in client.post("/api/answer", json={"position": following, "label": "money"}).json["notice"]
+    assert ([*saved().values()], len(pd.read_csv("v.csv"))) == (["sport", "money"], 50)
+
+
 def test_columns_named_like_formulas_are_written_once(cli):
     names = ["=h", "+/-", "@user"]
     pd.DataFrame({name: range(at, at + 20) for at, name in enumerate(names)}).assign(y=[*"ab"] * 10).to_csv(

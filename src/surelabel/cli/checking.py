@@ -1,5 +1,6 @@
 """``sample``, ``review`` and ``export``: the human loop."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from surelabel.jobs.changes import Changes, consensus_in, export_consensus
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.locks import Lock, is_job
 from surelabel.jobs.runs import LABELS, check_flags
 from surelabel.jobs.sampling import extended, reusing
 from surelabel.model.finding import find_label_errors
@@ -50,7 +52,8 @@ def sample(
     check_targets([out], source.files)
     if earlier is not None and out.exists() and not (earlier.exists() and out.samefile(earlier)):
         raise InputError(f"{out} exists and may hold answers. Choose another --out, or extend that file.")
-    with noting():
+    may_be_open = out.exists() or is_job(out.resolve().parent)
+    with Lock.of_check_file(out) if may_be_open else nullcontext(), noting():
         inputs = Inputs.read(source)
         data = inputs.data
         data.check_classes()
@@ -119,7 +122,11 @@ def review(
 ) -> None:
     with noting():
         queue = open_queue(source, verified, run, corrections)
-    serving.serve(queue, page, encoding=source.encoding, show_label=show_label)
+    with queue.lock:
+        queue.refresh()  # the lock's last holder may have written since the file was read
+        serving.serve(queue, page, encoding=source.encoding, show_label=show_label)
+        with noting():
+            queue.refresh()
     checks = queue.checks
     if not queue.path.exists():
         return say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")

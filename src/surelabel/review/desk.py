@@ -97,6 +97,7 @@ class Desk:
 
         Sending it twice does no harm, so a page may try again whenever it hasn't heard back.
         """
+        self._refresh()
         before = self.queue.answer_of(row)
         if before[0] is not None and (answer is None or before[0] == answer):
             return self._take_from_all(row)
@@ -105,10 +106,13 @@ class Desk:
                 f"{before[1] or 'Someone'} has answered that row “{before[0]}” meanwhile, so your “{answer}” wasn't "
                 "saved. You can change it in the list of answers."
             )
+        if before[0] is None and not self.queue.takes(row):
+            self._take_from_all(row)
+            raise Refused("That row is no longer asked about, so the answer wasn't saved.")
         if answer is None and row in self.skipped:
             return None
         seconds = min(seconds, LONGEST_LOOK) if seconds and before[0] is None and answer is not None else None
-        self.queue.record(row, answer, by=seat.name, seconds=seconds)
+        self._record(row, answer, seat.name, seconds)
         self._take_from_all(row)
         self._authors[row] = seat
         seat.steps.append(Step(row, before, answer))
@@ -119,11 +123,12 @@ class Desk:
         """Take back the seat's last step, if it is about ``row`` and nobody has changed that row since."""
         if not seat.steps or row not in (None, seat.steps[-1].row):
             return
+        self._refresh()
         step = seat.steps[-1]
         if self._authors.get(step.row, seat) is not seat or self.queue.answer_of(step.row)[0] != step.after:
             seat.steps.pop()
-            raise Refused("Someone else has answered that row since, so nothing was undone.")
-        self.queue.record(step.row, step.before[0], by=step.before[1])
+            raise Refused("Someone else has changed that row's answer since, so nothing was undone.")
+        self._record(step.row, *step.before)
         seat.steps.pop()
         if step.before[0] is None:
             self._take_from_all(step.row)
@@ -140,6 +145,19 @@ class Desk:
         """Free every row, for when the people who hold the last ones have gone."""
         for seat in self.seats.values():
             seat.rows = []
+
+    def _refresh(self) -> None:
+        self.queue.refresh()
+        self.skipped = {row for row in self.skipped if self.queue.answer_of(row)[0] is None}
+
+    def _record(self, row: int, answer: Any, by: str, seconds: float | None = None) -> None:
+        """A queue may fail at what follows an answer. The answer is then saved, and dealing reports the fault."""
+        before = self.queue.answer_of(row)[0]
+        try:
+            self.queue.record(row, answer, by=by, seconds=seconds)
+        except (OSError, InputError):
+            if before == answer or self.queue.answer_of(row)[0] != answer:
+                raise
 
     def _take_from_all(self, row: int) -> None:
         for seat in self.seats.values():

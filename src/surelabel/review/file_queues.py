@@ -14,6 +14,7 @@ from surelabel.core.labels import NO_CLASS, UNCLEAR, NoLabel
 from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, RANKED_WITH, REUSED, CheckFile
 from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.locks import Lock
 from surelabel.jobs.runs import LABELS, marked, ranked_with, read_ranking, read_summary
 from surelabel.review.queue import Queue, Status
 from surelabel.tables.dataset import Dataset
@@ -24,14 +25,28 @@ from surelabel.tables.targets import check_csv, check_targets
 RECENT = 20  # answers by which the yield of the suspects is judged
 ONE_IN = 5  # suspects must be wrong, for more to be worth the time
 
+Answers = dict[int, tuple[Any, str]]  # by row, the answer and who gave it
+
+
+def _answers_in(checks: CheckFile) -> Answers:
+    lines = zip(checks.rows.tolist(), checks.answers, checks.column(ANSWERED_BY), strict=True)
+    return {row: (answer, by) for row, answer, by in lines if answer is not None}
+
 
 class FileQueue(Queue):
-    """Another program may save the file meanwhile. Its changes are taken up, and answers that it lacks put back."""
+    """A spreadsheet may save the file meanwhile. Its answers are taken up, and the page's that it lacks put back.
+
+    Attributes:
+        lock: the file's, which the command holds while the page is open.
+    """
 
     def __init__(self, data: Dataset, path: Path, encoding: str | None) -> None:
         super().__init__(data, path, data.classes)
-        self.encoding, self._own = encoding, dict[int, tuple[Any, str]]()
-        self._adopt(self._read(), self._content())
+        self.encoding = encoding
+        self.lock = Lock.of_check_file(path)
+        self._given_here: Answers = {}
+        content = self._content()
+        self._adopt(self._read(), content)
         asked = ~self.checks.answered | (self.checks.column(ANSWER_FROM) != REUSED)
         self.passed = self.checks.rows[: self.checks.reach][asked[: self.checks.reach]].tolist()
 
@@ -50,30 +65,67 @@ class FileQueue(Queue):
     def answered_rows(self) -> list[int]:
         return [*self._answers]
 
+    def announce(self, address: str) -> None:
+        self.lock.announce(address)
+
     def record(self, row: int, answer: Any, *, by: str = "", seconds: float | None = None) -> None:
-        checks, lacking = self.checks, {}
-        if changed := self._content() != self._seen:
-            checks = self._read()
-            lacking = {
-                row: self._own[row] for row in self._own.keys() - checks.by_row() if self._own[row][0] is not None
-            }
-        checks = self._with(checks, lacking | {row: (answer, "" if answer is None else by)})
+        before = self.answer_of(row)[0]
+        self.refresh()
+        if self.answer_of(row)[0] != before:
+            raise InputError(f"Another program has just changed that row's answer in {self.path.name}.")
+        self._save(self._with(self.checks, {row: (answer, "" if answer is None else by)}))
+        if answer is None:
+            self._given_here.pop(row, None)
+        else:
+            self._given_here[row] = answer, by
+
+    def refresh(self) -> None:
+        content = self._content()
+        if content == self._seen:
+            return
+        if content is None:
+            self._save(self.checks)
+            self.tell(f"{self.path.name} was gone, and is written again with its answers.")
+            return
+        checks = self._read()
+        in_file = checks.by_row()
+        lacking = {row: given for row, given in self._given_here.items() if row not in in_file}
+        replaced = [row for row, (answer, _) in self._given_here.items() if in_file.get(row, answer) != answer]
+        checks = self._without_stale_names(checks)
+        if lacking:
+            self._save(self._with(checks, lacking))
+        else:
+            self._adopt(checks, content)
+        self.tell(f"Another program has saved {self.path.name}, and its answers are kept.")
+        if lacking:
+            self.tell(f"It lacked {len(lacking):,} of this page's answers, which are put back.")
+        if replaced:
+            self.tell(f"It has replaced {len(replaced):,} of this page's answers, which you can see under “Answers”.")
+        for row in replaced:
+            del self._given_here[row]
+
+    def _without_stale_names(self, checks: CheckFile) -> CheckFile:
+        """Whoever changes an answer in a spreadsheet may leave the name of the person who gave the old one."""
+        stale = [
+            row
+            for row, (answer, by) in _answers_in(checks).items()
+            if by and by == self.answer_of(row)[1] and answer != self.answer_of(row)[0]
+        ]
+        return checks.noting(ANSWERED_BY, stale, "")
+
+    def _save(self, checks: CheckFile) -> None:
         write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
         self._adopt(checks, self._content())
-        self._own[row] = answer, by
-        if changed:
-            self.notice = f"Another program has saved {self.path.name}, and its changes are kept."
-            self.notice += f" {len(lacking):,} answers from this page that it lacked are put back." * bool(lacking)
 
-    def _with(self, checks: CheckFile, answers: dict[int, tuple[Any, str]]) -> CheckFile:
+    def _with(self, checks: CheckFile, answers: Answers) -> CheckFile:
         checks = checks.answering({row: answer for row, (answer, _) in answers.items()}, self.data)
         checks = checks.noting(ANSWER_FROM, [*answers], "")
         return checks.noting(ANSWERED_BY, [*answers], [by for _, by in answers.values()])
 
     def _adopt(self, checks: CheckFile, content: bytes | None) -> None:
-        lines = zip(checks.rows.tolist(), checks.answers, checks.column(ANSWERED_BY), strict=True)
-        self.checks, self._seen = checks, content
-        self._answers = {row: (answer, by) for row, answer, by in lines if answer is not None}
+        self.checks = checks
+        self._seen = content
+        self._answers = _answers_in(checks)
 
     def _read(self) -> CheckFile:
         return read_checks(self.path, self.data, encoding=self.encoding) if self.path.exists() else CheckFile.empty()
@@ -144,7 +196,7 @@ class SuspectQueue(FileQueue):
     def order(self) -> np.ndarray:
         return self.suspects.rows
 
-    def _with(self, checks: CheckFile, answers: dict[int, tuple[Any, str]]) -> CheckFile:
+    def _with(self, checks: CheckFile, answers: Answers) -> CheckFile:
         return super()._with(checks, answers).noting(RANKED_WITH, [*answers], self.split)
 
     def shows_votes(self, row: int) -> bool:

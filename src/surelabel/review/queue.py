@@ -69,6 +69,10 @@ class Queue(ABC):
     @abstractmethod
     def status(self, skipped: Collection[int]) -> Status: ...
 
+    def tell(self, news: str) -> None:
+        """Add a sentence to the notice."""
+        self.notice = f"{self.notice} {news}".strip()
+
     def announce(self, address: str) -> None:
         """Hear where the page is, to tell any command that is refused meanwhile."""
         return None

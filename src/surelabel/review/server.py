@@ -131,7 +131,7 @@ def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
     answer, added = _meant(body["label"], queue), set(queue.added)
     desk.answer(seat, row, answer, was=body.get("was"), seconds=seconds)
     if answer in set(queue.added) - added:
-        queue.notice = f"Saved as a new class: {with_lookalikes([answer], queue.classes)}. If it is a slip, undo it."
+        queue.tell(f"Saved as a new class: {with_lookalikes([answer], queue.classes)}. If it is a slip, undo it.")
 
 
 def _meant(text: str | None, queue: Queue) -> Any:

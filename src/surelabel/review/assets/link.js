@@ -55,8 +55,8 @@ export async function talk() {
 function heard(state, act) {
   link.state = state;
   link.trouble = state.again ? state.problem : "";
+  link.news = [state.again ? "" : state.problem, state.notice].filter(Boolean).join(" ") || link.news;
   if (state.again) return;
-  link.news = state.problem || state.notice || link.news;
   if (act) {
     link.outbox.shift();
     link.saved = !state.problem;
