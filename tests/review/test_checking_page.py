@@ -9,6 +9,8 @@ from driving import press, sample_app, saved, served, shown_row
 from PIL import Image
 from playwright.sync_api import expect
 
+from surelabel import InputError
+from surelabel.review.file_queues import SampleQueue
 from surelabel.tables.guidance import read_guidance
 
 
@@ -95,6 +97,35 @@ def test_an_answer_that_cant_be_written_is_kept_through_a_reload_and_tried_again
         expect(page.locator("#saved")).to_have_text("Not saved")
     expect(page.locator("#saved")).to_have_text("✓ Saved")
     assert saved() == {opened[0]: "space"}
+
+
+@pytest.mark.parametrize("step", ["next_rows", "status"])
+@pytest.mark.parametrize(
+    "error", [OSError(errno.ENOSPC, "No space left on device"), InputError("No space is left for the job.")]
+)
+def test_a_full_disk_while_dealing_is_named_loses_no_answer_and_passes(page, sample, monkeypatch, step, error):
+    def full(*_):
+        raise error
+
+    rows, address = pd.read_csv("v.csv")["row"].tolist(), served(sample_app())
+    with monkeypatch.context() as patch:
+        patch.setattr(SampleQueue, step, full)
+        page.goto(address)
+        expect(page.locator("#problem")).to_contain_text("No space")
+        expect(page.locator("#finished")).to_be_hidden()
+    expect(page.locator("#problem")).to_be_hidden()
+    assert shown_row(page) == rows[0]
+    with monkeypatch.context() as patch:
+        patch.setattr(SampleQueue, step, full)
+        press(page, "1", "1 checked")
+        press(page, "2", "2 checked · 0 skipped · 48 to go")
+        expect(page.locator("#problem")).to_contain_text("No space")
+        expect(page.locator("#problem")).not_to_contain_text("saved yet")
+        expect(page.locator("#saved")).to_have_text("✓ Saved")
+        assert saved() == {rows[0]: "money", rows[1]: "space"}
+        press(page, "ArrowLeft", "1 checked")
+    expect(page.locator("#problem")).to_be_hidden()
+    assert (shown_row(page), saved()) == (rows[1], {rows[0]: "money"})
 
 
 def test_a_folders_paths_stay_hidden_and_a_damaged_image_is_named(cli, page):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from driving import sample_app, saved
 
-from surelabel.review.file_queues import open_queue
+from surelabel.review.file_queues import FileQueue, SampleQueue, open_queue
 from surelabel.tables.source import Source
 
 
@@ -130,6 +130,18 @@ def test_a_file_that_was_deleted_under_the_page_is_written_again(client):
     Path("v.csv").unlink()
     assert "was gone" in client.post("/api/answer", json={"position": following, "label": "money"}).json["notice"]
     assert ([*saved().values()], len(pd.read_csv("v.csv"))) == (["sport", "money"], 50)
+
+
+def test_an_answer_counts_as_saved_if_the_queue_fails_only_afterwards(client, monkeypatch):
+    def saves_and_fails(*arguments, **options):
+        FileQueue.record(*arguments, **options)
+        raise OSError("No space left on device")
+
+    client, answer = client
+    monkeypatch.setattr(SampleQueue, "record", saves_and_fails)
+    response = client.post("/api/answer", json=answer)
+    assert (response.status_code, response.json["last"]["label"]) == (200, "sport")
+    assert (client.post("/api/undo", json={}).status_code, saved()) == (200, {})
 
 
 def test_columns_named_like_formulas_are_written_once(cli):

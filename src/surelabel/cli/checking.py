@@ -127,6 +127,8 @@ def review(
         serving.serve(queue, page, encoding=source.encoding, show_label=show_label)
         with noting():
             queue.refresh()
+    if queue.notice:
+        say(queue.notice)
     checks = queue.checks
     if not queue.path.exists():
         return say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")

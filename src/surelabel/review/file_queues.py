@@ -100,7 +100,7 @@ class FileQueue(Queue):
         if lacking:
             self.tell(f"It lacked {len(lacking):,} of this page's answers, which are put back.")
         if replaced:
-            self.tell(f"It has replaced {len(replaced):,} of this page's answers, which you can see under “Answers”.")
+            self.tell(f"It has replaced {len(replaced):,} of this page's answers with its own.")
         for row in replaced:
             del self._given_here[row]
 

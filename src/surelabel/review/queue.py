@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,6 +26,11 @@ class Status:
     to_go: int
     closing: str
     outlook: list[str] = field(default_factory=list)
+
+    def counted_on(self, answered: int) -> "Status":
+        """With the counts moved along to this many answers, for when the queue can't give a new status."""
+        done = answered - self.answered
+        return replace(self, answered=answered, waiting=max(0, self.waiting - done), to_go=max(0, self.to_go - done))
 
 
 class Queue(ABC):

@@ -15,12 +15,13 @@ from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key, with_lookalikes
 from surelabel.review.desk import Desk, Refused, Seat
 from surelabel.review.queue import Queue
-from surelabel.review.views import Views
+from surelabel.review.views import Views, fault_in_words
 from surelabel.tables.cells import NO_VALUE
 from surelabel.tables.spellings import cell_text
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
 LONGEST_NAME = 80
+IN_MEMORY = 2**26  # bytes of a response. The rest would go by the disk, which may be full
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -71,13 +72,18 @@ def create_app(
     def seat() -> Seat:
         return desk.seat(request.args.get("tab", ""), " ".join(request.args.get("name", "").split())[:LONGEST_NAME])
 
-    @app.get("/api/state")
     def state(problem: str = "", *, again: bool = False) -> dict[str, Any]:
+        """``problem`` is why the request's act wasn't done, and ``again`` whether trying again may help."""
         with lock:
-            found = views.state(seat()) | {"problem": problem, "again": again, "shared": bool(secret), "user": user}
+            found = views.state(seat())
             if found["finished"]:
                 on_done()
-        return found
+        return found | {"problem": problem or found["stalled"], "again": again, "shared": bool(secret), "user": user}
+
+    @app.get("/api/state")
+    def current_state() -> tuple[dict[str, Any], int]:
+        found = state()
+        return found, 507 if found["stalled"] else 200
 
     @app.get("/api/answers")
     def answers() -> dict[str, Any]:
@@ -114,8 +120,7 @@ def create_app(
         except InputError as error:
             return state(str(error), again=not isinstance(error, Refused)), 409
         except OSError as error:
-            hint = " If it is open in Excel, close it there." * isinstance(error, PermissionError)
-            return state(f"{desk.queue.path} can't be written: {error.strerror or error}.{hint}", again=True), 507
+            return state(fault_in_words(error, desk.queue), again=True), 507
         return state(), 200
 
     return app
@@ -151,6 +156,8 @@ def _meant(text: str | None, queue: Queue) -> Any:
 def create_server(app: flask.Flask, port: int, *, shared: bool = False) -> Any:
     """A server that is already listening; ``run()`` serves until interrupted. Port 0 takes any free one."""
     try:
-        return waitress.create_server(app, host=EVERYWHERE if shared else LOOPBACK, port=port)
+        return waitress.create_server(
+            app, host=EVERYWHERE if shared else LOOPBACK, port=port, outbuf_overflow=IN_MEMORY
+        )
     except OSError as error:
         raise InputError(f"Can't listen on port {port} ({error.strerror}). Choose another with --port.") from None

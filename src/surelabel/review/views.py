@@ -10,8 +10,10 @@ import numpy as np
 
 from surelabel.checks.answers import NO_LABEL_WORDS
 from surelabel.cleaning.forecast import duration
+from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key
 from surelabel.review.desk import Desk, Seat
+from surelabel.review.queue import Queue, Status
 from surelabel.tables.display import fields_of, pictures_of
 
 PICTURE_SIDE, THUMBNAIL = 900, 96
@@ -23,6 +25,15 @@ def as_name(label: Any) -> str | None:
     return None if label is None else str(label)
 
 
+def fault_in_words(error: OSError | InputError, queue: Queue) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    words = f"{error.filename or queue.path} can't be written: {error.strerror or error}."
+    if isinstance(error, PermissionError):
+        words += " If it is open in Excel, close it there."
+    return words
+
+
 def _squashed(text: object) -> str:
     return re.sub(r"[\s_-]", "", spelling_key(text))
 
@@ -32,14 +43,23 @@ class Views:
 
     def __init__(self, desk: Desk, *, show_label: bool, guidance: dict[str, str]) -> None:
         self.desk, self.data, self.show_label, self.guidance = desk, desk.queue.data, show_label, guidance
+        self._status = Status(answered=0, waiting=0, to_go=0, closing="")  # the last that could be had
         self._pictures = lru_cache(256)(lambda row, side: pictures_of(self.data, row, side))
         self._searched = lru_cache(None)(lambda row: _squashed([text for _, text in self._fields(row, SEARCHED)]))
 
     def state(self, seat: Seat) -> dict[str, Any]:
-        desk, rows = self.desk, self.desk.deal(seat)
-        queue, status = desk.queue, desk.queue.status(desk.skipped)
+        """Dealing may write to disk. If that fails, ``stalled`` says why, and the seat keeps the rows that it has."""
+        desk = self.desk
+        stalled = ""
+        try:
+            desk.deal(seat)
+            self._status = desk.queue.status(desk.skipped)
+        except (OSError, InputError) as error:
+            stalled = f"No further row can be handed out. {fault_in_words(error, desk.queue)}"
+            self._status = self._status.counted_on(len(desk.queue.answered_rows()))
+        queue, status, rows = desk.queue, self._status, seat.rows
         notice, queue.notice = queue.notice, ""
-        finished = not (desk.held or desk.skipped)
+        finished = not (desk.held or desk.skipped or stalled)
         last = seat.steps[-1] if seat.steps and not (finished and queue.ends) else None
         rate = sum(1 / other.pace for other in desk.working if other.pace)
         return asdict(status) | {
@@ -62,6 +82,7 @@ class Views:
             "pace": seat.pace,
             "time_left": duration(status.to_go / rate / 3600) if rate and status.to_go else None,
             "notice": notice,
+            "stalled": stalled,
             "last": last and {"position": last.row, "name": self.name(last.row), "label": as_name(last.after)},
             "row": self.row(rows[0]) if rows else None,
             "ahead": [*map(self.row, rows[1:])],

@@ -1,6 +1,7 @@
 // The link to the server. An act waits in the outbox until the server has stored or refused it.
 const RETRY = 1500, HEARTBEAT = 10_000, IDLE = 300_000, PATIENCE = 30_000; // milliseconds
 const GONE = "The server can't be reached. If the command has stopped, run it again.";
+const FAILED = "The command has met an error. Its terminal says more.";
 const LOCKED = "This link isn't valid. Each start of the command prints a new one: open that in this tab.";
 
 // A reload keeps the tab's seat. A duplicated tab doesn't, because nothing is stored while the page is open.
@@ -41,7 +42,8 @@ export async function talk() {
   try {
     const response = await request(act?.path ?? "state", act?.body);
     if (response.status === 403) link.trouble = LOCKED;
-    else heard(await response.json(), act);
+    else if (response.status === 500) link.trouble = FAILED;
+    else heard(await response.json(), act, response.ok);
   } catch {
     link.trouble = GONE;
   }
@@ -49,17 +51,18 @@ export async function talk() {
   link.onchange();
   if (link.outbox.length && !link.trouble) talk();
   else if (link.trouble) timer = setTimeout(talk, RETRY);
-  else if (!(link.state.finished && link.state.ends)) timer = setTimeout(beat, link.state.row ? HEARTBEAT : RETRY);
+  else if (!(link.state.finished && link.state.ends)) timer = setTimeout(beat, link.state.row && !link.state.stalled ? HEARTBEAT : RETRY);
 }
 
-function heard(state, act) {
+function heard(state, act, done) {
   link.state = state;
   link.trouble = state.again ? state.problem : "";
-  link.news = [state.again ? "" : state.problem, state.notice].filter(Boolean).join(" ") || link.news;
+  const refusal = act && !done && !state.again ? state.problem : "";
+  link.news = [refusal, state.notice].filter(Boolean).join(" ") || link.news;
   if (state.again) return;
   if (act) {
     link.outbox.shift();
-    link.saved = !state.problem;
+    link.saved = done;
   }
 }
 
