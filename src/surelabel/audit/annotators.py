@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from surelabel.audit import rate
-from surelabel.audit.consensus import Habits, summed
+from surelabel.audit.consensus import Habits, sums_by_group
 from surelabel.checks.answers import CodedAnswers
 from surelabel.core.labels import rows_by_class
 from surelabel.core.schema import Stored
@@ -17,8 +17,9 @@ from surelabel.core.votes import Votes
 
 LEAST_VOTES = 20  # to rank an annotator, or to remark on them
 LEAST_CHECKED = 30  # votes on verified rows, for an interval that rests on those alone
-CONFUSIONS = 3
-GUESSING, ONE_CLASS = 0.15, 0.95  # of the way from guessing to faultless; and of an annotator's votes
+CONFUSIONS = 3  # listed for each annotator
+LEAST_SKILL = 0.15  # of the way from guessing to faultless: an annotator below this counts as guessing
+ONE_CLASS = 0.95  # the share of an annotator's votes from which they nearly always give one class
 TAILS = np.array([[(1 - rate.CONFIDENCE) / 2], [(1 + rate.CONFIDENCE) / 2]])
 
 Opinion = tuple[CodedAnswers, np.ndarray]  # some verified rows, and every row's chances, fitted without those rows
@@ -30,8 +31,9 @@ class Panel(Stored):
 
     Attributes:
         figures: an array for each column of ``frame``, or what that is made from.
-        counts, gains, p_suggested: for each item, its number of votes, what one more is worth, and the chance that
-            its consensus is right.
+        counts: each item's number of votes.
+        gains: what one more vote on each item is worth.
+        p_suggested: the chance that each item's consensus is right.
     """
 
     names: list[Any]
@@ -42,7 +44,8 @@ class Panel(Stored):
     p_suggested: np.ndarray
 
     def frame(self, classes: np.ndarray) -> pd.DataFrame:
-        figures, names = self.figures, classes.tolist()
+        figures = self.figures
+        names = classes.tolist()
         table = pd.DataFrame({name: figures[name] for name in ("votes", "checked", "accuracy", "low", "high")})
         enough = table["votes"] >= LEAST_VOTES
         table["rank"] = table["accuracy"][enough].rank(ascending=False, method="min").astype("Int64")
@@ -57,110 +60,157 @@ class Panel(Stored):
             "nearly always gives one class": figures["guessing"] & figures["one_class"],
             "no better than guessing": figures["guessing"],
         }
-        table["remark"] = np.select([*remarks.values()], [*remarks], "")
+        table["remark"] = np.select(list(remarks.values()), list(remarks), "")
         return table.set_axis(pd.Index(self.names, name="annotator", tupleize_cols=False))
 
 
 def agreement(votes: Votes) -> float | None:
     """Krippendorff's α for classes: 1 − the disagreement within items / that among all the votes that can be paired."""
-    (rows, codes, numbers), counts = votes.tallies(), votes.counts
-    paired = counts[rows] > 1
-    rows, totals, numbers = rows[paired], np.bincount(codes[paired], numbers[paired]), numbers[paired]
-    within, n = np.sum(numbers * (counts[rows] - numbers) / (counts[rows] - 1)), totals.sum()
-    return float(1 - (n - 1) * within / among) if (among := n**2 - totals @ totals) else None
+    rows, codes, numbers = votes.tallies()
+    on_item = votes.counts[rows]
+    paired = on_item > 1
+    numbers = numbers[paired]
+    on_item = on_item[paired]
+    by_class = np.bincount(codes[paired], numbers)
+    n = by_class.sum()
+    within = np.sum(numbers * (on_item - numbers) / (on_item - 1))
+    among = n**2 - by_class @ by_class
+    if not among:
+        return None
+    return float(1 - (n - 1) * within / among)
 
 
 def figures_of(
     votes: Votes, agreed: np.ndarray, chances: np.ndarray, checked: CodedAnswers, halves: Sequence[Opinion]
 ) -> dict[str, np.ndarray]:
-    """``agreed`` are the rows' chances by agreement alone, and ``chances`` the best ones. ``checked`` rows count by
-    their true labels, and the ``halves`` of a random sample correct the other rows."""
-    n_annotators, truths = len(votes.annotators), checked.codes[:, None] == np.arange(chances.shape[1])
-    settled, made = chances.copy(), np.bincount(votes.who, minlength=n_annotators)
-    settled[checked.rows] = truths
-    seen, guess = np.isin(votes.rows, checked.rows), _of_votes(votes, agreed)
-    accuracy, ends = _by_agreement(np.where(seen, _of_votes(votes, settled), guess), votes.who, made)
+    """The ``figures`` of a ``Panel``.
+
+    Args:
+        agreed: each row's chance of each class, by the annotators' agreement alone.
+        chances: the same by all that is known.
+        checked: rows that count by their true labels.
+        halves: those of a random sample, which correct the guess for the other rows.
+    """
+    n_annotators = len(votes.annotators)
+    n_votes = np.bincount(votes.who, minlength=n_annotators)
+    settled = chances.copy()
+    settled[checked.rows] = checked.codes[:, None] == np.arange(chances.shape[1])
+    on_checked_row = np.isin(votes.rows, checked.rows)
+    guess = _chance_right(votes, agreed)
+    p_right = np.where(on_checked_row, _chance_right(votes, settled), guess)
+    accuracy, ends = _by_agreement(p_right, votes.who, n_votes)
     measured = np.zeros(n_annotators, dtype=bool)
     if halves:
-        unseen = np.bincount(votes.who, ~seen, n_annotators) / made.clip(1)
-        accuracy, ends, measured = _corrected(votes, halves, guess, unseen, accuracy, ends)
-    nothing = np.where(made, 1, np.nan)
-    return {
-        "votes": made,
-        "checked": np.bincount(votes.who[seen], minlength=n_annotators),
-        "accuracy": accuracy.clip(*ends) * nothing,
-        "low": ends[0] * nothing,
-        "high": ends[1] * nothing,
+        unchecked_share = np.bincount(votes.who, ~on_checked_row, n_annotators) / n_votes.clip(1)
+        accuracy, ends, measured = _corrected(votes, halves, guess, unchecked_share, accuracy, ends)
+    low, high = ends
+    voted = n_votes > 0
+    figures = {
+        "votes": n_votes,
+        "checked": np.bincount(votes.who[on_checked_row], minlength=n_annotators),
+        "accuracy": np.where(voted, accuracy.clip(low, high), np.nan),
+        "low": np.where(voted, low, np.nan),
+        "high": np.where(voted, high, np.nan),
         "measured": measured,
-    } | _habits(votes, settled)
+    }
+    return figures | _habits(votes, settled)
 
 
-def _of_votes(votes: Votes, chances: np.ndarray) -> np.ndarray:
-    """Each vote's chance of being right."""
+def _chance_right(votes: Votes, chances: np.ndarray) -> np.ndarray:
+    """Each vote's chance of being right. A vote for a label that is no class has none."""
     known = votes.codes < chances.shape[1]
-    return chances[votes.rows, votes.codes * known].astype(np.float64) * known
+    columns = np.where(known, votes.codes, 0)
+    return np.where(known, chances[votes.rows, columns].astype(np.float64), 0)
 
 
-def _by_agreement(right: np.ndarray, who: np.ndarray, made: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _by_agreement(p_right: np.ndarray, who: np.ndarray, n_votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Accuracies, with one average vote added, and their intervals' ends. A vote on an item in doubt tells less."""
-    hits, doubt = (np.bincount(who, part, len(made)) for part in (right, right * (1 - right)))
-    accuracy = (hits + right.mean()) / (made + 1)
-    worth = (1 - doubt / (made * accuracy * (1 - accuracy)).clip(1e-9)).clip(0, 1)
-    return accuracy, stats.beta.ppf(TAILS, worth * hits + 1, worth * (made - hits).clip(0) + 1)
+    hits = np.bincount(who, p_right, len(n_votes))
+    doubt = np.bincount(who, p_right * (1 - p_right), len(n_votes))
+    accuracy = (hits + p_right.mean()) / (n_votes + 1)
+    variance = (n_votes * accuracy * (1 - accuracy)).clip(1e-9)
+    vote_weight = (1 - doubt / variance).clip(0, 1)
+    misses = (n_votes - hits).clip(0)
+    return accuracy, stats.beta.ppf(TAILS, vote_weight * hits + 1, vote_weight * misses + 1)
 
 
 def _corrected(
     votes: Votes,
     halves: Sequence[Opinion],
     guess: np.ndarray,
-    unseen: np.ndarray,
+    unchecked_share: np.ndarray,
     accuracy: np.ndarray,
     ends: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Everyone's ``unseen`` share of votes moves by what the checks show the ``guess`` to be off. An annotator with
-    enough checked votes gets the noise rate's interval, which holds whatever mistakes are shared."""
-    true, half = np.zeros((2, len(votes)), dtype=int)
-    for number, (checked, _) in enumerate(halves, 1):
-        true[checked.rows], half[checked.rows] = checked.codes, number
-    wrong, half = votes.codes != true[votes.rows], half[votes.rows]
-    p_wrong = np.stack([1 - _of_votes(votes, chances) for _, chances in halves])
-    at = np.flatnonzero(half)
-    if len(at):
-        residuals = ~wrong[at] - guess[at]
+    """The accuracies and their intervals' ends, corrected by the sample; and who had enough votes in it.
+
+    The sample shows how far the ``guess`` is off on average, and everyone's unchecked votes move by that much. An
+    annotator with enough checked votes gets the noise rate's interval, which holds whatever mistakes are shared.
+    """
+    true = np.zeros(len(votes), dtype=int)
+    half_of_row = np.full(len(votes), -1)
+    for number, (checked, _) in enumerate(halves):
+        true[checked.rows] = checked.codes
+        half_of_row[checked.rows] = number
+    wrong = votes.codes != true[votes.rows]
+    half_of_vote = half_of_row[votes.rows]
+    sampled = np.flatnonzero(half_of_vote >= 0)
+
+    if len(sampled):
+        residuals = ~wrong[sampled] - guess[sampled]
         shift = residuals.mean()
-        by_item = np.bincount(votes.rows[at], residuals - shift)  # an item's votes are off together
-        margin = stats.norm.ppf(TAILS[1]) * np.sqrt(by_item @ by_item + 1) / len(at)
-        accuracy, reach = accuracy + unseen * shift, np.hypot(ends - accuracy, unseen * margin)
-        ends = (accuracy + [[-1], [1]] * reach).clip(0, 1)
-    measured = np.bincount(votes.who[at], minlength=len(accuracy)) >= LEAST_CHECKED
-    for who, own in enumerate(rows_by_class(votes.who, len(accuracy))):
-        if measured[who]:
-            parts = [np.flatnonzero(half[own] == number + 1) for number in range(len(halves))]
-            folds = [rate.Fold(part, wrong[own][part], p[own]) for part, p in zip(parts, p_wrong, strict=True)]
-            found = rate.noise_rate(folds, np.arange(len(own)))
-            accuracy[who] = rate.best_guess(1 - found.estimate, accuracy[who], found.checked)
-            ends[:, who] = 1 - found.high, 1 - found.low
+        by_item = np.bincount(votes.rows[sampled], residuals - shift)  # an item's votes are off together
+        margin = stats.norm.ppf(TAILS[1]) * np.sqrt(by_item @ by_item + 1) / len(sampled)
+        reach = np.hypot(ends - accuracy, unchecked_share * margin)
+        accuracy = accuracy + unchecked_share * shift
+        ends = np.stack([accuracy - reach[0], accuracy + reach[1]]).clip(0, 1)
+
+    p_wrong_by_half = [1 - _chance_right(votes, chances) for _, chances in halves]
+    measured = np.bincount(votes.who[sampled], minlength=len(accuracy)) >= LEAST_CHECKED
+    for who, their_votes in enumerate(rows_by_class(votes.who, len(accuracy))):
+        if not measured[who]:
+            continue
+        folds = []
+        for number, p_wrong in enumerate(p_wrong_by_half):
+            in_half = np.flatnonzero(half_of_vote[their_votes] == number)
+            folds.append(rate.Fold(in_half, wrong[their_votes][in_half], p_wrong[their_votes]))
+        found = rate.noise_rate(folds, np.arange(len(their_votes)))
+        accuracy[who] = rate.best_guess(1 - found.estimate, accuracy[who], found.checked)
+        ends[:, who] = 1 - found.high, 1 - found.low
     return accuracy, ends, measured
 
 
 def _habits(votes: Votes, chances: np.ndarray) -> dict[str, np.ndarray]:
-    """Each annotator's commonest confusions as (true, given, votes), and whether their votes tell nothing."""
-    habits, n_annotators = Habits.of(votes, chances.shape[1]), len(votes.annotators)
-    counts, own = habits.counts(chances), (np.arange(len(habits.who)), habits.label)
-    used, seen = counts.sum(axis=1), summed(counts, habits.who, n_annotators)
-    made, most = seen.sum(axis=1), np.zeros(n_annotators)
-    np.maximum.at(most, habits.who, used)
-    lucky = np.bincount(habits.who, used * seen[habits.who, habits.label], n_annotators) / made.clip(1)
-    hits = np.bincount(habits.who, counts[own], n_annotators)
-    counts[own] = 0
-    confusions = np.zeros((n_annotators, CONFUSIONS, 3), dtype=int)
-    for who, pairs in enumerate(rows_by_class(habits.who, n_annotators)):
-        pair, true = np.divmod(np.argsort(-counts[pairs], axis=None, kind="stable")[:CONFUSIONS], counts.shape[1])
-        found = np.column_stack([true, habits.label[pairs[pair]], np.rint(counts[pairs[pair], true])])
-        confusions[who, : len(found)] = found
-    room = made - lucky  # with hardly any, an annotator saw one class only, and rightly gave it
+    """Each annotator's commonest confusions, whether they do no better than guessing, and whether by one class."""
+    habits = Habits.of(votes, chances.shape[1])
+    n_annotators = habits.n_annotators
+    counts = habits.counts(chances)
+    pair_votes = counts.sum(axis=1)
+    by_true_class = sums_by_group(counts, habits.who, n_annotators)
+    n_votes = by_true_class.sum(axis=1)
+    favourite_votes = np.zeros(n_annotators)
+    np.maximum.at(favourite_votes, habits.who, pair_votes)
+
+    right = (np.arange(len(habits.who)), habits.label)
+    hits = np.bincount(habits.who, counts[right], n_annotators)
+    coincidences = pair_votes * by_true_class[habits.who, habits.label]
+    lucky_hits = np.bincount(habits.who, coincidences, n_annotators) / n_votes.clip(1)
+    # An annotator with hardly any room above luck saw one class only, and rightly gave it.
+    room = n_votes - lucky_hits
+    counts[right] = 0
     return {
-        "confusions": confusions,
-        "guessing": (hits - lucky < GUESSING * room) & (room >= 3),
-        "one_class": most >= ONE_CLASS * made,
+        "confusions": _commonest_confusions(habits, counts),
+        "guessing": (hits - lucky_hits < LEAST_SKILL * room) & (room >= 3),
+        "one_class": favourite_votes >= ONE_CLASS * n_votes,
     }
+
+
+def _commonest_confusions(habits: Habits, mistakes: np.ndarray) -> np.ndarray:
+    """For each annotator, a few rows of (true, given, votes). ``mistakes`` has a row a pair and a column a class."""
+    confusions = np.zeros((habits.n_annotators, CONFUSIONS, 3), dtype=int)
+    for who, pairs in enumerate(rows_by_class(habits.who, habits.n_annotators)):
+        largest = np.argsort(-mistakes[pairs], axis=None, kind="stable")[:CONFUSIONS]
+        places, true = np.divmod(largest, mistakes.shape[1])
+        found = np.column_stack([true, habits.label[pairs[places]], np.rint(mistakes[pairs[places], true])])
+        confusions[who, : len(found)] = found
+    return confusions

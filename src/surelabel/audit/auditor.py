@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,8 @@ from surelabel.core.plausibility import warn_if_at_chance
 from surelabel.core.probs import Probs
 
 RULES = ("auto", "fdr", "conformalized", *pruning.RULES)
-CONSENSUS = "consensus"  # what auto is for votes without verified rows: flag a plurality that the consensus overrules
+# For votes without verified rows, auto means this rule: flag each plurality that the consensus overrules.
+CONSENSUS = "consensus"
 
 HEURISTIC = Guarantee(
     "none",
@@ -39,6 +39,26 @@ CORRECTED = (
 )
 
 Halves = list[tuple[CodedAnswers, LabelEstimate]]  # of the verified rows, each with an estimate that never saw it
+
+
+@dataclass(frozen=True)
+class _Flags:
+    """A rule's list of wrong labels and its claim, with the p-values or cells of the rules that have them."""
+
+    flagged: np.ndarray
+    claim: Guarantee
+    p_values: np.ndarray | None = None
+    cells: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """The share of wrong labels. ``by_class`` has each class's rate, its interval's ends, and the rows checked."""
+
+    rate: float
+    interval: tuple[float, float] | None
+    claim: Guarantee
+    by_class: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -60,12 +80,16 @@ class Auditor:
             raise InputError("The fdr rule needs verified rows. `surelabel sample` draws the rows to check.")
         if rule == "auto":
             rule = "fdr" if record.sample else _unverified_rule(record)
-        return cls(Conformalized() if rule == "conformalized" else rule, fdr, rank_by)
+        elif rule == "conformalized":
+            rule = Conformalized()
+        return cls(rule, fdr, rank_by)
 
     def run(
         self, probs: Probs, record: CheckRecord, context: Context, *, sharper: Callable[[], Probs] | None = None
     ) -> tuple[Audit, list[Reason]]:
-        """The audit, and what it shows against the sample. Corrected rows are tested like any other, then overridden.
+        """The audit, and the reasons that it finds to doubt the sample.
+
+        Corrected rows are tested like any other, and only then does their answer replace the verdict.
 
         Args:
             sharper: gives out-of-sample probabilities of the true labels, which learned from the meta rows. They serve
@@ -73,85 +97,90 @@ class Auditor:
         """
         if context.evidence is not None and not record.sample:
             warn("The evidence isn't used: only verified rows can show what it means.")
-        classes, given, rule = record.classes, record.given, self.rule
+        classes = record.classes
+        given = record.given
         if not (given >= 0).any():
             raise InputError("There are no labels to audit: all are missing.")
         rare = rare_classes(given, classes)
         support = LabelSupport.of(probs, given, rare)
         if not context.blind:
             warn_if_at_chance(given, support.predicted, support.p_given, len(classes))
-        counts, heuristic = joint.calibrated_counts(support), HEURISTIC
-        reasons = record.sample_reasons(support.p_given)
-        if faults := withdrawing(reasons):  # such a sample would teach and calibrate nonsense
-            heuristic = weakened(HEURISTIC, faults)
-            warn(str(heuristic))
-            heuristic = replace(heuristic, statement=f"{heuristic.statement} {HEURISTIC.statement}")
-            record, rule, sharper = record.without_sample(), _unverified_rule(record) if rule == "fdr" else rule, None
-        teaching = sharper() if sharper else probs
-        seen = LabelSupport.of(teaching, given, rare) if sharper else support
-        estimate = learned_estimate(teaching, seen, counts, record.meta, context)
+        counts = joint.calibrated_counts(support)
 
-        p_values = cells = None
+        reasons = record.sample_reasons(support.p_given)
+        faults = withdrawing(reasons)
+        rule = self.rule
+        heuristic_claim = HEURISTIC
+        if faults:  # such a sample would teach and calibrate nonsense
+            withdrawn = weakened(HEURISTIC, faults)
+            warn(str(withdrawn))
+            heuristic_claim = replace(withdrawn, statement=f"{withdrawn.statement} {HEURISTIC.statement}")
+            if rule == "fdr":
+                rule = _unverified_rule(record)
+            record = record.without_sample()
+            sharper = None
+
+        best_probs = sharper() if sharper else probs
+        best_support = LabelSupport.of(best_probs, given, rare) if sharper else support
+        estimate = learned_estimate(best_probs, best_support, counts, record.meta, context)
+
         if isinstance(rule, Conformalized):
             verdict = check_old(rule, probs, support)
-            flagged, cells, claim = verdict.flagged, verdict.cells, verdict.guarantee
+            flags = _Flags(verdict.flagged, verdict.guarantee, cells=verdict.cells)
         elif rule == "fdr":
-            flagged, p_values, claim = _select(support, estimate.p_wrong, record, self.fdr)
-            claim = weakened(claim, reasons + record.flag_reasons())
+            flags = _fdr_flags(support, estimate.p_wrong, record, self.fdr, reasons)
         else:
             flagged = estimate.overruled if rule == CONSENSUS else pruning.RULES[rule](probs, support, counts)
-            claim = heuristic
             pruning.warn_if_gutted(flagged, given, classes)
+            flags = _Flags(flagged, heuristic_claim)
+        claim = _explained_claim(flags, record, context)
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
         halves = []
-        if record.sample:  # each half corrects an estimate that was fitted on the other. The second feeds nothing else
+        if record.sample:
+            # Each half corrects an estimate that was fitted on the other. The swapped estimate feeds nothing else.
             swapped = learned_estimate(probs, support, counts, record.calibration, context)
             halves = [(record.calibration, estimate), (record.sample.without(record.calibration), swapped)]
-        guess = counts if context.votes is None else estimate.joint
-        noise = _measured_noise(halves, support) if halves else _guessed_noise(guess, support.used)
+            noise = _measured_noise(halves, support)
+        else:
+            noise = _guessed_noise(counts if context.votes is None else estimate.joint, support.used)
         if any(fault.name == "spent" for fault in faults):
-            noise["noise_interval"] = (0.0, 1.0)
-        noise["noise_guarantee"] = weakened(noise["noise_guarantee"], reasons + record.label_reasons())
-        if not record.sample:
-            claim = replace(claim, advice=f"{UNSEEN if context.votes is None else SHARED} {claim.advice}")
-        if context.blind and context.votes is None:
-            claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
-        if claim.bound and (settled := flagged[record.corrections.rows].sum()):
-            claim = replace(claim, statement=f"{CORRECTED.format(settled)} {claim.statement}")
+            noise = replace(noise, interval=(0.0, 1.0))
+
         if record.meta and record.corrections and (context.features is not None or context.votes is not None):
             # No calibration row can be a suspect, so what learns from suspects serves the ranking and not the flags.
-            estimate = learned_estimate(teaching, seen, counts, record.meta.merged(record.corrections), context)
+            teachers = record.meta.merged(record.corrections)
+            estimate = learned_estimate(best_probs, best_support, counts, teachers, context)
+
         checked = record.sample.merged(record.corrections)
-        p_wrong = estimate.p_wrong
-        flagged[checked.rows] = p_wrong[checked.rows] = checked.wrong(given)
-        replaced = flagged | (p_wrong > 0.5) if context.votes is None else estimate.overruled
-        suggested = np.where(replaced | (given < 0), estimate.alternative, given)
-        if context.blind and context.votes is not None:  # nothing at all is known of an item with no vote
-            suggested[given < 0] = MISSING
-        suggested[checked.rows] = checked.codes
-        suggested[list(record.strays)] = len(classes) + np.arange(len(record.strays))
         is_checked = np.zeros(len(given), dtype=bool)
         is_checked[checked.rows] = True
-        return Audit(
+        flags.flagged[checked.rows] = checked.wrong(given)
+        estimate.p_wrong[checked.rows] = checked.wrong(given)
+        suggested = _suggested(flags.flagged, estimate, checked, record, context)
+        audit = Audit(
             classes=classes,
             rule=rule if isinstance(rule, str) else "conformalized",
-            flagged=flagged,
-            p_wrong=p_wrong,
+            flagged=flags.flagged,
+            p_wrong=estimate.p_wrong,
             checked=is_checked,
-            p_values=p_values,
-            cells=cells,
+            p_values=flags.p_values,
+            cells=flags.cells,
             guarantee=claim,
-            _joint=estimate.joint,
+            noise_rate=noise.rate,
+            noise_interval=noise.interval,
+            noise_guarantee=weakened(noise.claim, reasons + record.label_reasons()),
             thresholds=support.thresholds,
+            _joint=estimate.joint,
             _confident_joint=joint.confident_joint(support),
             _given=given,
             _suggested=suggested,
             _strays=list(record.strays.values()),
-            _suspicion=self._suspicion(probs, support, p_wrong, checked),
+            _suspicion=self._suspicion(probs, support, estimate.p_wrong, checked),
+            _class_rates=noise.by_class,
             _panel=_panel(context, probs, estimate, suggested, checked, halves),
-            **noise,
-        ), reasons
+        )
+        return audit, reasons
 
     def _suspicion(self, probs: Probs, support: LabelSupport, p_wrong: np.ndarray, checked: CodedAnswers) -> np.ndarray:
         if self.rank_by == "p_wrong":
@@ -165,6 +194,65 @@ def _unverified_rule(record: CheckRecord) -> str:
     return "prune_by_noise_rate" if record.votes is None else CONSENSUS
 
 
+def _fdr_flags(
+    support: LabelSupport, suspicion: np.ndarray, record: CheckRecord, level: float, reasons: list[Reason]
+) -> _Flags:
+    """The tested rows and the calibration rows are drawn from the same rows: the judged ones."""
+    tested = support.judged.copy()
+    tested[record.sample.rows] = False
+    calibration = record.calibration.where(support.judged[record.calibration.rows])
+    p = np.ones(len(tested))
+    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~calibration.wrong(support.given))
+    flagged = np.zeros(len(tested), dtype=bool)
+    flagged[tested] = selection.benjamini_hochberg(p[tested], level)
+    claim = selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
+    return _Flags(flagged, weakened(claim, reasons + record.flag_reasons()), p_values=p)
+
+
+def _explained_claim(flags: _Flags, record: CheckRecord, context: Context) -> Guarantee:
+    """The rule's claim, with what this audit couldn't see, and with the corrected rows that its bound covers."""
+    claim = flags.claim
+    if not record.sample:
+        blind_spot = UNSEEN if context.votes is None else SHARED
+        claim = replace(claim, advice=f"{blind_spot} {claim.advice}")
+    if context.blind and context.votes is None:
+        claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
+    corrected_flags = flags.flagged[record.corrections.rows].sum()
+    if claim.bound and corrected_flags:
+        claim = replace(claim, statement=f"{CORRECTED.format(corrected_flags)} {claim.statement}")
+    return claim
+
+
+def _guessed_noise(counts: np.ndarray, used: np.ndarray) -> _Noise:
+    shares = np.zeros(len(counts))
+    shares[used] = 1 - counts[joint.diagonal(used)] / counts.sum(axis=0)
+    by_class = np.array([(share, 0, 1, 0) for share in shares], dtype=np.float64)
+    return _Noise(joint.wrong_share(counts, used), None, rate.UNCHECKED, by_class)
+
+
+def _measured_noise(halves: Halves, support: LabelSupport) -> _Noise:
+    given = support.given
+    folds = [rate.Fold(half.rows, half.wrong(given), estimate.p_wrong) for half, estimate in halves]
+    overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))
+    class_rates = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, support.n_classes)]
+    by_class = np.array([(each.estimate, each.low, each.high, each.checked) for each in class_rates])
+    return _Noise(overall.estimate, (overall.low, overall.high), overall.claim(), by_class)
+
+
+def _suggested(
+    flagged: np.ndarray, estimate: LabelEstimate, checked: CodedAnswers, record: CheckRecord, context: Context
+) -> np.ndarray:
+    """Each row's best label, as a code into the classes followed by the record's strays."""
+    unlabelled = record.given < 0
+    replaced = flagged | (estimate.p_wrong > 0.5) if context.votes is None else estimate.overruled
+    suggested = np.where(replaced | unlabelled, estimate.alternative, record.given)
+    if context.blind and context.votes is not None:  # nothing at all is known of an item with no vote
+        suggested[unlabelled] = MISSING
+    suggested[checked.rows] = checked.codes
+    suggested[list(record.strays)] = len(record.classes) + np.arange(len(record.strays))
+    return suggested
+
+
 def _panel(
     context: Context,
     probs: Probs,
@@ -173,54 +261,20 @@ def _panel(
     checked: CodedAnswers,
     halves: Halves,
 ) -> annotators.Panel | None:
-    votes, chances = context.votes, estimate.chances
+    votes = context.votes
+    chances = estimate.chances
     if votes is None or chances is None:
         return None
-    p_suggested = chances[np.arange(len(chances)), suggested.clip(0, probs.n_classes - 1)] * (suggested >= 0)
+    p_suggested = chances[np.arange(len(chances)), suggested.clip(0, probs.n_classes - 1)]
+    p_suggested[suggested < 0] = 0
     p_suggested[checked.rows] = 1
     opinions = [(half, opinion.chances) for half, opinion in halves if opinion.chances is not None]
+    consensus = context.consensus(probs)
     return annotators.Panel(
         names=[name if isinstance(name, int | str) else str(name) for name in votes.annotators.tolist()],
-        figures=annotators.figures_of(votes, context.consensus(probs).fitted, chances, checked, opinions),
+        figures=annotators.figures_of(votes, consensus.fitted, chances, checked, opinions),
         agreement=annotators.agreement(votes),
         counts=votes.counts,
-        gains=context.consensus(probs).gain_of_a_vote(),
+        gains=consensus.gain_of_a_vote(),
         p_suggested=p_suggested,
     )
-
-
-def _select(
-    support: LabelSupport, suspicion: np.ndarray, record: CheckRecord, level: float
-) -> tuple[np.ndarray, np.ndarray, Guarantee]:
-    """Flags and p-values. The tested rows and the calibration rows are drawn from the same rows: the judged ones."""
-    tested = support.judged.copy()
-    tested[record.sample.rows] = False
-    calibration = record.calibration.where(support.judged[record.calibration.rows])
-    flagged, p = np.zeros(len(tested), dtype=bool), np.ones(len(tested))
-    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~calibration.wrong(support.given))
-    flagged[tested] = selection.benjamini_hochberg(p[tested], level)
-    return flagged, p, selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
-
-
-def _guessed_noise(counts: np.ndarray, used: np.ndarray) -> dict[str, Any]:
-    by_class = np.zeros(len(counts))
-    by_class[used] = 1 - counts[joint.diagonal(used)] / counts.sum(axis=0)
-    return {
-        "noise_rate": joint.wrong_share(counts, used),
-        "noise_interval": None,
-        "noise_guarantee": rate.UNCHECKED,
-        "_class_rates": np.array([(share, 0, 1, 0) for share in by_class], dtype=np.float64),
-    }
-
-
-def _measured_noise(halves: Halves, support: LabelSupport) -> dict[str, Any]:
-    given = support.given
-    folds = [rate.Fold(half.rows, half.wrong(given), opinion.p_wrong) for half, opinion in halves]
-    overall = rate.noise_rate(folds, np.flatnonzero(given >= 0))
-    by_class = [rate.noise_rate(folds, rows) for rows in rows_by_class(given, support.n_classes)]
-    return {
-        "noise_rate": overall.estimate,
-        "noise_interval": (overall.low, overall.high),
-        "noise_guarantee": overall.claim(),
-        "_class_rates": np.array([(r.estimate, r.low, r.high, r.checked) for r in by_class]),
-    }

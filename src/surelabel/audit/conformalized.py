@@ -59,7 +59,8 @@ class Conformalized(Stored):
             new_probs: each fold's model's probabilities for the new rows, in the folds' sorted order.
         """
         predictor = calibrate(labels, probs, alpha=self.alpha, by_class=True, folds=folds, classes=classes)
-        cells, names = np.asarray(predictor.predict(new_probs)), predictor.classes
+        cells = np.asarray(predictor.predict(new_probs))
+        names = predictor.classes
         column = Column.of(new_labels, "new_labels", length=len(cells))
         given = column.codes(names)
         if (given == UNKNOWN).any():
@@ -68,9 +69,10 @@ class Conformalized(Stored):
         bound = predictor.guarantee.bound or 0.0
         statement = (
             f"A new row labelled j is in cell (j, j) with probability at least {percent(bound)}, "
-            f"so at most {percent(1 - bound)} of each given class is flagged on average. If wrong "
-            "labels are the less likely ones, that also bounds how often a right label is flagged; if the noise "
-            "also depends on the true class alone, a wrong label is in its true class's cell at least as often."
+            f"so at most {percent(1 - bound)} of each given class is flagged on average. "
+            "If wrong labels are the less likely ones, that also bounds how often a right label is flagged; "
+            "if the noise also depends on the true class alone, a wrong label is in its true class's cell at least "
+            "as often."
         )
         claim = Guarantee("exact", statement, "given labels", bound, predictor.guarantee.assumptions, _LIMITS)
         return Cells(cells, _flags(cells, given, common), claim)
@@ -85,9 +87,11 @@ def check_old(rule: Conformalized, probs: Probs, support: LabelSupport) -> Cells
     claim = Guarantee(
         "approximate", statement, "true labels", rule.alpha, (_LARGER_RESIDUALS, INDEPENDENT_ROWS), _LIMITS
     )
-    return Cells(cells, _flags(cells, support.given, np.isfinite(quantiles)) & support.judged, claim)
+    flagged = _flags(cells, support.given, np.isfinite(quantiles)) & support.judged
+    return Cells(cells, flagged, claim)
 
 
 def _flags(cells: np.ndarray, given: np.ndarray, common: np.ndarray) -> np.ndarray:
+    """The rows that fail their own class's threshold, and pass that of a class in the mask ``common``."""
     fails_own = (given >= 0) & ~cells[np.arange(len(given)), given]
     return fails_own & cells.any(axis=1, where=common)

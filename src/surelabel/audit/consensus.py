@@ -16,8 +16,11 @@ from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
 
 ROUNDS = 20
-CROWD_WORTH, POOL_WORTH = 30, 4  # votes' worth of trust in the crowd's confusions of a class, and in its accuracy
-SHARPNESS, SHARPNESS_WORTH, SHARPEST = 1.5, 5.0, 4.0
+CROWD_VOTES = 30  # the crowd's confusions of a class count as this many of an annotator's own votes
+POOLED_VOTES = 4  # and the crowd's accuracy as this many
+SHARPNESS = 1.5  # the first guess at the power that the model's probabilities are raised to
+SHARPNESS_RIDGE = 5.0  # how strongly the fit is pulled back to that guess
+SHARPEST = 4.0
 ALIKE = 0.15  # people err on the same items, so m votes count as m / (1 + ALIKE · (m − 1))
 MOST_CELLS = 100_000_000  # classes times the pairs of an annotator and a label that they used
 
@@ -28,7 +31,7 @@ class Habits:
 
     Attributes:
         cast: sparse, with a 1 for each item and pair.
-        who, label: of each pair.
+        who, label: each pair's annotator and label.
     """
 
     cast: sparse.csr_array
@@ -47,7 +50,8 @@ class Habits:
             )
         ones = np.ones(len(places), np.float32)
         cast = sparse.csr_array((ones, (votes.rows[known], places)), (len(votes), len(pairs)))
-        return cls(cast, *np.divmod(pairs, n_classes), len(votes.annotators))
+        who, label = np.divmod(pairs, n_classes)
+        return cls(cast, who, label, len(votes.annotators))
 
     def counts(self, chances: np.ndarray) -> np.ndarray:
         """For each pair, how many of its votes fell on each true class."""
@@ -55,24 +59,35 @@ class Habits:
 
     def confusions(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P(the pair's label | true class) for its annotator, and the crowd's matrix with rows true."""
-        counts, n_classes = self.counts(chances), chances.shape[1]
-        seen = summed(counts, self.who, self.n_annotators)
-        crowd = summed(counts, self.label, n_classes).T + np.eye(n_classes) + 0.5 / n_classes
+        n_classes = chances.shape[1]
+        counts = self.counts(chances)
+        by_true_class = sums_by_group(counts, self.who, self.n_annotators)
+        crowd = sums_by_group(counts, self.label, n_classes).T + np.eye(n_classes) + 0.5 / n_classes
         crowd /= crowd.sum(axis=1, keepdims=True)
-        errs, made = 1 - crowd.diagonal(), seen.sum(axis=1)
-        wrong = made - np.bincount(self.who, counts[np.arange(len(counts)), self.label], self.n_annotators)
-        usual = POOL_WORTH * (wrong.sum() + 0.5) / (made.sum() + 1)
-        own, expected = (special.logit((errors + usual) / (made + POOL_WORTH)) for errors in (wrong, seen @ errs))
-        slips = special.expit(special.logit(errs) + (own - expected)[:, None]).astype(np.float32)[self.who]
-        shares = (crowd.T / errs).astype(np.float32)[self.label]
-        guess = np.where(np.arange(n_classes) == self.label[:, None], 1 - slips, slips * shares)
-        return (counts + CROWD_WORTH * guess) / (seen[self.who] + CROWD_WORTH), crowd
+        crowd_error = 1 - crowd.diagonal()
+
+        # An annotator's odds of a mistake, against the crowd's on the same items, scale the crowd's odds in each class.
+        n_votes = by_true_class.sum(axis=1)
+        hits = np.bincount(self.who, counts[np.arange(len(counts)), self.label], self.n_annotators)
+        mistakes = n_votes - hits
+        pooled_mistakes = POOLED_VOTES * (mistakes.sum() + 0.5) / (n_votes.sum() + 1)
+        log_odds = special.logit((mistakes + pooled_mistakes) / (n_votes + POOLED_VOTES))
+        crowd_log_odds = special.logit((by_true_class @ crowd_error + pooled_mistakes) / (n_votes + POOLED_VOTES))
+        error = special.expit(special.logit(crowd_error) + (log_odds - crowd_log_odds)[:, None])
+
+        # Those mistakes fall on the labels as the crowd's do.
+        pair_error = error.astype(np.float32)[self.who]
+        share_of_mistakes = (crowd.T / crowd_error).astype(np.float32)[self.label]
+        is_right = np.arange(n_classes) == self.label[:, None]
+        guess = np.where(is_right, 1 - pair_error, pair_error * share_of_mistakes)
+        return (counts + CROWD_VOTES * guess) / (by_true_class[self.who] + CROWD_VOTES), crowd
 
 
-def summed(table: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+def sums_by_group(table: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
     """The sum of each group's rows."""
     rows = np.arange(len(table))
-    return sparse.csr_array((np.ones(len(table), table.dtype), (groups, rows)), (n_groups, len(table))) @ table
+    membership = sparse.csr_array((np.ones(len(table), table.dtype), (groups, rows)), (n_groups, len(table)))
+    return membership @ table
 
 
 @dataclass(frozen=True)
@@ -95,7 +110,9 @@ class Consensus:
 
     @classmethod
     def fit(cls, votes: Votes, probs: Probs) -> "Consensus":
-        n_classes, habits, counts = probs.n_classes, Habits.of(votes, probs.n_classes), votes.counts[:, None]
+        n_classes = probs.n_classes
+        habits = Habits.of(votes, n_classes)
+        counts = votes.counts[:, None]
         tally = habits.cast @ (habits.label[:, None] == np.arange(n_classes)).astype(np.float32)
         model = probs.rowwise(lambda block: block.astype(np.float32))
         chances = (tally + model) / (tally.sum(axis=1, keepdims=True) + 1)
@@ -111,10 +128,15 @@ class Consensus:
         return cls(special.softmax(prior.logits + evidence, axis=1), chances, evidence, shares, crowd)
 
     def gain_of_a_vote(self) -> np.ndarray:
-        """By how much one more average vote would raise each consensus's chance of being right: it must be for the
-        runner-up, and overturn the leader. Where it couldn't, a hundredth of the doubt orders the items."""
-        rows, (second, first) = np.arange(len(self.chances)), np.argpartition(self.chances, -2, axis=1)[:, -2:].T
-        leader, rival = self.chances[rows, first], self.chances[rows, second]
+        """By how much one more average vote would raise each consensus's chance of being right.
+
+        To help, the vote must be for the runner-up and overturn the leader. Where no single vote could, the gain is a
+        hundredth of the doubt, which still puts the items in order.
+        """
+        rows = np.arange(len(self.chances))
+        second, first = np.argpartition(self.chances, -2, axis=1)[:, -2:].T
+        leader = self.chances[rows, first]
+        rival = self.chances[rows, second]
         gain = rival * self.crowd[second, second] - leader * self.crowd[first, second]
         return np.maximum(gain, (1 - leader) / 100).astype(np.float32)
 
@@ -133,13 +155,13 @@ class _Prior:
 
     def closer_to(self, chances: np.ndarray) -> "_Prior":
         """One step of scaling for the bias, and one of Newton's for the sharpness."""
-        own = special.softmax(self.logits, axis=1)
-        scale = (chances.sum(axis=0) + 1) / (own.sum(axis=0) + 1)
-        own *= scale
-        own *= self.logs / own.sum(axis=1, keepdims=True)
-        mean = own.sum(axis=1)
+        prior = special.softmax(self.logits, axis=1)
+        scale = (chances.sum(axis=0) + 1) / (prior.sum(axis=0) + 1)
+        prior *= scale
+        weighted_logs = np.multiply(prior, self.logs / prior.sum(axis=1, keepdims=True), out=prior)
+        mean = weighted_logs.sum(axis=1)
         slope = (np.einsum("ik,ik->i", chances, self.logs) - mean).sum(dtype=np.float64)
-        curve = (np.einsum("ik,ik->i", own, self.logs) - mean**2).sum(dtype=np.float64)
-        step = (slope - SHARPNESS_WORTH * (self.sharpness - SHARPNESS)) / (curve + SHARPNESS_WORTH)
+        curvature = (np.einsum("ik,ik->i", weighted_logs, self.logs) - mean**2).sum(dtype=np.float64)
+        step = (slope - SHARPNESS_RIDGE * (self.sharpness - SHARPNESS)) / (curvature + SHARPNESS_RIDGE)
         sharpness = np.clip(self.sharpness + np.clip(step, -0.5, 0.5), 0, SHARPEST)
         return _Prior(self.logs, float(sharpness), self.bias + np.log(scale))

@@ -12,9 +12,9 @@ from surelabel.core.labels import class_counts
 
 def tally(true: np.ndarray, given: np.ndarray, support: LabelSupport, weights: np.ndarray | None = None) -> np.ndarray:
     """How many rows fall in each cell (true, given), as a narrow matrix."""
-    shape = support.n_classes, len(support.used)
-    cells = true.astype(np.intp) * shape[1] + support.columns[given]
-    return np.bincount(cells, weights, minlength=shape[0] * shape[1]).reshape(shape)
+    width = len(support.used)
+    cells = true.astype(np.intp) * width + support.columns[given]
+    return np.bincount(cells, weights, minlength=support.n_classes * width).reshape(support.n_classes, width)
 
 
 def diagonal(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,11 +45,15 @@ def calibrated_counts(support: LabelSupport) -> np.ndarray:
 
     Every label keeps one right row at least.
     """
-    counts, totals = confident_joint(support), class_counts(support.given, support.n_classes)[support.used]
-    counts[diagonal(support.used)] = counts[diagonal(support.used)].clip(1)
+    counts = confident_joint(support)
+    right = diagonal(support.used)
+    counts[right] = counts[right].clip(1)
+    totals = class_counts(support.given, support.n_classes)[support.used]
     whole, remainder = np.divmod(counts * totals, counts.sum(axis=0))
-    by_remainder = np.argsort(np.argsort(-remainder, axis=0, kind="stable"), axis=0)
-    return whole + (by_remainder < totals - whole.sum(axis=0))
+    # The rows that rounding down has lost go to the cells with the largest remainders.
+    lost = totals - whole.sum(axis=0)
+    rank = np.argsort(np.argsort(-remainder, axis=0, kind="stable"), axis=0)
+    return whole + (rank < lost)
 
 
 def transition(joint: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from surelabel.checks.answers import CodedAnswers
 from surelabel.core.probs import Chunk, Probs, joined
 
 SHIFT_POINTS = 20_000  # quantiles enough to find the shift
-GRAIN = 2**24  # parts of a row in which the joint is summed
+GRAIN = 2**24  # the joint is summed in whole parts of a row, this many to the row, so that order can't matter
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def learned_estimate(
 ) -> LabelEstimate:
     """From the true labels of ``checked``, and of no other row."""
     checked = checked.where(support.judged[checked.rows] & (checked.codes >= 0))
-    given, wrong = support.given.clip(0), np.count_nonzero(checked.codes != support.given[checked.rows])
+    given = support.given.clip(0)
+    wrong = np.count_nonzero(checked.codes != support.given[checked.rows])
     if context.votes is None:
         if not len(checked):
             return rough_estimate(support, counts)
@@ -62,16 +63,18 @@ def learned_estimate(
             return _from_p_wrong(support, _by_evidence(support, checked, context.evidence))
 
     hints = context.hints(probs, support, checked)
-    posterior, aligned = Posterior.fit(probs, support, counts, checked, hints), (hints.on_label, hints.on_class)
+    posterior = Posterior.fit(probs, support, counts, checked, hints)
     p_wrong, alternative, p_alternative, mass = probs.by_chunk(
-        partial(_of_chunk, posterior), given, support.judged, *aligned, merge=_merge
+        partial(_of_chunk, posterior), given, support.judged, hints.on_label, hints.on_class, merge=_merge
     )
     alternative = np.where(support.judged, alternative, support.other)
     right = joint.diagonal(support.used)
-    mass[right] += np.where(np.isinf(support.thresholds[support.used]), GRAIN * counts[right], 0)
-    p_wrong, chances = _outside_judgement(p_wrong, support), None
+    is_rare = np.isinf(support.thresholds[support.used])  # such rows aren't judged, and enter the joint as right
+    mass[right] += np.where(is_rare, GRAIN * counts[right], 0)
+    p_wrong = _with_unjudged_rows(p_wrong, support)
+    chances = None
     if context.votes is not None:
-        chances = probs.rowwise(posterior, given, *aligned).astype(np.float32)
+        chances = probs.rowwise(posterior, given, hints.on_label, hints.on_class).astype(np.float32)
         chances[~support.judged] = context.consensus(probs).chances[~support.judged]
     return LabelEstimate(p_wrong, alternative, p_alternative * support.judged, mass / mass.sum(), chances)
 
@@ -87,26 +90,29 @@ def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray |
 
 
 def _by_evidence(support: LabelSupport, checked: CodedAnswers, evidence: np.ndarray | None) -> np.ndarray:
-    """The chance of a wrong label, from the label and the evidence. Of many classes they can't tell the true one."""
+    """The chance of a wrong label, from the label and the evidence. Those can't pick one class out of many."""
     from sklearn.linear_model import LogisticRegression  # slow to load
 
     rows = np.arange(len(support.given))
     columns = sparse.csr_array((np.full(len(rows), 0.5), (rows, support.given.clip(0))))
-    columns = columns if evidence is None else sparse.hstack([columns, evidence], format="csr")
+    if evidence is not None:
+        columns = sparse.hstack([columns, evidence], format="csr")
     model = LogisticRegression(max_iter=1000).fit(columns[checked.rows], checked.wrong(support.given))
     return model.predict_proba(columns)[:, 1] * (support.given >= 0)
 
 
 def _of_chunk(posterior: Posterior, chunk: Chunk, *aligned: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each row's part of the estimate, and the chunk's joint in whole grains: those add up alike in any order."""
-    by_given, adding = np.zeros(posterior.log_transition.shape), threading.Lock()
+    """Each row's ``p_wrong``, ``alternative`` and ``p_alternative``, and then the chunk's joint in whole grains."""
+    by_given = np.zeros(posterior.log_transition.shape)
+    adding = threading.Lock()
 
     def of_block(
         block: np.ndarray, given: np.ndarray, judged: np.ndarray, *hints: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        rows, chances = np.arange(len(block)), posterior(block, given, *hints)
+        rows = np.arange(len(block))
+        chances = posterior(block, given, *hints)
         present, group = np.unique(posterior.places[given], return_inverse=True)
-        mass = sparse.csr_array((judged * 1.0, (group, rows))) @ np.rint(chances * GRAIN)
+        mass = sparse.csr_array((judged.astype(np.float64), (group, rows))) @ np.rint(chances * GRAIN)
         with adding:
             by_given[present] += mass
         chances[rows, given] = 0
@@ -117,7 +123,10 @@ def _of_chunk(posterior: Posterior, chunk: Chunk, *aligned: np.ndarray) -> tuple
 
 
 def _merge(parts: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
-    return *joined([part[:-1] for part in parts]), np.sum([part[-1] for part in parts], axis=0)
+    """Join the chunks' rows, and add up their joints."""
+    by_row = joined([part[:-1] for part in parts])
+    mass = np.sum([part[-1] for part in parts], axis=0)
+    return *by_row, mass
 
 
 def _shifted_odds(support: LabelSupport, rate: float) -> np.ndarray:
@@ -127,11 +136,12 @@ def _shifted_odds(support: LabelSupport, rate: float) -> np.ndarray:
     if not len(typical):
         return np.zeros(len(log_odds))
     typical = typical[:: max(1, len(typical) // SHIFT_POINTS)].astype(np.float64)
-    shift = optimize.brentq(lambda b: special.expit(typical + b).mean() - np.clip(rate, 1e-9, 1 - 1e-9), -60, 60)
-    return _outside_judgement(1 / (1 + np.exp(-shift - log_odds.astype(np.float64))), support)
+    wanted = np.clip(rate, 1e-9, 1 - 1e-9)
+    shift = optimize.brentq(lambda b: special.expit(typical + b).mean() - wanted, -60, 60)
+    return _with_unjudged_rows(1 / (1 + np.exp(-shift - log_odds.astype(np.float64))), support)
 
 
-def _outside_judgement(p_wrong: np.ndarray, support: LabelSupport) -> np.ndarray:
+def _with_unjudged_rows(p_wrong: np.ndarray, support: LabelSupport) -> np.ndarray:
     """A row of a rare class is as likely wrong as the average row, and a row without a label isn't wrong."""
     if support.judged.all():
         return p_wrong

@@ -8,12 +8,16 @@ import numpy as np
 from surelabel.audit.support import LabelSupport
 from surelabel.core.blocks import in_threads, row_blocks
 from surelabel.core.errors import quoted, warn
-from surelabel.core.labels import MOST_COUNTED, class_counts, rows_by_class
+from surelabel.core.labels import class_counts, first_few, rows_by_class
 from surelabel.core.probs import Chunk, Probs, joined
 
 LEADER_CELLS = 2**20
 RARE = 0.25  # of the size of the class that a typical row is in
-GUTTED, RARE_GUTTED, LEAST_GUTTED = 0.6, 0.2, 5  # the flagged share of any class, that of a rare one, and its rows
+GUTTED = 0.6  # flagging this share of a class earns a warning
+RARE_GUTTED = 0.2  # and so does this share of a rare class
+LEAST_GUTTED = 5  # flagged rows, for either warning
+
+# The leaders of a cell (true j, given i) are the rows labelled i with the largest margins p_j − p_i.
 Leaders = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, the cells that they lead as flat positions, their margins
 
 
@@ -25,9 +29,11 @@ def _largest_by_row(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     top = np.sort(np.partition(values, -places.max(), axis=1)[:, -places.max() :], axis=1)
     cuts = top[np.arange(len(values)), -places]
     mask = values >= np.where(wanted > 0, cuts, np.inf).astype(values.dtype)[:, None]
+    # Values that tie with the cut can make a row's mask too large.
     extra = mask.view(np.uint8).sum(axis=1, dtype=np.int32) - wanted
     for row in np.flatnonzero(extra > 0):
-        mask[row, np.flatnonzero(values[row] == cuts[row])[-extra[row] :]] = False
+        tied = np.flatnonzero(values[row] == cuts[row])
+        mask[row, tied[-extra[row] :]] = False
     return mask
 
 
@@ -37,15 +43,18 @@ def by_class(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndar
     members = rows_by_class(support.given, probs.n_classes)
     for column, code in enumerate(support.used):
         rows = members[code]
-        flagged[rows] = _largest_by_row(-support.p_given[None, rows], len(rows) - counts[code, column, None])[0]
+        n_wrong = len(rows) - counts[code, column]
+        flagged[rows] = _largest_by_row(-support.p_given[None, rows], np.array([n_wrong]))[0]
     return flagged & support.disputed
 
 
 def by_noise_rate(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
     """For each cell (true j, given i), as many rows labelled i as it counts: those with the largest p_j − p_i."""
-    disputed, flagged = support.disputed, np.zeros(probs.n_rows, dtype=bool)
-    aligned, leaders = (support.given, support.p_given, disputed), partial(_leaders, counts, support.used)
-    rows, _, _ = probs.by_chunk(leaders, *aligned, merge=partial(_overall_leaders, counts))
+    disputed = support.disputed
+    leaders = partial(_leaders, counts, support.used)
+    merge = partial(_overall_leaders, counts)
+    rows, _, _ = probs.by_chunk(leaders, support.given, support.p_given, disputed, merge=merge)
+    flagged = np.zeros(probs.n_rows, dtype=bool)
     flagged[rows - probs.first] = True
     return flagged & disputed
 
@@ -58,20 +67,24 @@ def _leaders(
     A row that agrees with its label has no positive margin, so a cell is usually settled among the disputed rows
     alone. Only a cell whose cut isn't positive needs the rest of its class.
     """
-    members, nobody = rows_by_class(given, len(counts)), (np.empty(0, np.intp), np.empty(0, np.int32), p_given[:0])
+    members = rows_by_class(given, len(counts))
+    nobody = (np.empty(0, np.intp), np.empty(0, np.int32), p_given[:0])
 
     def of_class(column: int) -> Leaders:
         code = used[column]
-        found, cells = [nobody], np.setdiff1d(np.flatnonzero(counts[:, column]), code)
-        for rows, last in ((members[code][disputed[members[code]]], False), (members[code], True)):
+        all_rows = members[code]
+        disputed_rows = all_rows[disputed[all_rows]]
+        cells = np.setdiff1d(np.flatnonzero(counts[:, column]), code)
+        found = [nobody]
+        for rows in (disputed_rows, all_rows):
             unsettled = np.ones(len(cells), dtype=bool)
             for span in row_blocks(len(cells), len(rows), LEADER_CELLS):
-                margins = np.subtract(
-                    _columns(chunk.values, rows, cells[span]), p_given[rows], dtype=p_given.dtype, order="C"
-                )
+                p_true = _columns(chunk.values, rows, cells[span])
+                margins = np.subtract(p_true, p_given[rows], dtype=p_given.dtype, order="C")
                 wanted = counts[cells[span], column]
-                settled = last | (np.count_nonzero(margins > 0, axis=1) >= wanted)
-                which, at = np.divmod(np.flatnonzero(_largest_by_row(margins, wanted * settled)), max(1, len(rows)))
+                settled = (rows is all_rows) | (np.count_nonzero(margins > 0, axis=1) >= wanted)
+                leading = _largest_by_row(margins, np.where(settled, wanted, 0))
+                which, at = np.divmod(np.flatnonzero(leading), max(1, len(rows)))
                 flat = cells[span][which] * len(used) + column
                 found.append((chunk.first + rows[at], flat.astype(np.int32), margins[which, at]))
                 unsettled[span] = ~settled
@@ -83,10 +96,13 @@ def _leaders(
 
 def _columns(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Shape (columns, rows). Where many columns are wanted, whole rows are quicker to fetch than single cells."""
-    return values[rows].T[columns] if 4 * len(columns) >= values.shape[1] else values[rows, columns[:, None]]
+    if 4 * len(columns) >= values.shape[1]:
+        return values[rows].T[columns]
+    return values[rows, columns[:, None]]
 
 
 def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
+    """Each cell's leading rows among the leaders of several chunks."""
     rows, cells, margins = joined(parts)
     order = np.lexsort((rows, -margins, cells))
     place = np.arange(len(order)) - np.searchsorted(cells[order], cells[order])
@@ -96,24 +112,39 @@ def _overall_leaders(counts: np.ndarray, parts: Sequence[Leaders]) -> Leaders:
 
 def warn_if_gutted(flagged: np.ndarray, given: np.ndarray, classes: np.ndarray) -> None:
     """Warn of classes that would lose a large share of their rows, and more than twice the other classes' share."""
-    rows, lost = (class_counts(codes, len(classes)) for codes in (given, given[flagged]))
-    shares, elsewhere = lost / rows.clip(1), (lost.sum() - lost) / (rows.sum() - rows).clip(1)
+    rows = class_counts(given, len(classes))
+    lost = class_counts(given[flagged], len(classes))
+    shares = lost / rows.clip(1)
+    elsewhere = (lost.sum() - lost) / (rows.sum() - rows).clip(1)
     rare = rows < RARE * np.average(rows, weights=rows)
     large = (lost >= LEAST_GUTTED) & (shares >= np.where(rare, RARE_GUTTED, GUTTED)) & (shares > 2 * elsewhere)
     if gutted := sorted(np.flatnonzero(large), key=lambda code: -shares[code]):
         named = [f"{lost[code]:,} of the {rows[code]:,} rows labelled {quoted(classes[[code]])}" for code in gutted]
         warn(
-            f"The flags take a large share of a class: {', '.join(named[:MOST_COUNTED])}"
-            f"{', and more' * (len(named) > MOST_COUNTED)}. A model doubts a rare or hard class even where its labels "
-            "are right, so check those rows before you drop or change them. With verified rows (`surelabel sample`), "
-            "the fdr rule bounds the share of false flags."
+            f"The flags take a large share of a class: {first_few(named)}. "
+            "A model doubts a rare or hard class even where its labels are right, so check those rows before you "
+            "drop or change them. With verified rows (`surelabel sample`), the fdr rule bounds the share of false "
+            "flags."
         )
+
+
+def by_both(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
+    return by_noise_rate(probs, support, counts) & by_class(probs, support, counts)
+
+
+def by_confident_joint(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
+    """The rows that the confident joint counts off its diagonal."""
+    return support.disputed & (support.confident >= 0) & (support.confident != support.given)
+
+
+def by_argmax(probs: Probs, support: LabelSupport, counts: np.ndarray) -> np.ndarray:
+    return support.disputed
 
 
 RULES: dict[str, Callable[[Probs, LabelSupport, np.ndarray], np.ndarray]] = {
     "prune_by_noise_rate": by_noise_rate,
     "prune_by_class": by_class,
-    "both": lambda *inputs: by_noise_rate(*inputs) & by_class(*inputs),
-    "confident_joint": lambda _, seen, __: seen.disputed & (seen.confident >= 0) & (seen.confident != seen.given),
-    "argmax": lambda _, seen, __: seen.disputed,
+    "both": by_both,
+    "confident_joint": by_confident_joint,
+    "argmax": by_argmax,
 }

@@ -10,7 +10,7 @@ from scipy import stats
 from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 
 CONFIDENCE = 0.95
-MODEL_WORTH = 50  # checks of one class or annotator that say as much about its share of wrong labels as a model does
+MODEL_CHECKS = 50  # a model's guess at a class's or an annotator's rate counts as much as this many checks
 
 UNCHECKED = Guarantee(
     "none",
@@ -18,8 +18,6 @@ UNCHECKED = Guarantee(
     "enough for the model to have learned them.",
     advice="Check a random sample (`surelabel sample`) and pass it as verified.",
 )
-
-
 ALREADY_APPLIED = (
     "No check found a wrong label. If these answers were already applied to the table, they are spent and the "
     "interval is void: draw a new sample."
@@ -38,13 +36,13 @@ class Rate:
     found: float
 
     def claim(self) -> Guarantee:
-        """The level never depends on the answers: among the samples that it then called exact, too few would cover."""
+        """The level never depends on the answers. If it did, the samples called exact would cover too seldom."""
+        if self.checked == self.rows:
+            return Guarantee("exact", "Every label was checked.", "true labels", CONFIDENCE, (RANDOM_SAMPLE,))
         statement = (
             f"For about {percent(CONFIDENCE)} of random samples, the range holds the real amount of wrong labels."
         )
         advice = "" if self.found else ALREADY_APPLIED
-        if self.checked == self.rows:
-            return Guarantee("exact", "Every label was checked.", "true labels", CONFIDENCE, (RANDOM_SAMPLE,))
         return Guarantee("approximate", statement, "true labels", CONFIDENCE, (RANDOM_SAMPLE,), advice)
 
 
@@ -64,28 +62,38 @@ def noise_rate(folds: Sequence[Fold], members: np.ndarray, *, caution: float = 1
     on the checked rows. The correction makes the estimate unbiased however poor p_wrong is; a good p_wrong only
     narrows the interval. ``caution`` is the weight of the unseen error that it allows for at each end.
     """
-    unchecked = members[~np.isin(members, np.concatenate([fold.rows for fold in folds]), kind="table")]
-    found, residuals, predicted = 0.0, np.empty(0), 0.0
+    checked = np.concatenate([fold.rows for fold in folds])
+    unchecked = members[~np.isin(members, checked, kind="table")]
+    found = 0.0
+    residuals = np.empty(0)
+    weighted_predictions = 0.0  # each fold predicts the unchecked rows' wrong labels, and counts by its checks
     for fold in folds:
         inside = np.isin(fold.rows, members, kind="table")
         found += float(fold.wrong[inside].sum())
         residuals = np.append(residuals, fold.wrong[inside] - fold.p_wrong[fold.rows[inside]])
-        predicted += inside.sum() * fold.p_wrong[unchecked].sum()
-    n, total = len(residuals), len(members)
+        weighted_predictions += inside.sum() * fold.p_wrong[unchecked].sum()
+    n = len(residuals)
+    total = len(members)
     if not n:
         return Rate(float(folds[0].p_wrong[members].sum() / max(total, 1)), 0.0, 1.0, total, 0, 0)
-    left = predicted / n + len(unchecked) * residuals.mean() if 0 < found < n else len(unchecked) * found / n
-    top = max(fold.p_wrong[unchecked].max(initial=0) for fold in folds)
-    bottom = min(fold.p_wrong[unchecked].min(initial=1) for fold in folds)
-    low = predicted / n + _quantile_of_sum(residuals, -top, caution, len(unchecked), (1 - CONFIDENCE) / 2)
-    high = predicted / n + _quantile_of_sum(residuals, 1 - bottom, caution, len(unchecked), (1 + CONFIDENCE) / 2)
-    share, low, high = (found + np.clip([left, min(low, left), max(high, left)], 0, len(unchecked))) / total
+
+    # These are numbers of wrong labels among the unchecked rows.
+    predicted = weighted_predictions / n
+    checks_differ = 0 < found < n
+    left = predicted + len(unchecked) * residuals.mean() if checks_differ else len(unchecked) * found / n
+    highest_p = max(fold.p_wrong[unchecked].max(initial=0) for fold in folds)
+    lowest_p = min(fold.p_wrong[unchecked].min(initial=1) for fold in folds)
+    fewest = predicted + _quantile_of_sum(residuals, -highest_p, caution, len(unchecked), (1 - CONFIDENCE) / 2)
+    most = predicted + _quantile_of_sum(residuals, 1 - lowest_p, caution, len(unchecked), (1 + CONFIDENCE) / 2)
+    numbers = np.clip([left, min(fewest, left), max(most, left)], 0, len(unchecked))
+
+    share, low, high = (found + numbers) / total
     return Rate(float(share), float(low), float(high), total, n, found)
 
 
 def best_guess(measured: Any, expected: Any, checked: Any) -> Any:
     """A few checks make a rate erratic. This starts from a model's, and moves to the measured one as checks grow."""
-    return expected + (measured - expected) * checked / (checked + MODEL_WORTH)
+    return expected + (measured - expected) * checked / (checked + MODEL_CHECKS)
 
 
 def _quantile_of_sum(seen: np.ndarray, extreme: float, caution: float, draws: int, level: float) -> float:
@@ -94,11 +102,15 @@ def _quantile_of_sum(seen: np.ndarray, extreme: float, caution: float, draws: in
     The urn also holds the worst ``extreme``, because a good p_wrong errs so seldom that a sample may show no error. For
     values of 0 and 1 and many draws, a weight of 1 gives Clopper and Pearson's interval, and ½ nearly Jeffreys's.
     """
-    values, weights = np.append(seen, extreme), np.append(np.ones(len(seen)), caution)
-    n, mean = weights.sum(), np.average(values, weights=weights)
-    second, third = (np.average((values - mean) ** power, weights=weights) for power in (2, 3))
+    values = np.append(seen, extreme)
+    weights = np.append(np.ones(len(seen)), caution)
+    n = weights.sum()
+    mean = np.average(values, weights=weights)
+    second = np.average((values - mean) ** 2, weights=weights)
+    third = np.average((values - mean) ** 3, weights=weights)
     spread = draws * (draws + n) / (n + 1)
-    if not (variance := spread * second):
+    variance = spread * second
+    if not variance:
         return float(draws * mean)
     skew = spread * (2 * draws + n) / (n + 2) * third / variance**1.5
     return float(stats.pearson3.ppf(level, skew, draws * mean, np.sqrt(variance)))

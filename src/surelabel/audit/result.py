@@ -46,7 +46,7 @@ class Audit(Stored):
     noise_interval: tuple[float, float] | None
     noise_guarantee: Guarantee
     thresholds: np.ndarray
-    _joint: np.ndarray  # both narrow, or square in format 1
+    _joint: np.ndarray  # this and the next are narrow matrices (see joint.py), or square ones in format 1
     _confident_joint: np.ndarray
     _given: np.ndarray
     _suggested: np.ndarray  # codes into the classes followed by _strays
@@ -84,8 +84,11 @@ class Audit(Stored):
 
     def more_votes(self, n: int = 100) -> pd.DataFrame:
         """The rows where one more vote is worth most, with their ``votes`` so far and the ``gain`` in the chance of a
-        right consensus. No check has a say, and verified rows are listed like any other: left out, they would stop
-        standing for the table."""
+        right consensus.
+
+        The checks don't affect this list, and verified rows are listed like any other. If they got no further votes,
+        they would no longer be a fair sample of the table.
+        """
         if not self._panel:
             raise InputError("This audit is of single labels. Pass surelabel.Votes as the labels.")
         rows = np.argsort(-self._panel.gains, kind="stable")[:n]
@@ -99,7 +102,8 @@ class Audit(Stored):
     @property
     def suspects(self) -> np.ndarray:
         """The ranking without the rows that are checked or have no label."""
-        return self.ranking[(~self.checked & (self._given >= 0))[self.ranking]]
+        is_open = ~self.checked & (self._given >= 0)
+        return self.ranking[is_open[self.ranking]]
 
     @property
     def joint(self) -> np.ndarray:
@@ -116,7 +120,9 @@ class Audit(Stored):
     def _used(self) -> np.ndarray:
         """The given label of each column that is held."""
         n_classes, n_columns = self._joint.shape
-        return np.arange(n_classes) if n_columns == n_classes else np.flatnonzero(class_counts(self._given, n_classes))
+        if n_columns == n_classes:
+            return np.arange(n_classes)
+        return np.flatnonzero(class_counts(self._given, n_classes))
 
     @property
     def transition(self) -> np.ndarray:
@@ -135,28 +141,35 @@ class Audit(Stored):
 
     def confused_pairs(self, *, most: int = 10) -> pd.DataFrame:
         """The commonest mistakes: ``true``, ``given``, the estimated ``rows`` and their ``share`` of the class."""
-        mistakes, used = self._joint.copy(), self._used
+        used = self._used
+        mistakes = self._joint.copy()
         mistakes[matrices.diagonal(used)] = 0
         cells = np.argsort(-mistakes, axis=None, kind="stable")[: min(most, np.count_nonzero(mistakes))]
         true, columns = np.divmod(cells, len(used))
-        given, found = used[columns], mistakes[true, columns]
-        rows, share = found * np.count_nonzero(self._given >= 0), found / self.priors[true]
-        return pd.DataFrame({"true": self.classes[true], "given": self.classes[given], "rows": rows, "share": share})
+        share_of_table = mistakes[true, columns]
+        return pd.DataFrame(
+            {
+                "true": self.classes[true],
+                "given": self.classes[used[columns]],
+                "rows": share_of_table * np.count_nonzero(self._given >= 0),
+                "share": share_of_table / self.priors[true],
+            }
+        )
 
     def transition_among(self, codes: np.ndarray) -> np.ndarray:
         """Some classes' rows and columns of ``transition``, by their positions, without making the whole of it."""
-        cells, priors = self._joint[codes] @ (self._used[:, None] == codes), self.priors[codes, None]
+        cells = self._joint[codes] @ (self._used[:, None] == codes)
+        priors = self.priors[codes, None]
         return np.divide(cells, priors, out=np.eye(len(codes)), where=priors > 0)
 
     def noise_by_class(self) -> pd.DataFrame:
         """For each given label: its ``rows``, how many were ``checked`` and ``flagged``, and the share that is wrong
         (``noise_rate``) with a 95% interval from ``low`` to ``high``, which is 0 to 1 without checked rows."""
         rate, low, high, checked = self._class_rates.T
-        rows, flagged = (class_counts(codes, len(self.classes)) for codes in (self._given, self._given[self.flagged]))
         columns = {
-            "rows": rows,
+            "rows": class_counts(self._given, len(self.classes)),
             "checked": checked.astype(int),
-            "flagged": flagged,
+            "flagged": class_counts(self._given[self.flagged], len(self.classes)),
             "noise_rate": rate,
             "low": low,
             "high": high,
@@ -190,7 +203,9 @@ class Audit(Stored):
             "suggested_label": self.suggested,
             "p_wrong": self.p_wrong,
             "flagged": self.flagged,
-        } | ({"p_suggested": self.p_suggested} if self._panel else {})
+        }
+        if self._panel:
+            columns["p_suggested"] = self._panel.p_suggested
         return pd.DataFrame(columns).iloc[self.ranking]
 
     def __repr__(self) -> str:

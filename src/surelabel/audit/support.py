@@ -45,8 +45,8 @@ class LabelSupport:
         totals = np.bincount(column, np.where(judged, p_given, 0), minlength=probs.n_classes)
         means = totals / class_counts(given, probs.n_classes).clip(1)
         thresholds = np.where(rare, np.inf, np.maximum(means, 2 * TIE))
-        bar = (thresholds - TIE).astype(probs.dtype)
-        other, p_other, predicted, confident = probs.rowwise(partial(_scan, bar=bar), given, p_given)
+        enough = (thresholds - TIE).astype(probs.dtype)
+        other, p_other, predicted, confident = probs.rowwise(partial(_scan, enough=enough), given, p_given)
         return cls(given, judged, p_given, other, p_other, predicted, thresholds, confident)
 
     @property
@@ -71,20 +71,34 @@ class LabelSupport:
         return self.judged & (self.predicted != self.given)
 
 
-def _scan(block: np.ndarray, given: np.ndarray, p_own: np.ndarray, bar: np.ndarray) -> tuple[np.ndarray, ...]:
-    rows, own, narrow = np.arange(len(block)), given.clip(0), np.min_scalar_type(-block.shape[1])
-    rest = block.copy()
-    rest[rows, own] = np.where(given >= 0, -1, p_own)
-    rival = rest.argmax(axis=1)
-    p_rival = rest[rows, rival]
-    predicted = np.where((p_rival > p_own) | ((p_rival == p_own) & (rival < own)), rival, own)
-    reached = block >= bar
+def _scan(block: np.ndarray, given: np.ndarray, p_given: np.ndarray, enough: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A block's ``other``, ``p_other``, ``predicted`` and ``confident``. ``enough`` is what reaches each threshold."""
+    rows = np.arange(len(block))
+    label = given.clip(0)
+    without_label = block.copy()
+    without_label[rows, label] = np.where(given >= 0, -1, p_given)
+    other = without_label.argmax(axis=1)
+    p_other = without_label[rows, other]
+    other_wins = (p_other > p_given) | ((p_other == p_given) & (other < label))  # a tie goes to the first class
+    predicted = np.where(other_wins, other, label)
+
+    reached = block >= enough
     first = reached.argmax(axis=1)
-    any_reached = reached[rows, first]
+    confident = np.where(reached[rows, first], first, -1)
     reached[rows, first] = False
-    several = reached[rows, reached.argmax(axis=1)]
-    confident = np.where(several, predicted, np.where(any_reached, first, -1))
-    return rival.astype(narrow), p_rival, predicted.astype(narrow), confident.astype(narrow)
+    several_reached = reached[rows, reached.argmax(axis=1)]
+    confident[several_reached] = predicted[several_reached]
+
+    small_type = np.min_scalar_type(-block.shape[1])
+    return other.astype(small_type), p_other, predicted.astype(small_type), confident.astype(small_type)
+
+
+def _self_confidence(probs: Probs, support: LabelSupport) -> np.ndarray:
+    return -support.p_given
+
+
+def _normalized_margin(probs: Probs, support: LabelSupport) -> np.ndarray:
+    return support.p_other - support.p_given
 
 
 def _confidence_weighted_entropy(probs: Probs, support: LabelSupport) -> np.ndarray:
@@ -93,8 +107,9 @@ def _confidence_weighted_entropy(probs: Probs, support: LabelSupport) -> np.ndar
     return entropy / np.log(probs.n_classes) / support.p_given.clip(1e-6)
 
 
+# Each gives every row a suspicion: the higher it is, the likelier the label is wrong.
 RANKINGS: dict[str, Callable[[Probs, LabelSupport], np.ndarray]] = {
-    "self_confidence": lambda _, support: -support.p_given,
-    "normalized_margin": lambda _, support: support.p_other - support.p_given,
+    "self_confidence": _self_confidence,
+    "normalized_margin": _normalized_margin,
     "confidence_weighted_entropy": _confidence_weighted_entropy,
 }
