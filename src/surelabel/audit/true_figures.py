@@ -5,29 +5,32 @@ that target is only a predictor, so the estimate holds also where the model has 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from surelabel.audit import rate
-from surelabel.checks.reasons import weakened
+from surelabel.checks.reasons import Reason, weakened
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 from surelabel.core.intervals import clopper_pearson
-from surelabel.core.labels import Column, class_array, warn_if_misaligned
+from surelabel.core.labels import MISSING, UNKNOWN, Column, class_array, warn_if_misaligned
 from surelabel.core.logistic import fit_logistic
 from surelabel.core.matching import match_labels
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
-FOLDS, MOST_TAUGHT = 10, 20_000
+FOLDS = 10
+MOST_TAUGHT = 20_000  # checked rows that a fold's model learns from
 MOST_CLASSES = 30  # for each to get a weight of its own
 CAUTION = 0.65  # near the least with which a sample that shows no surprise still covers 94% of the time
-OWN_RIDGE, CLASS_RIDGE = 0.3, 2.0
+RIDGE = 0.3
+CLASS_RIDGE = 2.0  # for the weights of single classes
 
 Outcome = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from 0 to 1, for rows and the codes of their labels
 
@@ -68,17 +71,8 @@ def true_accuracy(predictions: Any, labels: Any, verified: Any, versus: Any = No
         True
     """
     warn_if_misaligned(predictions=predictions, labels=labels, verified=verified, versus=versus)
-    test, predicted, other = _Test.of(labels, verified, probs, predictions=predictions, versus=versus)
-    if other is None:
-        return test.estimate("accuracy", lambda rows, codes: predicted[rows] == codes, predicted)
-
-    def lead(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        return (1 + (predicted[rows] == codes) - (other[rows] == codes)) / 2
-
-    differ = predicted != other
-    found, share = test.estimate("difference in accuracy", lead, predicted, differ), float(differ.mean())
-    value, low, high = (share * (2 * part - 1) + 0.0 for part in (found.value, *found.interval))
-    return Estimate(value, (low, high), found.guarantee)
+    rows = CheckedRows.of(predictions, labels, verified, versus=versus, probs=probs)
+    return rows.accuracy() if versus is None else rows.lead()
 
 
 def true_coverage(sets: PredictionSets, labels: Any, verified: Any) -> Estimate:
@@ -91,105 +85,172 @@ def true_coverage(sets: PredictionSets, labels: Any, verified: Any) -> Estimate:
         >>> true_coverage(sets, ["a", "a"], verified=["a", "b"]).value
         1.0
     """
-    test, predicted = _Test.of_sets(sets, labels, verified)
-
-    def held(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        known = (codes >= 0) & (codes < len(sets.classes))
-        return sets.mask[rows, codes * known] & known
-
-    return test.estimate("coverage", held, predicted, sizes=sets.sizes)
-
-
-def true_accuracy_of_sets(
-    sets: PredictionSets, labels: Any, verified: Any, among: np.ndarray | None = None
-) -> Estimate:
-    """Of their likeliest labels, in the rows of the mask ``among``."""
-    test, predicted = _Test.of_sets(sets, labels, verified)
-    return test.estimate("accuracy", lambda rows, codes: predicted[rows] == codes, predicted, among)
+    return CheckedRows.of_sets(sets, labels, verified).coverage(sets)
 
 
 @dataclass(frozen=True)
-class _Test:
-    """A test set's checks, and the model's probabilities for its likeliest class and for the given label, if known."""
+class CheckedRows:
+    """A test set's record of checks, with a model's predictions. Every true figure is estimated from it.
+
+    Attributes:
+        predicted: the code of each row's predicted class.
+        versus: the same for another model, if there is one to compare with.
+        sureness, p_given: the model's probabilities for its likeliest class and for the given label, if known.
+    """
 
     record: CheckRecord
-    sureness: np.ndarray | None
-    p_given: np.ndarray | None
+    predicted: np.ndarray
+    versus: np.ndarray | None = None
+    sureness: np.ndarray | None = None
+    p_given: np.ndarray | None = None
 
     @classmethod
-    def of(cls, labels: Any, verified: Any, probs: Any, classes: Any = None, **predictions: Any) -> tuple[Any, ...]:
-        """And each of the predictions as codes. Every label that anyone gave is a class."""
+    def of(
+        cls, predictions: Any, labels: Any, verified: Any, *, versus: Any = None, probs: Any = None, classes: Any = None
+    ) -> "CheckedRows":
+        """The ``classes`` name the columns of ``probs``. Every given or predicted label counts as a class too."""
         given = Column.of(labels, "labels")
-        columns = [
-            part if part is None else Column.of(part, name, length=len(given.index))
-            for name, part in predictions.items()
-        ]
-        if any(column and (column.index < 0).any() for column in columns):
-            raise InputError("Every row needs a prediction.")
+        models = [_predictions(predictions, "predictions", len(given.index))]
+        if versus is not None:
+            models.append(_predictions(versus, "versus", len(given.index)))
         table = None if probs is None else Probs.of(probs)
-        if table and classes is None:
-            classes = match_labels(labels, table, None)[0]
-        names = class_array([]) if classes is None else classes
-        for column in filter(None, [given, *columns]):
-            names = class_array([*names.tolist(), *column.names(column.codes(names) < -1)])
-        record = CheckRecord.of(names, given.codes(names), verified=verified, seed=0, labels=labels)
+        if classes is None:
+            classes = match_labels(labels, table, None)[0] if table else class_array([])
+        for column in [given, *models]:
+            new_classes = column.names(column.codes(classes) == UNKNOWN)
+            classes = class_array([*classes.tolist(), *new_classes])
+        record = CheckRecord.of(classes, given.codes(classes), verified=verified, seed=0, labels=labels)
         if not record.sample:
             raise InputError("True figures need verified test rows. `surelabel sample` draws the rows to check.")
-        sureness = p_given = None
-        if table:
-            known = (record.given >= 0) & (record.given < table.n_classes)
-            sureness, p_given = table.rowwise(lambda block: block.max(axis=1)), table.at(record.given * known) * known
-        return cls(record, sureness, p_given), *(column and column.codes(names) for column in columns)
+        rows = cls(record, *(column.codes(classes) for column in models))
+        if not table:
+            return rows
+        has_column = (record.given >= 0) & (record.given < table.n_classes)
+        sureness = table.rowwise(lambda block: block.max(axis=1))
+        p_given = np.where(has_column, table.at(np.where(has_column, record.given, 0)), 0)
+        return replace(rows, sureness=sureness, p_given=p_given)
 
     @classmethod
-    def of_sets(cls, sets: PredictionSets, labels: Any, verified: Any) -> tuple[Any, ...]:
-        return cls.of(labels, verified, sets.probabilities, sets.classes, predictions=sets.classes[sets.likeliest])
+    def of_sets(
+        cls, sets: PredictionSets, labels: Any, verified: Any, *, versus: PredictionSets | None = None
+    ) -> "CheckedRows":
+        """A set's prediction is its likeliest label."""
+        predictions = sets.classes[sets.likeliest]
+        others = None if versus is None else versus.classes[versus.likeliest]
+        return cls.of(predictions, labels, verified, versus=others, probs=sets.probabilities, classes=sets.classes)
 
-    def estimate(
-        self, name: str, outcome: Outcome, predicted: np.ndarray, among: np.ndarray | None = None, sizes: Any = None
+    def without_probabilities(self) -> "CheckedRows":
+        return replace(self, sureness=None, p_given=None)
+
+    def accuracy(self, among: np.ndarray | None = None) -> Estimate:
+        """The share of right predictions, in all rows or in those of the mask ``among``."""
+        return self._estimate("accuracy", lambda rows, codes: self.predicted[rows] == codes, among)
+
+    def coverage(self, sets: PredictionSets) -> Estimate:
+        def held(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+            known = (codes >= 0) & (codes < len(sets.classes))
+            return known & sets.mask[rows, np.where(known, codes, 0)]
+
+        return self._estimate("coverage", held, sizes=sets.sizes)
+
+    def lead(self) -> Estimate:
+        """The model's accuracy less that of the other. Only the rows where the two differ can add to it."""
+        versus = self.versus
+        assert versus is not None
+
+        def points(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+            """1 where the model is right, 0 where the other is, and ½ where neither is."""
+            return (1 + (self.predicted[rows] == codes) - (versus[rows] == codes)) / 2
+
+        differ = self.predicted != versus
+        found = self._estimate("difference in accuracy", points, differ)
+
+        def as_lead(mean_points: float) -> float:
+            return float(differ.mean()) * (2 * mean_points - 1) + 0.0  # adding zero turns -0.0 into 0.0
+
+        low, high = found.interval
+        return Estimate(as_lead(found.value), (as_lead(low), as_lead(high)), found.guarantee)
+
+    def _estimate(
+        self, name: str, outcome: Outcome, among: np.ndarray | None = None, sizes: np.ndarray | None = None
     ) -> Estimate:
-        """The mean true outcome of the rows ``among``."""
-        given, sample, rows = self.record.given, self.record.sample, np.arange(len(predicted))
-        members, apparent = rows if among is None else np.flatnonzero(among), outcome(rows, given).astype(np.float64)
-        claim = weakened(_claim(name, len(sample), len(rows)), self._reasons(predicted))
-        if claim.level == "none" or not len(members):
-            return Estimate(float(apparent[members].mean()) if len(members) else 0.5, (0.0, 1.0), claim)
-        sample = sample.where(np.isin(sample.rows, members))
-        true, (X, guess, ridge) = outcome(sample.rows, sample.codes) * 1.0, self._hints(apparent, predicted, sizes)
-        folds, turn = [], np.random.default_rng(0).permutation(len(sample))
-        for out in (turn % FOLDS == fold for fold in range(max(1, min(FOLDS, len(sample))))):
-            taught = ~out & (turn < MOST_TAUGHT)
-            weights, _ = fit_logistic(X[sample.rows[taught]].astype(np.float64), true[taught], guess, ridge)
-            folds.append(rate.Fold(sample.rows[out], true[out], special.expit(X @ weights.astype(X.dtype))))
+        """The mean true outcome of the rows ``among``. ``sizes`` are those of the sets, if it is about sets."""
+        rows = np.arange(len(self.predicted))
+        members = rows if among is None else np.flatnonzero(among)
+        apparent = outcome(rows, self.record.given).astype(np.float64)
+        claim = weakened(_claim(name, len(self.record.sample), len(rows)), self._reasons)
+        if not len(members):
+            return Estimate(0.5, (0.0, 1.0), claim)
+        if claim.level == "none":
+            return Estimate(float(apparent[members].mean()), (0.0, 1.0), claim)
+
+        sample = self.record.sample.where(np.isin(self.record.sample.rows, members))
+        true = outcome(sample.rows, sample.codes).astype(np.float64)
+        folds = _cross_fitted(sample.rows, true, *self._hints(apparent, sizes))
         found = rate.noise_rate(folds, members, caution=CAUTION)
-        plain = np.ptp(clopper_pearson(true.sum(), len(true), rate.CONFIDENCE))  # useless hints must cost nothing
-        scale = min(1.0, plain / max(found.high - found.low, 1e-12))
+
+        # Useless hints must cost nothing, so the interval is never wider than the sample's own.
+        plain_width = np.ptp(clopper_pearson(true.sum(), len(true), rate.CONFIDENCE))
+        scale = min(1.0, plain_width / max(found.high - found.low, 1e-12))
         low, high = (float(found.estimate + scale * (end - found.estimate)) for end in (found.low, found.high))
         return Estimate(found.estimate, (low, high), claim)
 
-    def _reasons(self, predicted: np.ndarray) -> list[Any]:
-        """Checking only the rows where model and label differ is the likeliest slip."""
-        agrees = (predicted == self.record.given) * 1.0
-        return self.record.sample_reasons(agrees if self.p_given is None else self.p_given)
+    @cached_property
+    def _reasons(self) -> list[Reason]:
+        """The reasons to doubt the sample. The likeliest slip is to check only rows where model and label differ."""
+        if self.p_given is not None:
+            return self.record.sample_reasons(self.p_given)
+        agrees = self.predicted == self.record.given
+        return self.record.sample_reasons(agrees.astype(np.float64))
 
-    def _hints(self, apparent: np.ndarray, predicted: np.ndarray, sizes: Any) -> tuple[np.ndarray, ...]:
-        """Columns that predict the true outcome, with the guesses and ridges of their weights."""
-        given, n_classes = self.record.given, len(self.record.classes)
-        sides = [(apparent == 1) & (given >= 0), (apparent == 0) & (given >= 0)]
+    def _hints(self, apparent: np.ndarray, sizes: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Columns that predict the true outcome from the ``apparent`` one, with their weights' guesses and ridges."""
+        labelled = self.record.given >= 0
+        seems_good = (apparent == 1) & labelled
+        seems_bad = (apparent == 0) & labelled
         measures = [np.log(part + 0.003) for part in (self.p_given, sizes) if part is not None]
-        measures += [] if self.sureness is None else [special.logit(self.sureness.clip(0.003, 0.997))]
-        columns = [*sides, ~(sides[0] | sides[1])]
-        for side in sides:
+        if self.sureness is not None:
+            measures.append(special.logit(self.sureness.clip(0.003, 0.997)))
+
+        columns = [seems_good, seems_bad, ~(seems_good | seems_bad)]
+        for side in (seems_good, seems_bad):
             columns += [_standardised(measure, side) for measure in measures]
-        ridge = [OWN_RIDGE] * len(columns)
+        ridge = [RIDGE] * len(columns)
+        n_classes = len(self.record.classes)
         if n_classes <= MOST_CLASSES:
-            columns += [predicted == code for code in range(n_classes)]
-        ridge += [CLASS_RIDGE] * (len(columns) - len(ridge))
-        return np.column_stack(columns).astype(np.float32), np.pad([2.0, -0.5], (0, len(columns) - 2)), np.array(ridge)
+            columns += [self.predicted == code for code in range(n_classes)]
+            ridge += [CLASS_RIDGE] * n_classes
+        guess = np.zeros(len(columns))
+        guess[:2] = 2.0, -0.5  # at first, an outcome is likely to be what it seems
+        return np.column_stack(columns).astype(np.float32), guess, np.array(ridge)
+
+
+def _predictions(predictions: Any, name: str, n_rows: int) -> Column:
+    column = Column.of(predictions, name, length=n_rows)
+    if (column.index == MISSING).any():
+        raise InputError("Every row needs a prediction.")
+    return column
+
+
+def _cross_fitted(
+    rows: np.ndarray, true: np.ndarray, X: np.ndarray, guess: np.ndarray, ridge: np.ndarray
+) -> list[rate.Fold]:
+    """The checked ``rows`` in folds, each with predictions of the ``true`` outcome that the other folds taught."""
+    turn = np.random.default_rng(0).permutation(len(rows))
+    folds = []
+    for fold in range(max(1, min(FOLDS, len(rows)))):
+        held_out = turn % FOLDS == fold
+        taught = ~held_out & (turn < MOST_TAUGHT)
+        weights, _ = fit_logistic(X[rows[taught]].astype(np.float64), true[taught], guess, ridge)
+        folds.append(rate.Fold(rows[held_out], true[held_out], special.expit(X @ weights.astype(X.dtype))))
+    return folds
 
 
 def _standardised(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    return among * (values - values[among].mean()) / (values[among].std() + 0.1) if among.any() else among * 0.0
+    """Standardised within the mask ``among``, and 0 outside it."""
+    if not among.any():
+        return np.zeros(len(values))
+    return np.where(among, (values - values[among].mean()) / (values[among].std() + 0.1), 0)
 
 
 def _claim(name: str, checked: int, n_rows: int) -> Guarantee:

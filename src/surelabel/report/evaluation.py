@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.audit.true_figures import Estimate, true_accuracy, true_accuracy_of_sets, true_coverage, with_interval
+from surelabel.audit.true_figures import CheckedRows, Estimate, with_interval
 from surelabel.checks.drawing import advised_size
 from surelabel.checks.reasons import TRAINED_ON, weakened
 from surelabel.conformal import metrics
@@ -71,15 +71,17 @@ class Evaluation:
         """The estimates by true labels, if any test row is verified."""
         if not self.inputs.source.verified:
             return {}
-        sets, checks = self.sets, (self.inputs.data.given, self.inputs.checks()["verified"])
-        found = {"accuracy": true_accuracy_of_sets(sets, *checks), "coverage": true_coverage(sets, *checks)}
-        if sets.accepted.any():
-            right = true_accuracy_of_sets(sets, *checks, sets.accepted)
+        verified = self.inputs.checks()["verified"]
+        versus = self.rival.sets if self.rival else None
+        rows = CheckedRows.of_sets(self.sets, self.inputs.data.given, verified, versus=versus)
+        found = {"accuracy": rows.accuracy(), "coverage": rows.coverage(self.sets)}
+        if self.sets.accepted.any():
+            right = rows.accuracy(among=self.sets.accepted)
             low, high = right.interval
             found["accepted_error"] = Estimate(1 - right.value, (1 - high, 1 - low), right.guarantee)
         if self.rival:
-            own, other = (part.classes[part.likeliest] for part in (sets, self.rival.sets))
-            found["accuracy_lead"] = true_accuracy(own, *checks, versus=other)
+            # The comparison goes by the two models' predictions alone, as ``true_accuracy`` does by default.
+            found["accuracy_lead"] = rows.without_probabilities().lead()
         reasons = [TRAINED_ON] if self.trained_on_these else []
         return {name: replace(part, guarantee=weakened(part.guarantee, reasons)) for name, part in found.items()}
 
