@@ -42,17 +42,22 @@ def fdr_claim(p: np.ndarray, selected: np.ndarray, n: int, level: float) -> Guar
 
 
 def _why_empty(p: np.ndarray, n: int, level: float) -> str:
-    purest = _levels(p)[1].min()
-    least = math.ceil(len(p) / ((n + 1) * level))
-    reason = f"No unchecked row is flagged, because no top part of the ranking is provably {percent(1 - level)} wrong"
-    reason += f": the purest may be {purest:.0%} false." if purest < 1 else "."
-    if least > len(p):  # no answers could have given a list, so looking has cost nothing yet
+    _, levels = _levels(p)
+    least_false = levels.min()
+    shortest = math.ceil(len(p) / ((n + 1) * level))
+    reason = (
+        "No unchecked row is flagged, because the checks can't show that any list of the top suspects has at most "
+        f"{percent(level)} false flags."
+    )
+    if least_false < 1:
+        reason += f" The best such list may have {least_false:.0%}."
+    if shortest > len(p):  # no answers could have given a list, so looking has cost nothing yet
         return (
-            f"{reason} So few calibration rows can't prove any list. Choose the sample's final size now, and "
-            "check it all before you look again."
+            f"{reason} Too few rows were checked to prove any list. "
+            "Choose the sample's final size now, and check it all before you look again."
         )
     return (
-        f"{reason} With {n:,} calibration rows, a list shorter than {least:,} rows can't be proved. Review the "
-        "suspects from the top instead, which needs no guarantee. Don't enlarge the sample or raise --fdr to get a "
-        "list: trying until one appears breaks the bound."
+        f"{reason} With {n:,} calibration rows, a list shorter than {shortest:,} rows can't be proved. "
+        "Start from the top of the suspects instead, which needs no guarantee. "
+        "Don't enlarge the sample or raise --fdr to get a list: trying until one appears breaks the bound."
     )
