@@ -76,7 +76,8 @@ def learned_estimate(
     if context.votes is not None:
         chances = probs.rowwise(posterior, given, hints.on_label, hints.on_class).astype(np.float32)
         chances[~support.judged] = context.consensus(probs).chances[~support.judged]
-    return LabelEstimate(p_wrong, alternative, p_alternative * support.judged, mass / mass.sum(), chances)
+    p_alternative = np.where(support.judged, p_alternative, 0)
+    return LabelEstimate(p_wrong, alternative, p_alternative, mass / mass.sum(), chances)
 
 
 def _from_p_wrong(support: LabelSupport, p_wrong: np.ndarray, mass: np.ndarray | None = None) -> LabelEstimate:
@@ -98,7 +99,7 @@ def _by_evidence(support: LabelSupport, checked: CodedAnswers, evidence: np.ndar
     if evidence is not None:
         columns = sparse.hstack([columns, evidence], format="csr")
     model = LogisticRegression(max_iter=1000).fit(columns[checked.rows], checked.wrong(support.given))
-    return model.predict_proba(columns)[:, 1] * (support.given >= 0)
+    return np.where(support.given >= 0, model.predict_proba(columns)[:, 1], 0)
 
 
 def _of_chunk(posterior: Posterior, chunk: Chunk, *aligned: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -146,4 +147,5 @@ def _with_unjudged_rows(p_wrong: np.ndarray, support: LabelSupport) -> np.ndarra
     if support.judged.all():
         return p_wrong
     average = min(p_wrong[support.judged].mean(), 0.5)
-    return np.where(support.judged, p_wrong, average * (support.given >= 0))
+    unjudged = np.where(support.given >= 0, average, 0)
+    return np.where(support.judged, p_wrong, unjudged)

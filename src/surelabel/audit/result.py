@@ -180,7 +180,8 @@ class Audit(Stored):
         """``noise_by_class`` for the labels in use, worst first by ``best_guess``, which is steadier than
         ``noise_rate``: it leans on the class's mean ``p_wrong`` where checks are few."""
         table = self.noise_by_class()
-        expected = np.bincount(self._given.clip(0), self.p_wrong * (self._given >= 0), len(table))
+        labelled = self._given >= 0
+        expected = np.bincount(self._given[labelled], self.p_wrong[labelled], len(table))
         guess = best_guess(table["noise_rate"], expected / table["rows"].clip(1), table["checked"])
         table = table.assign(best_guess=guess.clip(table["low"], table["high"]))
         return table[table["rows"] > 0].sort_values("best_guess", ascending=False, kind="stable")

@@ -34,7 +34,8 @@ def _spread(wrong: np.ndarray, rate: float) -> np.ndarray:
     _check_rate(rate)
     totals = wrong.sum(axis=1, keepdims=True)
     flips = rate * np.divide(wrong, totals, out=np.zeros_like(wrong), where=totals > 0)
-    return flips + np.diag(1 - rate * (totals[:, 0] > 0))
+    kept = np.where(totals[:, 0] > 0, 1 - rate, 1)
+    return flips + np.diag(kept)
 
 
 def symmetric(n_classes: int, rate: float) -> np.ndarray:

@@ -59,7 +59,7 @@ def warn_if_out_of_order(probs: Probs, given: np.ndarray, classes: np.ndarray) -
     if len(compared) < 2:
         return
     if len(compared) > MOST_COMPARED:
-        p_given = probs.at(given.clip(0)) * (given >= 0)
+        p_given = np.where(given >= 0, probs.at(given.clip(0)), 0)
         support = np.bincount(given.clip(0), p_given)[compared] / counts[compared]
         compared = compared[np.argsort(support)[:MOST_COMPARED]]
     members = rows_by_class(given, len(classes))
