@@ -1,9 +1,11 @@
 """Class names to integer codes and back. Past this edge, a label is its column in the probabilities."""
 
+import ast
 import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
@@ -15,7 +17,6 @@ import pandas as pd
 
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, and_more, quoted, warn
-from surelabel.core.label_lists import unlisted
 
 MISSING = -1  # no label
 UNKNOWN = -2  # a label outside the class list
@@ -25,6 +26,8 @@ MOST_COUNTED = 6  # classes that one message gives figures for
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
 GAP_MARKS = ("-1", "-99", "-100", "-999", "-9999", "nan", "<na>")  # what other tools write for no label
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
+JOINT = "|"  # between the labels of a cell that lists several
+_LIST = re.compile(r"""\[\s*(?:['"].*['"]|\d+)?\s*\]""", re.DOTALL)  # [0, 10] may be an interval
 
 
 class NoLabel(StrEnum):
@@ -42,6 +45,27 @@ def spelling_key(label: object) -> str:
     """What the spellings of one label share: ``" Cat"`` and ``"cat"``, or ``1``, ``"1"`` and ``"1.0"``."""
     text = " ".join(unicodedata.normalize("NFC", str(label)).translate(HALF_WIDTH).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text)
+
+
+def is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | np.ndarray)
+
+
+def unlisted(cell: Any) -> Any:
+    """The label of a cell that holds a list: its only label, None if it is empty, or its sorted labels joined.
+
+    The list may be written as text, as a CSV holds it. Any other cell stays as it is.
+    """
+    if isinstance(cell, str) and len(cell) < 2000 and _LIST.fullmatch(cell.strip()):
+        with_commas = re.sub(r"""(?<=['"])\s+(?=['"])""", ",", cell.strip())  # NumPy prints none
+        with suppress(ValueError, SyntaxError):
+            cell = ast.literal_eval(with_commas)
+    if not is_list(cell) or any(is_list(part) or isinstance(part, dict | bytes) for part in cell):
+        return cell
+    labels = {part.item() if isinstance(part, np.generic) else part for part in cell} - {None}
+    if len(labels) > 1:
+        return JOINT.join(sorted(map(str, labels)))
+    return next(iter(labels), None)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ import pyarrow
 import pyarrow.parquet
 
 from surelabel.core.errors import InputError, SurelabelWarning
-from surelabel.core.label_lists import is_list
-from surelabel.core.labels import NoLabel, spelling_key
+from surelabel.core.labels import NoLabel, is_list, spelling_key
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
 from surelabel.tables.cells import NO_VALUE

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.label_lists import JOINT, is_list, unlisted
-from surelabel.core.labels import spelling_key
+from surelabel.core.labels import JOINT, is_list, spelling_key, unlisted
 from surelabel.core.multi_label import warn_of_several
 from surelabel.features.kinds import is_flat
 from surelabel.tables.cells import NO_VALUE
