@@ -48,3 +48,12 @@ def test_a_shortfall_on_true_labels_is_explained(cli, true):
     shifted.to_csv("test.csv", index=False)
     said = cli("evaluate run test.csv --verified checked").out
     assert "The coverage here is below 95%. That is more than chance" in said
+
+
+@pytest.mark.parametrize(("flag", "advised"), [("", True), ("--by-class", False)])
+def test_by_class_is_advised_only_where_it_was_not_used(cli, flag, advised):
+    """With ten rows every set is full, and the claim no longer speaks of classes."""
+    pd.DataFrame({"label": ["a", "b"] * 5}).to_csv("rows.csv", index=False)
+    np.save("probs.npy", [[0.8, 0.2], [0.3, 0.7]] * 5)
+    cli(f"calibrate rows.csv --label label --probs probs.npy --noise 0 {flag} --out run")
+    assert ("--by-class promises" in cli("evaluate run rows.csv --probs probs.npy").out) == advised
