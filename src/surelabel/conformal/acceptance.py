@@ -18,12 +18,20 @@ from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
 CONFIDENCE = 0.95  # unless the user names another
-STEPS, DRAWS = 100, 300  # thresholds, and the simulated calibrations that choose the first
-PILOT_SHARE, LEAST_PILOT, MOST_PILOT = 0.03, 12, 500
-LEAST_VARIED = 8  # different probabilities in the pilot, for them to make a fair draw
-UNLIKE = 0.001  # the p-value below which the meta rows' probabilities aren't those of unseen rows
-# The log-odds of a mistake, as a line in a row's normal score of doubt: a vague guess, for when few rows show better.
-GUESS, RIDGE = np.array([-3.0, 1.5]), np.array([0.4, 2.0])
+N_THRESHOLDS = 100
+N_SIMULATIONS = 300  # this many simulated calibrations choose the first threshold
+
+# The pilot: a few calibration rows that help to plan the tests, and aren't tested themselves.
+PILOT_SHARE = 0.03
+LEAST_PILOT = 12
+MOST_PILOT = 500
+LEAST_VARIED = 8  # the pilot needs this many different probabilities to make a fair draw
+UNLIKE_P_VALUE = 0.001  # below it, the meta rows' probabilities aren't like those of unseen rows
+
+# The log-odds of a mistake are modelled as a line in the normal score of a row's doubt. This vague prior on the line's
+# intercept and slope serves when few rows show better.
+PRIOR_LINE = np.array([-3.0, 1.5])
+PRIOR_PRECISION = np.array([0.4, 2.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +68,9 @@ class Acceptance(Stored):
     guarantee: Guarantee
 
     def claiming(self, guarantee: Guarantee) -> "Acceptance":
-        """Without a guarantee, nothing is accepted."""
-        return replace(self, guarantee=guarantee, threshold=None if guarantee.level == "none" else self.threshold)
+        """This rule under another guarantee. If that promises nothing, nothing is accepted."""
+        threshold = None if guarantee.level == "none" else self.threshold
+        return replace(self, guarantee=guarantee, threshold=threshold)
 
 
 def least_accepted(max_error: float, confidence: float) -> int:
@@ -72,15 +81,20 @@ def least_accepted(max_error: float, confidence: float) -> int:
 def passes(rows: Any, mistakes: Any, max_error: float, confidence: float, draw: float) -> np.ndarray:
     """Whether P[B < mistakes] + draw · P[B = mistakes] ≤ 1 − confidence, for B ~ Binomial(rows, max_error).
 
-    A uniform ``draw`` wins back what whole counts waste of the confidence, and 1 does without. The counts need not be
-    whole.
+    Counts move in steps, so the plain test (a ``draw`` of 1) is stricter than the confidence asks. A uniform ``draw``
+    wins that back. The counts need not be whole.
     """
-    below, up_to = (
-        special.betainc(np.maximum(rows - most, 1e-9), np.maximum(most + 1, 1e-9), 1 - max_error) * (most > -1)
-        for most in (mistakes - 1, mistakes)
-    )
-    enough = rows >= least_accepted(max_error, confidence)
-    return enough & (below + draw * (up_to - below) <= (1 - confidence) * (1 + 1e-9))
+    below = _binomial_cdf(mistakes - 1, rows, max_error)
+    up_to = _binomial_cdf(mistakes, rows, max_error)
+    p_value = below + draw * (up_to - below)
+    enough_rows = rows >= least_accepted(max_error, confidence)
+    return enough_rows & (p_value <= (1 - confidence) * (1 + 1e-9))
+
+
+def _binomial_cdf(count: Any, rows: Any, chance: float) -> np.ndarray:
+    """P[Binomial(rows, chance) ≤ count], by the incomplete beta function, which also takes fractions."""
+    tail = special.betainc(np.maximum(rows - count, 1e-9), np.maximum(count + 1, 1e-9), 1 - chance)
+    return np.where(count > -1, tail, 0.0)
 
 
 @dataclass(frozen=True)
@@ -88,7 +102,7 @@ class Plan:
     """Thresholds from strict to loose, and simulated calibrations on them.
 
     Attributes:
-        shares: of the rows that each accepts.
+        shares: the share of the rows that each threshold accepts.
         rows, mistakes: in each simulation, the accepted calibration rows and the wrong ones among them.
     """
 
@@ -99,57 +113,106 @@ class Plan:
 
     @classmethod
     def of(cls, sureness: np.ndarray, meta: Trial | None, n: int) -> "Plan":
-        """From the top probabilities of some unseen rows, and any mistakes that ``meta`` shows, for ``n`` rows."""
-        levels = np.quantile(sureness, np.linspace(1, 0, STEPS + 1)[1:-1]) if len(sureness) else np.empty(0)
-        levels = levels - np.maximum(1e-3 * (1 - levels), 3e-7)  # so that no change of float type moves a tie across
-        thresholds = np.append(np.unique(levels)[::-1], 0)
-        above = len(sureness) - np.searchsorted(np.sort(sureness), thresholds[:-1])
-        widths = np.diff(above, prepend=0, append=len(sureness)) + 1 / len(thresholds)
-        shares, rng = np.cumsum(widths) / widths.sum(), np.random.default_rng(0)
-        line, precision = GUESS, np.diag(RIDGE)
-        if meta:
-            doubt = special.ndtri(stats.rankdata(-meta.sureness) / (len(meta) + 1))
-            line, precision = fit_logistic(np.column_stack([np.ones(len(meta)), doubt]), meta.wrong, GUESS, RIDGE)
-        lines = rng.multivariate_normal(line, np.linalg.inv(precision), DRAWS)
-        risks = special.expit(lines[:, :1] + lines[:, 1:] * special.ndtri(shares - widths / widths.sum() / 2))
-        rows = rng.multinomial(n, rng.dirichlet(widths, DRAWS) * (1 - 1e-12))
-        return cls(thresholds, shares, rows.cumsum(axis=1), rng.binomial(rows, risks).cumsum(axis=1))
+        """A plan for ``n`` rows, from the top probabilities of some unseen rows and any mistakes in ``meta``."""
+        thresholds = _thresholds(sureness)
+        # A band holds the rows that one threshold accepts and the one before it doesn't. None is taken to be empty.
+        above = _count_at_least(sureness, thresholds[:-1])
+        band_sizes = np.diff(above, prepend=0, append=len(sureness)) + 1 / len(thresholds)
+        shares = np.cumsum(band_sizes) / band_sizes.sum()
+        band_doubts = special.ndtri(shares - band_sizes / band_sizes.sum() / 2)
 
-    def yields(self, max_error: float, confidence: float, worth: float = 1.0) -> np.ndarray:
-        """For each first threshold, the share to expect accepted. Strict ones fail for want of rows."""
-        passed = passes(worth * self.rows, worth * self.mistakes, max_error, confidence, 0.5)
-        reached = np.zeros((DRAWS, len(self.shares) + 1))
-        for at in reversed(range(len(self.shares))):
-            reached[:, at] = passed[:, at] * np.maximum(self.shares[at], reached[:, at + 1])
+        rng = np.random.default_rng(0)
+        line, precision = _mistake_line(meta)
+        lines = rng.multivariate_normal(line, np.linalg.inv(precision), N_SIMULATIONS)
+        risks = special.expit(lines[:, :1] + lines[:, 1:] * band_doubts)
+        band_shares = rng.dirichlet(band_sizes, N_SIMULATIONS)
+        rows = rng.multinomial(n, band_shares * (1 - 1e-12))
+        mistakes = rng.binomial(rows, risks)
+        return cls(thresholds, shares, rows.cumsum(axis=1), mistakes.cumsum(axis=1))
+
+    def accepted_shares(self, max_error: float, confidence: float, row_weight: float = 1.0) -> np.ndarray:
+        """For each choice of the first threshold, the share of rows to expect accepted.
+
+        A search that starts too strictly fails at once, because it has too few rows.
+        """
+        passed = passes(row_weight * self.rows, row_weight * self.mistakes, max_error, confidence, draw=0.5)
+        reached = np.zeros((N_SIMULATIONS, len(self.shares) + 1))
+        for first in reversed(range(len(self.shares))):
+            if_passed = np.maximum(self.shares[first], reached[:, first + 1])
+            reached[:, first] = np.where(passed[:, first], if_passed, 0)
         return reached[:, :-1].mean(axis=0)
+
+
+def _thresholds(sureness: np.ndarray) -> np.ndarray:
+    """Falling thresholds, just below evenly spaced quantiles of ``sureness``. The last is 0, which accepts all."""
+    if not len(sureness):
+        return np.zeros(1)
+    levels = np.quantile(sureness, np.linspace(1, 0, N_THRESHOLDS + 1)[1:-1])
+    levels = levels - np.maximum(1e-3 * (1 - levels), 3e-7)  # so that no change of float type moves a tie across
+    return np.append(np.unique(levels)[::-1], 0)
+
+
+def _count_at_least(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    return len(values) - np.searchsorted(np.sort(values), thresholds)
+
+
+def _mistake_line(meta: Trial | None) -> tuple[np.ndarray, np.ndarray]:
+    """The intercept and slope of a mistake's log-odds, and the precision matrix of that estimate."""
+    if not meta:
+        return PRIOR_LINE, np.diag(PRIOR_PRECISION)
+    doubt = special.ndtri(stats.rankdata(-meta.sureness) / (len(meta) + 1))
+    design = np.column_stack([np.ones(len(meta)), doubt])
+    return fit_logistic(design, meta.wrong, PRIOR_LINE, PRIOR_PRECISION)
 
 
 def find_threshold(
     calibration: Trial, meta: Trial | None, max_error: float, confidence: float, *, worth: float, seed: int
 ) -> float | None:
-    """A few calibration rows are a pilot, and aren't tested. Their probabilities make the tests' draw. They also
-    place the thresholds, with the meta rows unless the model is plainly surer of those. A row in a group has a
-    ``worth`` below 1."""
-    n, least = len(calibration), least_accepted(max_error, confidence) / worth
-    size = int(np.clip(PILOT_SHARE * n * (not meta), LEAST_PILOT, MOST_PILOT))
-    pilot, tested = np.split(np.argsort(uniforms(np.arange(n), seed, "pilot")), [size * (n - size >= least)])
-    seen = calibration.sureness[pilot]
-    if meta and len(seen) and stats.ks_2samp(seen, meta.sureness, method="asymp").pvalue < UNLIKE:
+    """The loosest threshold that the tests reach, or None if the first one fails.
+
+    A few calibration rows are a pilot, and aren't tested. Their probabilities make the tests' draw. They also place
+    the thresholds, together with the meta rows unless the model is plainly surer of those.
+
+    Args:
+        worth: how many independent rows one calibration row counts for. It is below 1 for rows in groups.
+    """
+    least_rows = least_accepted(max_error, confidence) / worth
+    pilot, tested = _split_off_pilot(len(calibration), least_rows, seed, has_meta_rows=bool(meta))
+    pilot_sureness = calibration.sureness[pilot]
+    if meta and len(pilot) and stats.ks_2samp(pilot_sureness, meta.sureness, method="asymp").pvalue < UNLIKE_P_VALUE:
         meta = None
-    plan = Plan.of(np.append(seen, meta.sureness) if meta else seen, meta, len(tested))
-    yields = plan.yields(max_error, confidence, worth)
-    first = yields.argmax() if yields.any() else np.searchsorted(plan.shares[:-1], least / max(1, len(tested)))
-    thresholds, sureness = plan.thresholds[first:], calibration.sureness[tested]
-    rows, mistakes = (
-        len(part) - np.searchsorted(np.sort(part), thresholds)
-        for part in (sureness, sureness[calibration.wrong[tested]])
-    )
-    draw = uniforms(row_keys(seen[None]), seed, "acceptance")[0] if len(set(seen)) >= LEAST_VARIED else 1.0
-    reach = np.argmin(np.append(passes(worth * rows, worth * mistakes, max_error, confidence, draw), False))
-    return float(thresholds[reach - 1]) if reach else None
+
+    planning_sureness = np.append(pilot_sureness, meta.sureness) if meta else pilot_sureness
+    plan = Plan.of(planning_sureness, meta, len(tested))
+    expected = plan.accepted_shares(max_error, confidence, worth)
+    if expected.any():
+        first = expected.argmax()
+    else:  # no simulation passed, so start where there should be just enough rows
+        least_share = least_rows / max(1, len(tested))
+        first = np.searchsorted(plan.shares[:-1], least_share)
+    thresholds = plan.thresholds[first:]
+
+    draw = 1.0
+    if len(set(pilot_sureness)) >= LEAST_VARIED:
+        draw = uniforms(row_keys(pilot_sureness[None]), seed, "acceptance")[0]
+    sureness = calibration.sureness[tested]
+    rows = _count_at_least(sureness, thresholds)
+    mistakes = _count_at_least(sureness[calibration.wrong[tested]], thresholds)
+    passed = passes(worth * rows, worth * mistakes, max_error, confidence, draw)
+    first_failure = np.argmin(np.append(passed, False))
+    return float(thresholds[first_failure - 1]) if first_failure > 0 else None
+
+
+def _split_off_pilot(n: int, least_rows: float, seed: int, *, has_meta_rows: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The pilot's rows and the tested ones. There is no pilot if it would leave fewer than ``least_rows``."""
+    size = LEAST_PILOT if has_meta_rows else int(np.clip(PILOT_SHARE * n, LEAST_PILOT, MOST_PILOT))
+    if n - size < least_rows:
+        size = 0
+    order = np.argsort(uniforms(np.arange(n), seed, "pilot"))
+    return order[:size], order[size:]
 
 
 def expected_shares(meta: Trial, n: int, errors: np.ndarray, confidence: float) -> np.ndarray:
-    """The share that ``n`` calibration rows should let one accept, at each allowed error. None of them has a say."""
+    """The share that ``n`` calibration rows should let one accept at each allowed error, judged by ``meta`` alone."""
     plan = Plan.of(meta.sureness, meta, n)
-    return np.array([plan.yields(error, confidence).max() for error in errors])
+    return np.array([plan.accepted_shares(error, confidence).max() for error in errors])

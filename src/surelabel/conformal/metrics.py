@@ -35,15 +35,15 @@ class _Outcome:
         self.classes = sets.classes if isinstance(sets, PredictionSets) else np.arange(mask.shape[1])
         column = Column.of(labels, "labels", length=len(mask))
         codes = column.codes(self.classes)
-        strays = column.names(codes == UNKNOWN)
+        unknown = column.names(codes == UNKNOWN)
         if (codes < 0).all():
-            raise InputError(
-                f"None of the labels ({quoted(strays) or 'all missing'}) is among the classes ({quoted(self.classes)})."
-            )
-        if strays:
-            warn(f"Labels that are not among the classes count as missed: {with_lookalikes(strays, self.classes)}.")
+            listed = quoted(unknown) or "all missing"
+            raise InputError(f"None of the labels ({listed}) is among the classes ({quoted(self.classes)}).")
+        if unknown:
+            warn(f"Labels that are not among the classes count as missed: {with_lookalikes(unknown, self.classes)}.")
         self.rows = np.flatnonzero(codes != MISSING)
-        self.codes, self.sizes = codes[self.rows], mask.sum(axis=1)[self.rows]
+        self.codes = codes[self.rows]
+        self.sizes = mask.sum(axis=1)[self.rows]
         self.hits = mask[self.rows, self.codes.clip(0)] & (self.codes >= 0)
 
     def by_class(self) -> pd.DataFrame:
@@ -55,12 +55,14 @@ class _Outcome:
 
     def cov_gap(self, alpha: float) -> float:
         check_share("alpha", alpha)
-        return float(100 * (self.by_class()["coverage"] - (1 - alpha)).abs().mean())
+        gaps = (self.by_class()["coverage"] - (1 - alpha)).abs()
+        return float(100 * gaps.mean())
 
     def sscv(self, alpha: float, strata: Sequence[int]) -> float:
         check_share("alpha", alpha)
         groups = np.searchsorted(strata, self.sizes)
-        return float(max(abs(self.hits[groups == group].mean() - (1 - alpha)) for group in np.unique(groups)))
+        coverages = np.array([self.hits[groups == group].mean() for group in np.unique(groups)])
+        return float(np.abs(coverages - (1 - alpha)).max())
 
     def interval(self, confidence: float) -> tuple[float, float]:
         check_share("confidence", confidence)

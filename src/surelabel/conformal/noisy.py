@@ -27,22 +27,19 @@ class KnownNoise:
     def of(cls, noise: Any, classes: np.ndarray, margin: str) -> "KnownNoise | None":
         """From a rate (the share of wrong labels, spread evenly) or a matrix. None if that is no noise at all."""
         check_choice("margin", margin, MARGINS)
-        noise, n_classes = _by_name(noise, classes), len(classes)
-        if np.ndim(noise) == 0 and float(noise) == 0:  # the common case builds no K × K matrix
+        noise = _in_class_order(noise, classes)
+        n_classes = len(classes)
+        is_rate = np.ndim(noise) == 0
+        if is_rate and float(noise) == 0:  # the common case builds no K × K matrix
             return None
-        matrix = symmetric(n_classes, float(noise)) if np.ndim(noise) == 0 else check_transition(noise, n_classes)
+        matrix = symmetric(n_classes, float(noise)) if is_rate else check_transition(noise, n_classes)
         if np.array_equal(matrix, np.eye(n_classes)):
             return None
-        condition = np.linalg.cond(matrix, 1)
-        if not condition <= WORST_CONDITION * 2:  # this norm counts a uniform matrix's 1/(1 − ε) about twice
-            fault = f"ill-conditioned (condition number {condition:.0f})" if condition < 1e12 else "singular"
-            raise InputError(
-                f"The transition matrix is {fault}: under this noise, different true classes give nearly the same "
-                "labels, so the noise can't be undone. Check a random sample of rows and calibrate on those."
-            )
+        _check_invertible(matrix)
         rate = float(1 - matrix.diagonal().mean())
-        uniform = np.allclose(matrix, symmetric(n_classes, rate), rtol=0, atol=1e-6) and rate < 1 - 1 / n_classes
-        if np.ndim(noise) == 0 and not uniform:
+        better_than_chance = rate < 1 - 1 / n_classes
+        uniform = better_than_chance and np.allclose(matrix, symmetric(n_classes, rate), rtol=0, atol=1e-6)
+        if is_rate and not uniform:
             raise InputError(f"A noise rate of {rate:.3g} with {n_classes} classes makes labels worse than chance.")
         if margin == "auto":
             margin = "average" if uniform else "none"
@@ -51,7 +48,7 @@ class KnownNoise:
         return cls(matrix, margin)
 
     def aim(self, n: int, alpha: float) -> float:
-        """1 − α + δ.
+        """The coverage to aim at with ``n`` rows: 1 − α plus the margin.
 
         Under uniform noise the estimate F errs by at most (1 + ε)/(1 − ε) times the error of an empirical
         distribution, where ε = rate · K/(K − 1). The DKW inequality bounds that on average (after Bortolotti et al.
@@ -73,8 +70,10 @@ class KnownNoise:
             return math.inf
         order = np.argsort(scores, axis=None)
         rising = scores.ravel()[order]
-        estimate = np.cumsum(np.linalg.inv(self.transition)[given].ravel()[order]) / len(given)
-        reached = (estimate >= aim) & np.append(rising[1:] > rising[:-1], True)
+        weights = np.linalg.inv(self.transition)[given].ravel()[order]
+        estimate = np.cumsum(weights) / len(given)
+        last_of_its_ties = np.append(rising[1:] > rising[:-1], True)
+        reached = (estimate >= aim) & last_of_its_ties
         return float(rising[reached.argmax()]) if reached.any() else math.inf
 
     def error(self, members: np.ndarray, given: np.ndarray) -> float:
@@ -83,11 +82,26 @@ class KnownNoise:
         return float(terms.std() / math.sqrt(len(terms))) if len(terms) else 0.0
 
 
-def _by_name(noise: Any, classes: np.ndarray) -> Any:
+def _check_invertible(transition: np.ndarray) -> None:
+    condition = np.linalg.cond(transition, 1)
+    if condition <= WORST_CONDITION * 2:  # this norm counts a uniform matrix's 1/(1 − ε) about twice
+        return
+    fault = f"ill-conditioned (condition number {condition:.0f})" if condition < 1e12 else "singular"
+    raise InputError(
+        f"The transition matrix is {fault}: "
+        "under this noise, different true classes give nearly the same labels, so the noise can't be undone. "
+        "Check a random sample of rows and calibrate on those."
+    )
+
+
+def _in_class_order(noise: Any, classes: np.ndarray) -> Any:
     """A DataFrame's rows and columns in the order of ``classes``. Rows without names follow the columns."""
     noise = to_numpy_or_pandas(noise)
     if not hasattr(noise, "columns"):
         return noise
     columns = class_order(list(noise.columns), classes)
-    rows = class_order(list(noise.index), classes) if set(noise.index) == set(noise.columns) else columns
-    return np.asarray(noise)[:, columns][rows] if noise.shape[0] == noise.shape[1] else noise
+    rows_are_named = set(noise.index) == set(noise.columns)
+    rows = class_order(list(noise.index), classes) if rows_are_named else columns
+    if noise.shape[0] != noise.shape[1]:
+        return noise  # check_transition refuses it
+    return np.asarray(noise)[:, columns][rows]

@@ -32,7 +32,8 @@ def range_as_if(n: int, effective: float, alpha: float, confidence: float) -> tu
     k = conformal_rank(n, alpha)
     if k > n:
         return 1.0, 1.0
-    low, high = stats.beta.interval(confidence, *np.array([k, n + 1 - k]) * ((effective + 1) / (n + 1)))
+    shrinkage = (effective + 1) / (n + 1)
+    low, high = stats.beta.interval(confidence, k * shrinkage, (n + 1 - k) * shrinkage)
     return float(low), float(high)
 
 
@@ -52,8 +53,11 @@ def rows_needed(alpha: float, *, within: float | None = None, confidence: float 
         return least
     check_share("within", within)
     check_share("confidence", confidence)
-    normal = int(alpha * (1 - alpha) * (stats.norm.isf((1 - confidence) / 2) / within) ** 2)
-    start = least if normal < 100_000 else int(0.98 * normal)  # that far out, the Beta law is nearly normal
+    z = stats.norm.isf((1 - confidence) / 2)
+    rows_if_normal = int(alpha * (1 - alpha) * (z / within) ** 2)
+    start = least
+    if rows_if_normal >= 100_000:  # that far out, the Beta law is nearly normal
+        start = int(0.98 * rows_if_normal)
     while True:
         n = np.arange(start, start + 4096)  # k moves in steps, so the chance isn't monotone in n: scan, don't bisect
         k = np.array([conformal_rank(size, alpha) for size in n.tolist()])
@@ -93,16 +97,20 @@ def expected_size(
         >>> round(expected_size([0, 1] * 50, [[0.8, 0.2], [0.3, 0.7]] * 50, n=100), 2)
         1.0
     """
-    table, score = Probs.of(probs), as_score(nonconformity)
+    table = Probs.of(probs)
+    score = as_score(nonconformity)
     _, codes = match_labels(labels, table, classes)
     rows = np.flatnonzero(codes >= 0)
     if not len(rows):
         raise InputError("The expected size needs some labelled rows; all labels are missing.")
-    own = np.sort(label_scores(score, table, rows, codes[rows], seed))
-    chance = _chance_in_set(np.arange(len(own) + 1) / len(own), n, alpha)
-    return float(
-        table.rowwise(lambda block: chance[np.searchsorted(own, score.of_all(block, seed))].sum(axis=1)).mean()
-    )
+    true_scores = np.sort(label_scores(score, table, rows, codes[rows], seed))
+    chance_by_rank = _chance_in_set(np.arange(len(true_scores) + 1) / len(true_scores), n, alpha)
+
+    def expected_sizes(block: np.ndarray) -> np.ndarray:
+        ranks = np.searchsorted(true_scores, score.of_all(block, seed))
+        return chance_by_rank[ranks].sum(axis=1)
+
+    return float(table.rowwise(expected_sizes).mean())
 
 
 def expected_size_from_accuracy(accuracy: float, n_classes: int, n: int, *, alpha: float = 0.05) -> float:

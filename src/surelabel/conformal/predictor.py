@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,19 +52,23 @@ class SetPredictor(Stored, ABC):
 
     @abstractmethod
     def predict(self, probs: Any) -> PredictionSets:
-        """A set for each row. A row's set doesn't depend on the other rows. Unless this is CV+, ``predict_chunks``
-        yields the same a piece at a time."""
+        """A set for each row. A row's set doesn't depend on the other rows.
+
+        Unless this is CV+, ``predict_chunks`` yields the same sets a piece at a time.
+        """
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         """Where this one calibration's coverage lies. Tied scores can put it higher.
 
-        None unless it is marginal, on labels taken as they are.
+        It is None unless the calibration is marginal, and takes the labels as they are.
         """
         return None
 
     def weakened_by(self, reasons: list[Reason]) -> "SetPredictor":
-        rule = self.acceptance and self.acceptance.claiming(weakened(self.acceptance.guarantee, reasons))
-        return replace(self, guarantee=weakened(self.guarantee, reasons), acceptance=rule)
+        acceptance = self.acceptance
+        if acceptance is not None:
+            acceptance = acceptance.claiming(weakened(acceptance.guarantee, reasons))
+        return replace(self, guarantee=weakened(self.guarantee, reasons), acceptance=acceptance)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``surelabel.load`` reads."""
@@ -85,15 +89,20 @@ class SetPredictor(Stored, ABC):
                 f"Calibrated on {len(self.classes)} classes, but got {table.n_classes} probability columns."
             )
         check_lone_column(table, self.classes)
-        names = table.names
-        return table, slice(None) if names is None else class_order(names, self.classes, strict=table.strict)
+        if table.names is None:
+            return table, slice(None)
+        return table, class_order(table.names, self.classes, strict=table.strict)
 
     def _widened(self, limits: np.ndarray, table: Probs) -> np.ndarray:
-        """0.2 differs between float32 and float64. In another type than calibration's, a tie must still count."""
+        """The limits, with room for rounding if ``table`` has another float type than the calibration rows had.
+
+        0.2 differs between float32 and float64, and a score that ties with a limit must still count as a tie.
+        """
         slack = 0.0 if table.rounding == self.rounding else max(table.rounding, self.rounding)
         return limits * (1 + slack * np.sign(limits))
 
     def _filled(self, mask: np.ndarray, probs: np.ndarray) -> np.ndarray:
+        """With ``never_empty``, an empty set gets its row's likeliest label."""
         if self.never_empty:
             empty = np.flatnonzero(~mask.any(axis=1))
             mask[empty, probs[empty].argmax(axis=1)] = True
@@ -118,8 +127,10 @@ class SplitPredictor(SetPredictor):
         table, columns = self._table(probs)
         thresholds = self._widened(self.thresholds, table)
         mask = table.rowwise(lambda block: self._members(block[:, columns], thresholds))
-        least = self.acceptance.threshold if self.acceptance else None
-        accepted = None if least is None else table.rowwise(lambda block: block.max(axis=1) >= np.float64(least))
+        accepted = None
+        if self.acceptance is not None and self.acceptance.threshold is not None:
+            least = np.float64(self.acceptance.threshold)
+            accepted = table.rowwise(lambda block: block.max(axis=1) >= least)
         return PredictionSets(mask, self.classes, self.alpha, self.guarantee, table, columns, accepted)
 
     def predict_chunks(self, probs: Any) -> Iterator[PredictionSets]:
@@ -165,7 +176,7 @@ class CVPlusPredictor(SetPredictor):
         tables = [self._table(part) for part in probs]
         if len({table.n_rows for table, _ in tables}) > 1:
             raise InputError("Every fold's probabilities must be for the same rows, but their lengths differ.")
-        below = sum(table.rowwise(self._counter(fold, table, columns)) for fold, (table, columns) in enumerate(tables))
+        below = sum(self._count_below(fold, table, columns) for fold, (table, columns) in enumerate(tables))
         ranks = [conformal_rank(rows.sum(), self.alpha) for _, rows in self._comparisons()]
         total = sum(np.asarray(table.values, dtype=np.float64)[:, columns] for table, columns in tables)
         mean = np.divide(total, len(tables))
@@ -178,17 +189,20 @@ class CVPlusPredictor(SetPredictor):
             return [(slice(code, code + 1), self.codes == code) for code in range(len(self.classes))]
         return [(slice(None), np.ones(len(self.codes), dtype=bool))]
 
-    def _counter(self, fold: int, table: Probs, order: np.ndarray | slice) -> Callable[[np.ndarray], np.ndarray]:
-        """For a block of this fold's probabilities: how many of its held-out scores lie below each label's."""
+    def _count_below(self, fold: int, table: Probs, order: np.ndarray | slice) -> np.ndarray:
+        """For each new row and label, how many of this fold's held-out scores lie below the label's."""
         scores = self._widened(self.scores, table)
         held_out = [(columns, scores[rows & (self.folds == fold)]) for columns, rows in self._comparisons()]
 
         def count(block: np.ndarray) -> np.ndarray:
-            new = self.score.of_all(block[:, order], self.seed)
-            return np.hstack([np.searchsorted(rising, new[:, columns]) for columns, rising in held_out])
+            new_scores = self.score.of_all(block[:, order], self.seed)
+            return np.hstack([np.searchsorted(rising, new_scores[:, columns]) for columns, rising in held_out])
 
-        return count
+        return table.rowwise(count)
 
 
 def _is_flat(probs: Any) -> bool:
-    return np.ndim(to_numpy_or_pandas(probs[:1] if isinstance(probs, list | tuple) else probs)) == 1
+    """Whether it has one dimension. A list's first entry shows that, which saves converting the rest."""
+    if isinstance(probs, list | tuple):
+        probs = probs[:1]
+    return np.ndim(to_numpy_or_pandas(probs)) == 1

@@ -111,35 +111,37 @@ class RankScore(Score):
         """The scores of the w likeliest labels, from their (n, w) falling probabilities and the (n, 1) draws."""
 
     def _ranked(self, block: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's probabilities in falling order, and its draw u."""
         rising = np.sort(block, axis=1)
         u = uniforms(row_keys(rising), seed, "score") if self.randomized else np.ones(len(block))
         return rising[:, ::-1], u[:, None]
 
     def of_all(self, block: np.ndarray, seed: int) -> np.ndarray:
+        ranked, u = self._ranked(block, seed)
         scores = np.empty(block.shape)
-        np.put_along_axis(scores, likeliest_first(block), self.by_rank(*self._ranked(block, seed)), axis=1)
+        np.put_along_axis(scores, likeliest_first(block), self.by_rank(ranked, u), axis=1)
         return scores
 
     def of_labels(self, block: np.ndarray, codes: np.ndarray, seed: int) -> np.ndarray:
         ranked, u = self._ranked(block, seed)
-        rows = np.arange(len(block))
-        own = block[rows, codes]
-        above = _count(block > own[:, None])
-        tied = rows[ranked[rows, np.minimum(above + 1, block.shape[1] - 1)] == own]
-        above[tied] += _count((block[tied] == own[tied, None]) & (np.arange(block.shape[1]) < codes[tied, None]))
+        above = _labels_ranked_above(block, ranked, codes)
         scores = np.empty(len(block))
+        unscored = np.arange(len(block))
         for width in _widths(block.shape[1]):
-            near = above[rows] < width
-            done, rows = rows[near], rows[~near]
-            scores[done] = self.by_rank(ranked[done, :width], u[done])[np.arange(len(done)), above[done]]
+            in_reach = above[unscored] < width
+            rows = unscored[in_reach]
+            leading_scores = self.by_rank(ranked[rows, :width], u[rows])
+            scores[rows] = leading_scores[np.arange(len(rows)), above[rows]]
+            unscored = unscored[~in_reach]
         return scores
 
     def within(self, block: np.ndarray, threshold: float, seed: int) -> np.ndarray:
         ranked, u = self._ranked(block, seed)
-        rows, sizes = np.arange(len(block)), np.empty(len(block), dtype=np.intp)
+        sizes = np.empty(len(block), dtype=np.intp)
+        rows = np.arange(len(block))
         for width in _widths(block.shape[1]):
             sizes[rows] = _count(self.by_rank(ranked[rows, :width], u[rows]) <= threshold)
-            rows = rows[sizes[rows] == width]
+            rows = rows[sizes[rows] == width]  # these sets hold every label so far, and may hold more
         return _likeliest(block, ranked, sizes)
 
 
@@ -193,50 +195,6 @@ class SAPS(RankScore):
         return [self, *(replace(self, penalty=penalty) for penalty in (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0))]
 
 
-def likeliest_first(probs: np.ndarray) -> np.ndarray:
-    """Each row's columns in falling order of probability, ties in column order."""
-    return np.argsort(-probs, axis=-1, kind="stable")
-
-
-def _check_penalty(penalty: float) -> None:
-    if not 0 <= penalty < np.inf:
-        raise InputError(f"penalty must be zero or more; got {penalty!r}.")
-
-
-def _ranks(ranked: np.ndarray) -> np.ndarray:
-    return np.arange(1, ranked.shape[1] + 1)
-
-
-def _mass_through(ranked: np.ndarray, u: np.ndarray) -> np.ndarray:
-    scores = u * ranked
-    scores[:, 1:] += np.cumsum(ranked[:, :-1], axis=1, dtype=np.float64)
-    return scores
-
-
-def _count(mask: np.ndarray) -> np.ndarray:
-    return mask.sum(axis=1, dtype=np.int32)
-
-
-def _widths(n_classes: int) -> Iterator[int]:
-    """Growing numbers of ranks to score. Most rows are settled by their first few."""
-    width = 4
-    while width < n_classes:
-        yield width
-        width *= 4
-    yield n_classes
-
-
-def _likeliest(block: np.ndarray, ranked: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A mask of each row's ``sizes`` likeliest labels. Only rows cut inside a tie need an argsort."""
-    rows, n_classes = np.arange(len(block)), block.shape[1]
-    last = ranked[rows, sizes - 1]
-    last[sizes == 0] = np.inf
-    mask = block >= last[:, None]
-    split = rows[(sizes < n_classes) & (ranked[rows, sizes % n_classes] == last)]
-    mask[split[:, None], likeliest_first(block[split])] = np.arange(n_classes) < sizes[split, None]
-    return mask
-
-
 BY_NAME: dict[str, Any] = {score.name: score for score in (HPS, APS, RAPS, SAPS, ZeroOne)}
 
 
@@ -244,8 +202,10 @@ def named_score(name: str, **settings: Any) -> Score:
     """The score of this name, with those of ``settings`` that aren't None."""
     check_choice("nonconformity", name, BY_NAME)
     settings = {setting: value for setting, value in settings.items() if value is not None}
-    for setting in set(settings) - {field.name for field in fields(BY_NAME[name])}:
-        raise InputError(f"The {name} score has no {setting.replace('_', '-')} setting.")
+    known = {field.name for field in fields(BY_NAME[name])}
+    for setting in settings:
+        if setting not in known:
+            raise InputError(f"The {name} score has no {setting.replace('_', '-')} setting.")
     return BY_NAME[name](**settings)
 
 
@@ -267,3 +227,64 @@ def label_scores(score: Score, probs: Probs, rows: np.ndarray, codes: np.ndarray
 def all_scores(score: Score, probs: Probs, rows: np.ndarray, seed: int) -> np.ndarray:
     """The score of every label for each of ``rows``."""
     return probs.rowwise(partial(score.of_all, seed=seed), rows=rows)
+
+
+def likeliest_first(probs: np.ndarray) -> np.ndarray:
+    """Each row's columns in falling order of probability, ties in column order."""
+    return np.argsort(-probs, axis=-1, kind="stable")
+
+
+def _check_penalty(penalty: float) -> None:
+    if not 0 <= penalty < np.inf:
+        raise InputError(f"penalty must be zero or more; got {penalty!r}.")
+
+
+def _ranks(ranked: np.ndarray) -> np.ndarray:
+    return np.arange(1, ranked.shape[1] + 1)
+
+
+def _mass_through(ranked: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """For each rank, the probability of the ranks above it, plus u times its own."""
+    scores = u * ranked
+    scores[:, 1:] += np.cumsum(ranked[:, :-1], axis=1, dtype=np.float64)
+    return scores
+
+
+def _count(mask: np.ndarray) -> np.ndarray:
+    return mask.sum(axis=1, dtype=np.int32)
+
+
+def _widths(n_classes: int) -> Iterator[int]:
+    """Growing numbers of ranks to score. Most rows are settled by their first few."""
+    width = 4
+    while width < n_classes:
+        yield width
+        width *= 4
+    yield n_classes
+
+
+def _labels_ranked_above(block: np.ndarray, ranked: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """For one label a row, how many rank above it: the likelier ones, and the tied ones in earlier columns."""
+    rows = np.arange(len(block))
+    n_classes = block.shape[1]
+    label_probs = block[rows, codes]
+    above = _count(block > label_probs[:, None])
+    next_probs = ranked[rows, np.minimum(above + 1, n_classes - 1)]
+    tied = rows[next_probs == label_probs]
+    equal = block[tied] == label_probs[tied, None]
+    earlier = np.arange(n_classes) < codes[tied, None]
+    above[tied] += _count(equal & earlier)
+    return above
+
+
+def _likeliest(block: np.ndarray, ranked: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """A mask of each row's ``sizes`` likeliest labels. Only rows cut inside a tie need an argsort."""
+    rows = np.arange(len(block))
+    n_classes = block.shape[1]
+    last_in = ranked[rows, sizes - 1]
+    last_in[sizes == 0] = np.inf
+    mask = block >= last_in[:, None]
+    first_out = ranked[rows, sizes % n_classes]
+    cut_in_tie = rows[(sizes < n_classes) & (first_out == last_in)]
+    mask[cut_in_tie[:, None], likeliest_first(block[cut_in_tie])] = np.arange(n_classes) < sizes[cut_in_tie, None]
+    return mask

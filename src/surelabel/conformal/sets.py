@@ -55,7 +55,7 @@ class PredictionSets(Stored):
         return list(self)
 
     def __getitem__(self, row: int) -> list[Any]:
-        row = range(len(self))[row]
+        row = range(len(self))[row]  # counts a negative row from the end, and refuses one out of range
         return self._names(slice(row, row + 1))[0]
 
     def __iter__(self) -> Iterator[list[Any]]:
@@ -63,11 +63,15 @@ class PredictionSets(Stored):
         return (names for span in spans for names in self._names(span))
 
     def _names(self, span: slice) -> list[list[Any]]:
+        """For each of these rows, the names in its set, likeliest first."""
         mask = self.mask[span]
         rows, members = np.nonzero(mask)
-        probs = np.asarray(self._probs.values[span])[:, self._columns][rows, members].astype(np.float64)
-        names = self.classes[members[np.lexsort((-probs, rows))]].tolist()
-        return [names[start:stop] for start, stop in pairwise([0, *np.cumsum(mask.sum(axis=1)).tolist()])]
+        probs = np.asarray(self._probs.values[span])[:, self._columns]
+        member_probs = probs[rows, members].astype(np.float64)
+        order = np.lexsort((-member_probs, rows))
+        names = self.classes[members[order]].tolist()
+        ends = np.cumsum(mask.sum(axis=1)).tolist()
+        return [names[start:stop] for start, stop in pairwise([0, *ends])]
 
     def __len__(self) -> int:
         return len(self.mask)
@@ -76,5 +80,7 @@ class PredictionSets(Stored):
         return np.array(self.mask, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
-        first = [str(self[row]) for row in range(min(3, len(self)))] + ["..."] * (len(self) > 3)
+        first = [str(self[row]) for row in range(min(3, len(self)))]
+        if len(self) > 3:
+            first.append("...")
         return f"<{len(self):,} prediction sets at alpha={self.alpha}: {', '.join(first)}>"
