@@ -8,7 +8,16 @@ from surelabel.model.methods.prune import PRUNE
 METHODS = {
     method.name: method
     for method in (
-        *(Auto("auto"), BLEND, CORRECT, CE, PRUNE, CONF_MWN, MetaWeighted("ce_mwn")),
-        *(NetworkLoss("gce"), CO_TEACHING, NetworkLoss("conftr"), NetworkLoss("ce_conftr")),
+        Auto("auto"),
+        BLEND,
+        CORRECT,
+        CE,
+        PRUNE,
+        CONF_MWN,
+        MetaWeighted("ce_mwn"),
+        NetworkLoss("gce"),
+        CO_TEACHING,
+        NetworkLoss("conftr"),
+        NetworkLoss("ce_conftr"),
     )
 }

@@ -21,21 +21,35 @@ SMOOTHING = 3  # sizes are estimated for a calibration with this many scores bey
 
 class Auto(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        network = data.favours_network
-        if len(data.meta) < ENOUGH_TO_CORRECT:  # each is the best on average for its kind of model
-            if data.votes is not None:
-                return CORRECT.model(data, shown)
-            plain = PRUNE if not network and any(each.name == "network" for each in data.learners) else CE
-            return (CO_TEACHING if network else plain).model(data, shown)
-        able = [method for method in CANDIDATES if network or not method.needs_network]
-        sizes = {method.name: _estimated_size(data, method) for method in able}
-        best = min(able, key=lambda method: sizes[method.name] * (CLEARLY_SMALLER if method is able[0] else 1))
-        training = CONF_MWN.model(data, shown).training if network else None
+        if len(data.meta) < ENOUGH_TO_CORRECT:
+            return _best_on_average(data).model(data, shown)
+        candidates = [method for method in CANDIDATES if data.favours_network or not method.needs_network]
+        sizes = {method.name: _estimated_size(data, method) for method in candidates}
+        default = candidates[0]
+        best = min(candidates, key=lambda method: sizes[method.name])
+        if sizes[best.name] >= CLEARLY_SMALLER * sizes[default.name]:
+            best = default
+        training = CONF_MWN.model(data, shown).training if data.favours_network else None
         return replace(best.model(data, shown), training=training, comparison=sizes)
 
 
+def _best_on_average(data: TrainingSet) -> Method:
+    """The method that usually does best for this kind of model, for when too few meta rows could compare them."""
+    if data.votes is not None:
+        return CORRECT
+    if data.favours_network:
+        return CO_TEACHING
+    if any(learner.name == "network" for learner in data.learners):
+        return PRUNE
+    return CE
+
+
 def _estimated_size(data: TrainingSet, method: Method) -> float:
-    """The size to expect from a small calibration. That averages over the thresholds near the quantile, and so varies
-    much less than the size at the meta rows' own quantile."""
-    alpha, probs = data.settings.alpha, special.softmax(method.on_meta_rows(data), axis=1)
+    """The mean set size to expect from a small calibration.
+
+    That averages over the thresholds near the quantile, and so varies much less than the size at the meta rows' own
+    quantile.
+    """
+    alpha = data.settings.alpha
+    probs = special.softmax(method.on_meta_rows(data), axis=1)
     return expected_size(data.meta.codes, probs, math.ceil(SMOOTHING / alpha), alpha=alpha)

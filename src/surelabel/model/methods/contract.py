@@ -44,20 +44,29 @@ class Method(ABC):
         """A model that trained on the rows of the mask ``shown``. Any meta row may steer it."""
 
     def model(self, data: TrainingSet, shown: np.ndarray | None = None) -> TrainedModel:
-        """By default on every row. Methods build on one another, so each model is trained once."""
-        shown = np.ones(len(data.given), dtype=bool) if shown is None else shown
-        if (key := (self, np.packbits(shown).tobytes())) not in data.models:
+        """What ``train`` gives, by default on every row. Methods build on one another, so it is kept for reuse."""
+        if shown is None:
+            shown = np.ones(len(data.given), dtype=bool)
+        key = (self, np.packbits(shown).tobytes())
+        if key not in data.models:
             data.models[key] = self.train(data, shown)
         return data.models[key]
 
     def on_meta_rows(self, data: TrainingSet) -> np.ndarray:
-        """Their log-probabilities, from the model that ``train`` gives without them. If they and their groups are
-        most of the table, half of them sit out at a time."""
+        """The meta rows' log-probabilities, from the model that ``train`` gives without them.
+
+        If they and their groups are most of the table, half of them sit out at a time.
+        """
         rows = data.meta.rows
         if data.beside_meta.mean() >= 0.5:
-            return self.model(data, data.beside_meta).model(data.rows(rows))
+            trained = self.model(data, data.beside_meta)
+            return trained.model(data.rows(rows))
         outputs = np.zeros((len(rows), data.n_classes))
-        for out in (data.folds % 2 == 0, data.folds % 2 == 1):
-            if out[rows].any() and (data.best_labels[~out] >= 0).any():
-                outputs[out[rows]] = self.model(data, ~out).model(data.rows(rows[out[rows]]))
+        for half in (0, 1):
+            left_out = data.folds % 2 == half
+            meta_left_out = left_out[rows]
+            has_labels_to_learn = (data.best_labels[~left_out] >= 0).any()
+            if meta_left_out.any() and has_labels_to_learn:
+                trained = self.model(data, ~left_out)
+                outputs[meta_left_out] = trained.model(data.rows(rows[meta_left_out]))
         return outputs

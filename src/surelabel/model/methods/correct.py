@@ -7,30 +7,37 @@ from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.gradient import CONF_MWN
 from surelabel.model.training_set import TrainingSet
 
-NEGLIGIBLE = 0.025  # of the table: so few meta rows aren't worth a second model beside the one that they judge
+# If the meta rows are a smaller share of the table, the model that was trained without them serves as the final one.
+NEGLIGIBLE_SHARE = 0.025
 
 
 class Correct(Method):
-    """Two rounds. The first is ``TrainingSet.corrected``."""
+    """Corrects the labels and refits, twice. The first round is ``TrainingSet.corrected``."""
 
-    needs_verified = learns_from_votes = True
+    needs_verified = True
+    learns_from_votes = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if shown.all() and 0 < np.mean(~data.beside_meta) < NEGLIGIBLE:
+        if shown.all() and 0 < np.mean(~data.beside_meta) < NEGLIGIBLE_SHARE:
             return self.model(data, data.beside_meta)
-        return TrainedModel(self.name, data.refit(data.corrected, data.corrected_targets(data.corrected.probs), shown))
+        first_round = data.corrected
+        targets = data.corrected_targets(first_round.probs)
+        return TrainedModel(self.name, data.refit(first_round, targets, shown))
 
 
 class CorrectWithConfMWN(Method):
     """Correction learns systematic mistakes, and Conf-MWN copes better with random ones."""
 
-    needs_verified = needs_network = True
+    needs_verified = True
+    needs_network = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        corrected, weighted = CORRECT.model(data, shown), CONF_MWN.model(data, shown)
+        corrected = CORRECT.model(data, shown)
+        weighted = CONF_MWN.model(data, shown)
         outputs = [CORRECT.on_meta_rows(data), CONF_MWN.on_meta_rows(data)]
         blend = fit_blend([corrected.model, weighted.model], outputs, data.targets(data.meta.codes))
         return TrainedModel(self.name, blend, weighted.training)
 
 
-CORRECT, BLEND = Correct("correct"), CorrectWithConfMWN("blend")
+CORRECT = Correct("correct")
+BLEND = CorrectWithConfMWN("blend")

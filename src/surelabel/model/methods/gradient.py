@@ -10,12 +10,12 @@ from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.training_set import TrainingSet
 
-MOST_LEFT_OUT = 0.1  # of the table
-STEERING = 3  # where the meta rows are more than that, one in this many steers, at most
+MOST_LEFT_OUT = 0.1  # at most this share of the table stays out of training, to steer the weights
+LEAST_STRIDE = 3  # where the meta rows are a larger share, at most one in this many of them stays out
 
 
 class NetworkLoss(Method):
-    """Its name is that of a method of ``train``."""
+    """The built-in network, trained by the training loop's method of the same name."""
 
     needs_network = True
 
@@ -40,9 +40,12 @@ class NetworkLoss(Method):
 
 
 class MetaWeighted(NetworkLoss):
-    """The meta rows steer the weights. They train too only in a small table, where their labels are worth more than
-    their independence. Even there some sit out for Conf-MWN: memorised rows have no set size left to lose. Their
-    cross-entropy still has a slope, and does best with them all."""
+    """The meta rows steer the weights, and usually stay out of training.
+
+    In a small table they train too, because there their labels are worth more than their independence. Conf-MWN still
+    leaves some of them out, since memorised rows already have the smallest sets, and so can't steer. Their
+    cross-entropy does still have a slope, so ``ce_mwn`` trains on them all.
+    """
 
     needs_verified = True
 
@@ -53,8 +56,10 @@ class MetaWeighted(NetworkLoss):
             return self.model(data, data.beside_meta)
         if self.name == "ce_mwn":
             return super().train(data, shown)
-        stride = max(STEERING, math.ceil(len(data.meta) / (MOST_LEFT_OUT * len(shown))))
-        return self.model(data, ~np.isin(np.arange(len(shown)), data.meta.rows[::stride]))
+        stride = max(LEAST_STRIDE, math.ceil(len(data.meta) / (MOST_LEFT_OUT * len(shown))))
+        training_rows = shown.copy()
+        training_rows[data.meta.rows[::stride]] = False
+        return self.model(data, training_rows)
 
 
 class CrossEntropy(NetworkLoss):
@@ -65,10 +70,11 @@ class CrossEntropy(NetworkLoss):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
         if data.favours_network:
             return super().train(data, shown)
-        targets, [first, *others] = data.targets(data.best_labels), data.learners
-        model = (
-            data.refit(data.noisy, targets, shown) if others else first.fit_on(data.inputs, targets, shown, final=True)
-        )
+        targets = data.targets(data.best_labels)
+        if len(data.learners) == 1:  # there is nothing to blend, so it needs no cross-fitting
+            model = data.learners[0].fit_on(data.inputs, targets, shown, final=True)
+        else:
+            model = data.refit(data.noisy, targets, shown)
         return TrainedModel(self.name, model)
 
 
@@ -82,4 +88,6 @@ def _noise_rate(data: TrainingSet) -> float:
     return min(float(rate), 0.9)
 
 
-CE, CONF_MWN, CO_TEACHING = CrossEntropy("ce"), MetaWeighted("conf_mwn"), NetworkLoss("co_teaching")
+CE = CrossEntropy("ce")
+CONF_MWN = MetaWeighted("conf_mwn")
+CO_TEACHING = NetworkLoss("co_teaching")

@@ -12,11 +12,15 @@ from surelabel.model.training_set import TrainingSet
 
 class Prune(Method):
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        probs, support = Probs.of(data.noisy.probs), support_of(data.noisy.probs, data.given)
+        probs = Probs.of(data.noisy.probs)
+        support = support_of(data.noisy.probs, data.given)
         flagged = pruning.by_noise_rate(probs, support, data.counts)
-        flagged[data.meta.rows] = flagged[data.corrections.rows] = False
-        weights = 1 / joint.transition(joint.square(data.counts, support.used)).diagonal().clip(0.05)
-        targets = data.targets(np.where(flagged, MISSING, data.best_labels)) * weights.astype(np.float32)
+        flagged[data.meta.rows] = False
+        flagged[data.corrections.rows] = False
+        transition = joint.transition(joint.square(data.counts, support.used))
+        class_weights = 1 / transition.diagonal().clip(0.05)
+        kept_labels = np.where(flagged, MISSING, data.best_labels)
+        targets = data.targets(kept_labels) * class_weights.astype(np.float32)
         return TrainedModel(self.name, data.refit(data.noisy, targets, shown))
 
 
