@@ -77,7 +77,7 @@ class Checks:
         The given ``labels`` help to tell answers of True and False from a mask of the checked rows.
         """
         if isinstance(entries, Checks):
-            return entries._checked(name, n_rows)
+            return entries._as_arrays(name, n_rows)
         if entries is None:
             return cls(np.empty(0, np.intp), np.full(0, None))
         column = Column.of(entries, name, length=n_rows)
@@ -85,7 +85,8 @@ class Checks:
         rows = np.flatnonzero(column.index != MISSING)
         return cls(rows, column.at(rows))
 
-    def _checked(self, name: str, n_rows: int | None) -> "Checks":
+    def _as_arrays(self, name: str, n_rows: int | None) -> "Checks":
+        """It refuses fields that don't fit one another or the table."""
         if self.shaped is not None:
             check_choice("shaped", self.shaped, get_args(Shaping))
         rows = np.asarray(self.rows, dtype=None if len(self.rows) else np.intp)
@@ -93,19 +94,18 @@ class Checks:
             raise InputError(f"The rows of {name} must be positions from 0, each listed once.")
         if n_rows is not None and (rows >= n_rows).any():
             raise InputError(f"{name} lists row {rows.max():,}, but there are {n_rows:,} rows.")
-        columns: dict[str, Any] = {
-            part: Column.of(values, f"{name}.{part}", length=len(rows)).at(slice(None))
-            for part in ("answers", "labels", "names")
-            if (values := getattr(self, part)) is not None
-        }
+        columns: dict[str, Any] = {}
+        for field, values in {"answers": self.answers, "labels": self.labels, "names": self.names}.items():
+            if values is not None:
+                columns[field] = Column.of(values, f"{name}.{field}", length=len(rows)).at(slice(None))
         return replace(self, rows=rows, **columns)
 
     def reusing(self, corrections: "Checks") -> "Checks":
         """With the corrections' answers for the skipped rows. A row further down is no part of the sample yet."""
         known = pd.Series(corrections.answers, corrections.rows, dtype=object).reindex(self.rows).to_numpy()
         answered = pd.notna(self.answers)
-        filled = ~answered & pd.notna(known) & (np.arange(len(known)) < reached(answered))
-        return replace(self, answers=np.where(filled, known, self.answers))
+        skipped = ~answered & (np.arange(len(answered)) < reached(answered))
+        return replace(self, answers=np.where(skipped & pd.notna(known), known, self.answers))
 
     def skipping(self, answer: NoLabel) -> "Checks":
         """Without this answer. Its rows count as skipped, also at the sample's end."""
@@ -115,12 +115,14 @@ class Checks:
 
     @property
     def skipped(self) -> int:
+        """How many rows belong in the sample and have no answer."""
         answered = pd.notna(self.answers)
         return reached(answered) - int(np.sum(answered)) + self.missing
 
 
 def warn_of_new_classes(strays: Iterable[Any], classes: Iterable[Any]) -> None:
-    if names := with_lookalikes((name for name in strays if name not in tuple(NoLabel)), classes):
+    names = with_lookalikes((name for name in strays if name not in tuple(NoLabel)), classes)
+    if names:
         warn(
             f"Answers that are not among the classes: {names}. Mend any typing slip. As they stand, each is taken for "
             "a new class: its row's label is wrong, no set holds it, and an export writes it."
@@ -165,7 +167,11 @@ class CodedAnswers:
     def merged(self, other: "CodedAnswers") -> "CodedAnswers":
         """The rows of both, which share none, in table order."""
         rows = np.concatenate([self.rows, other.rows])
-        return CodedAnswers(rows, np.concatenate([self.codes, other.codes])).where(np.argsort(rows))
+        codes = np.concatenate([self.codes, other.codes])
+        return CodedAnswers(rows, codes).in_table_order()
+
+    def in_table_order(self) -> "CodedAnswers":
+        return self.where(np.argsort(self.rows))
 
 
 Checked = CodedAnswers  # the name that released pickles of a cleaning job have for it

@@ -11,14 +11,17 @@ from surelabel.core.labels import spelling_key
 
 CALIBRATION_SHARE = 0.5
 ADVISED_SAMPLE = 1000
-ADVISED_MISSES = 20  # verified rows whose sets should miss them, for a steady threshold
-USUAL_SEEDS = 3000
-NO_SAMPLE = "no sample"  # in place of the name of a split
+ADVISED_MISSES = 20  # a threshold is steady once the sets miss about this many of the verified rows
+USUAL_SEEDS = 3000  # people choose seeds below this, such as 0, 42 or a year
+NO_SAMPLE = "no sample"  # stands in place of the name of a split
 
 
 def advised_size(n_rows: int, alpha: float | None = None) -> int:
     """The sample that every piece of advice names. It is never over half of the table."""
-    return min(max(ADVISED_SAMPLE, round(ADVISED_MISSES / alpha) if alpha else 0), max(1, n_rows // 2))
+    size = ADVISED_SAMPLE
+    if alpha:
+        size = max(size, round(ADVISED_MISSES / alpha))
+    return min(size, max(1, n_rows // 2))
 
 
 def names_of(rows: np.ndarray, ids: Any, n_rows: int | None) -> np.ndarray:
@@ -26,8 +29,9 @@ def names_of(rows: np.ndarray, ids: Any, n_rows: int | None) -> np.ndarray:
     if ids is None:
         return rows
     ids = np.asarray(ids, dtype=object)
-    if ids.shape != (n_rows or len(ids),):
-        raise InputError(f"ids must have one entry for each of the {n_rows or len(ids):,} rows; got shape {ids.shape}.")
+    n_rows = n_rows or len(ids)
+    if ids.shape != (n_rows,):
+        raise InputError(f"ids must have one entry for each of the {n_rows:,} rows; got shape {ids.shape}.")
     return ids[rows]
 
 
@@ -38,7 +42,8 @@ def role_draws(names: np.ndarray, seed: int) -> np.ndarray:
 
 def split_name(seed: int, *, by_id: bool, grouped: bool) -> str:
     """Two runs with one name give a verified row the same role."""
-    return f"seed {seed} by {'id' if by_id else 'position'}{' in groups' * grouped}"
+    name = f"seed {seed} by {'id' if by_id else 'position'}"
+    return f"{name} in groups" if grouped else name
 
 
 def sample_rows(n_rows: int, size: int, *, ids: Any = None, seed: int = 0) -> np.ndarray:
@@ -73,7 +78,8 @@ def sample_rows(n_rows: int, size: int, *, ids: Any = None, seed: int = 0) -> np
 def assign_folds(together: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """A fold for each row, at random, and the same for rows that are equal in ``together``. Labels have no say."""
     _, together = np.unique(together, return_inverse=True)
-    return (np.random.default_rng(seed).permutation(together.max() + 1) % n_folds)[together]
+    folds = np.random.default_rng(seed).permutation(together.max() + 1) % n_folds
+    return folds[together]
 
 
 def fresh_draw(names: np.ndarray, labels: np.ndarray, seed: int) -> int:

@@ -17,9 +17,17 @@ from surelabel.checks.reasons import Reason
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import MISSING, Column, rows_by_class
 
-ENOUGH_GROUPS = 100  # to hold out, where nothing is verified
-TOLERATED = 0.2  # times alpha: the coverage that may be lost at worst, which is one point at 95%
+ENOUGH_GROUPS = 100  # so many are held out where nothing is verified, if there are that many
+TOLERATED_LOSS = 0.2  # this times alpha is the coverage that may be lost at worst, which is one point at 95%
 MOST_SHARED = 0.1  # beyond this, fewer than ten groups count, whatever alpha is
+LEAST_LEFT = 0.1  # this share of the rows must survive the removal of the calibration rows' copies
+FEW_COPIES = 0.2  # up to this times alpha of the rows may have copies, for those to pass as stray duplicates
+
+SEPARATE_OBSERVATIONS = "Rows with the same features are separate observations, not duplicates."
+NO_NEW_COPIES = "New rows aren't copies of the table's rows."
+COPIES_ADVICE = (
+    "Delete duplicated records before sampling. If rows repeat by nature, pass --keep-copies (keep_copies=True)."
+)
 REPEATED_IDS = (
     "Some ids repeat, so the rows that share one are taken as a group, and rows are named by position. If that is "
     "right, name the column with --group (groups=) instead. If each row is one person's vote, add --annotator."
@@ -49,7 +57,7 @@ class Spread:
 
     def aim(self, alpha: float) -> float:
         """The miss rate to calibrate for. It never makes sets full that otherwise wouldn't be."""
-        margin = 0 if self.too_few(alpha) else max(0, (1 - alpha) * self.shared - TOLERATED * alpha)
+        margin = 0 if self.too_few(alpha) else max(0, (1 - alpha) * self.shared - TOLERATED_LOSS * alpha)
         return min(alpha, max(alpha - margin, 1.001 / (self.rows + 1)))
 
 
@@ -82,7 +90,8 @@ class Groups:
             raise InputError("Every row is in one group, so none can be held out. Two groups or more are needed.")
         names = np.where(columns[0].index[firsts] == MISSING, firsts, columns[0].at(firsts))
         draws = role_draws(names, seed)
-        order, room = np.argsort(draws), CALIBRATION_SHARE * len(numbers)
+        order = np.argsort(draws)
+        room = CALIBRATION_SHARE * len(numbers)
         calibrates = (draws < CALIBRATION_SHARE) & (sizes <= room)
         calibrates[order] &= np.cumsum((sizes * calibrates)[order]) <= room
         return cls(numbers, draws[numbers], calibrates[numbers])
@@ -91,28 +100,43 @@ class Groups:
         """Whole groups with about ``size`` of these rows; more if that makes too few groups."""
         free = labelled.where(self.calibrates[labelled.rows])
         rising = np.sort(self.draws[free.rows])
-        last = max(rising[:size].max(initial=0), np.unique(rising)[:ENOUGH_GROUPS].max(initial=0))
-        return free.where(self.draws[free.rows] <= last)
+        enough_rows = rising[:size].max(initial=0)
+        enough_groups = np.unique(rising)[:ENOUGH_GROUPS].max(initial=0)
+        return free.where(self.draws[free.rows] <= max(enough_rows, enough_groups))
 
     def spread(self, calibration: CodedAnswers, least_of_a_class: int | None) -> Spread:
-        """The worst of: these rows; the whole table, whose largest groups they may have missed; and if a least number
-        is given, each class that has so many of them."""
-        parts = [self.numbers, self.numbers[calibration.rows]]
+        """The least even spread of these rows, and of the whole table, whose largest groups they may have missed.
+
+        With ``least_of_a_class``, each class that has so many of these rows is looked at too.
+        """
+        calibrating = self.numbers[calibration.rows]
+        parts = [self.numbers, calibrating]
         if least_of_a_class is not None and len(calibration):
             classes = rows_by_class(calibration.codes, max(1, int(calibration.codes.max()) + 1))
-            parts += [parts[1][rows] for rows in classes if len(rows) >= least_of_a_class]
-        sizes = (np.unique(part, return_counts=True)[1] for part in parts if len(part))
-        return Spread(len(calibration), max(float(each @ (each - 1) / each.sum() ** 2) for each in sizes))
+            parts += [calibrating[rows] for rows in classes if len(rows) >= least_of_a_class]
+        return Spread(len(calibration), max(_shared(part) for part in parts if len(part)))
+
+
+def _shared(numbers: np.ndarray) -> float:
+    """The chance that two of these rows, drawn at random, are different rows of one group."""
+    sizes = np.unique(numbers, return_counts=True)[1]
+    return float(sizes @ (sizes - 1) / sizes.sum() ** 2)
 
 
 def linked(*indexes: np.ndarray) -> np.ndarray:
     """Numbers from 0, equal for rows that are joined by equal entries in any index. MISSING joins nothing."""
     n_rows = len(indexes[0])
-    rows = [np.flatnonzero(index != MISSING) for index in indexes]
-    hubs = [index[own] + n_rows * place for place, (index, own) in enumerate(zip(indexes, rows, strict=True), 1)]
-    edges, nodes = (np.concatenate(rows), np.concatenate(hubs)), n_rows * (len(indexes) + 1)
-    graph = sparse.coo_array((np.ones(len(edges[0]), dtype=bool), edges), shape=(nodes, nodes))
-    return np.unique(connected_components(graph, directed=False)[1][:n_rows], return_inverse=True)[1]
+    rows = []
+    entries = []  # in the graph, each index's entries are nodes that follow those of the rows
+    for place, index in enumerate(indexes, 1):
+        filled = np.flatnonzero(index != MISSING)
+        rows.append(filled)
+        entries.append(index[filled] + n_rows * place)
+    edges = (np.concatenate(rows), np.concatenate(entries))
+    n_nodes = n_rows * (len(indexes) + 1)
+    graph = sparse.coo_array((np.ones(len(edges[0]), dtype=bool), edges), shape=(n_nodes, n_nodes))
+    components = connected_components(graph, directed=False)[1]
+    return np.unique(components[:n_rows], return_inverse=True)[1]
 
 
 def ids_and_groups(ids: Any, groups: Any, n_rows: int | None, seed: int) -> tuple[Any, Groups | None]:
@@ -124,16 +148,9 @@ def ids_and_groups(ids: Any, groups: Any, n_rows: int | None, seed: int) -> tupl
     return None, Groups.of(groups, ids, n_rows, seed)
 
 
-LEAST_LEFT = 0.1  # of the rows must survive the removal of the calibration rows' copies
-FEW = 0.2  # times alpha: the share of rows with copies up to which they are taken for stray duplicates
-
-SEPARATE = "Rows with the same features are separate observations, not duplicates."
-ADVICE = "Delete duplicated records before sampling. If rows repeat by nature, pass --keep-copies (keep_copies=True)."
-
-
 @dataclass(frozen=True)
 class Copies:
-    """What becomes of them.
+    """What becomes of rows with the same features.
 
     Attributes:
         share: of the rows have a copy.
@@ -148,20 +165,25 @@ class Copies:
 
     @classmethod
     def of(cls, numbers: np.ndarray, groups: np.ndarray, held_out: float, *, keep: bool) -> "Copies":
-        """``numbers`` are equal for copies, and the share ``held_out`` of the rows calibrate. Copies within one of the
-        ``groups`` stay together anyway, and count as one row."""
-        sizes = np.bincount(np.unique(numbers.astype(np.int64) * len(groups) + groups) // len(groups))[numbers]
-        return cls(float(np.mean(sizes > 1)), keep, bool(np.mean((1 - held_out) ** sizes) < LEAST_LEFT))
+        """``numbers`` are equal for copies, and the share ``held_out`` of the rows calibrate.
+
+        Copies within one of the ``groups`` stay together anyway, and count as one row.
+        """
+        pairs = np.unique(numbers.astype(np.int64) * len(groups) + groups)  # of a set of copies and a group
+        sizes = np.bincount(pairs // len(groups))[numbers]
+        left = np.mean((1 - held_out) ** sizes)
+        return cls(share=float(np.mean(sizes > 1)), declared=keep, too_many=bool(left < LEAST_LEFT))
 
     @property
     def kept(self) -> bool:
+        """Whether a calibration row's copies stay in training."""
         return self.declared or self.too_many
 
     def reasons(self, alpha: float) -> list[Reason]:
-        assumption = SEPARATE if self.kept else "New rows aren't copies of the table's rows."
-        if self.declared or (not self.too_many and self.share <= FEW * alpha):
+        assumption = SEPARATE_OBSERVATIONS if self.kept else NO_NEW_COPIES
+        stray = not self.too_many and self.share <= FEW_COPIES * alpha
+        if self.declared or stray:
             return [Reason("copies", "exact", assumption)] if self.share else []
         fate = "so many that they had to stay in training" if self.too_many else "which new rows may have too"
-        return [
-            Reason("copies", "approximate", assumption, f"{self.share:.1%} of the rows have a copy, {fate}. {ADVICE}")
-        ]
+        advice = f"{self.share:.1%} of the rows have a copy, {fate}. {COPIES_ADVICE}"
+        return [Reason("copies", "approximate", assumption, advice)]

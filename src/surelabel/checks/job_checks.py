@@ -118,12 +118,11 @@ def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels:
     """
     n_rows = len(labels)
     job = job_among(verified, corrections, checks)
-    drawn = Checks.of(None if isinstance(verified, JobChecks) else verified, "verified", n_rows, labels=labels)
-    picked = Checks.of(
-        None if isinstance(corrections, JobChecks) else corrections, "corrections", n_rows, labels=labels
-    )
+    verified, corrections = (None if isinstance(each, JobChecks) else each for each in (verified, corrections))
+    sample = Checks.of(verified, "verified", n_rows, labels=labels)
+    corrected = Checks.of(corrections, "corrections", n_rows, labels=labels)
     if job is None:
-        return drawn, picked
+        return sample, corrected
     if len(job.given) != n_rows:
         raise InputError(
             f"The checks are those of a job on {len(job.given):,} rows, but there are {n_rows:,} labels. Pass the "
@@ -131,10 +130,10 @@ def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels:
         )
     own_sample = Checks.of(job.sample, "checks.sample", n_rows)
     others = Checks.of(job.others, "checks.others", n_rows)
-    if not pd.notna(drawn.answers).any():
-        return own_sample, _joined(job, others, picked)
-    further = replace(drawn, names=_names_kept(drawn, own_sample), shaped=drawn.shaped or own_sample.shaped)
-    return further, _joined(job, own_sample, others, picked)
+    if not pd.notna(sample.answers).any():
+        return own_sample, _joined(job, others, corrected)
+    further = replace(sample, names=_names_kept(sample, own_sample), shaped=sample.shaped or own_sample.shaped)
+    return further, _joined(job, own_sample, others, corrected)
 
 
 def _joined(job: JobChecks, *parts: Checks) -> Checks:

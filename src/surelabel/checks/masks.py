@@ -59,4 +59,4 @@ def _marks_rows(labels: np.ndarray, name: str) -> bool:
     be corrections that overturn every one."""
     overturned = np.count_nonzero(labels != 1)
     known_mistakes = name == "corrections" and overturned == len(labels)
-    return overturned >= max(FEW_CHANGES, len(labels) / 4) and not known_mistakes
+    return bool(overturned >= max(FEW_CHANGES, len(labels) / 4) and not known_mistakes)

@@ -9,6 +9,7 @@ from surelabel.core.votes import Votes
 
 FALSE_ALARM = 1e-4  # the most often that each comparison accuses a truly random sample
 SPENT_ALARM = 2e-3  # the same for each share below, in a table with no wrong label
+VOTING_ALARM = 1e-9  # the same for each annotator's share of the verified rows
 DOUBTED_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35)
 
 
@@ -23,8 +24,7 @@ def sampling_fault(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray | No
         return ""
     totals = np.bincount(given[inside | outside])
     drawn = np.bincount(given[inside], minlength=len(totals))
-    law = stats.hypergeom(totals.sum(), totals, drawn.sum())
-    if 2 * len(totals) * np.minimum(law.cdf(drawn), law.sf(drawn - 1)).min() < FALSE_ALARM:
+    if _unlikely_counts(drawn, totals, n_rows=totals.sum(), n_drawn=drawn.sum()):
         return "their given labels come in other proportions than the other rows'"
     if p_given is not None and _differ(p_given[inside], p_given[outside]):
         return "the model's confidence in their given labels is unlike its confidence in the other rows'"
@@ -42,14 +42,24 @@ def plainly_better(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, *, 
         return False
     both = p_given[inside | outside]
     cuts = np.quantile(both, DOUBTED_SHARES)
-    doubted, drawn = ([np.count_nonzero(part <= cut) for cut in cuts] for part in (both, p_given[inside]))
+    doubted = [np.count_nonzero(both <= cut) for cut in cuts]
+    drawn = [np.count_nonzero(p_given[inside] <= cut) for cut in cuts]
     chance = stats.hypergeom.cdf(drawn, len(both), doubted, inside.sum()).min()
-    return bool(chance < (SPENT_ALARM if none_wrong else FALSE_ALARM / len(cuts)))
+    alarm = SPENT_ALARM if none_wrong else FALSE_ALARM / len(cuts)
+    return bool(chance < alarm)
 
 
 def nearly_all_wrong(wrong: int, checked: int) -> bool:
     """A list of known mistakes is far likelier than a table like that, and taken at its word it flags every row."""
-    return checked >= 5 and checked - wrong <= max(checked / 10, min(checked / 5, 10))
+    few_right = max(checked / 10, min(checked / 5, 10))
+    return checked >= 5 and checked - wrong <= few_right
+
+
+def _unlikely_counts(drawn: np.ndarray, totals: np.ndarray, *, n_rows: int, n_drawn: int) -> bool:
+    """Whether a random sample would hardly hold so many or so few of some kind of row. The table has ``totals``."""
+    law = stats.hypergeom(n_rows, totals, n_drawn)
+    tails = np.minimum(law.cdf(drawn), law.sf(drawn - 1))
+    return bool(2 * len(totals) * tails.min() < FALSE_ALARM)
 
 
 def _sides(rows: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,10 +71,8 @@ def _sides(rows: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 def _differ(sample: np.ndarray, rest: np.ndarray) -> bool:
     """Kolmogorov–Smirnov, for a shift anywhere; and a count in the lowest 5%, where rows from a ranked list gather."""
-    if (
-        stats.ks_2samp(sample, rest, method="asymp" if min(len(sample), len(rest)) > 1 else "exact").pvalue
-        < FALSE_ALARM
-    ):
+    method = "asymp" if min(len(sample), len(rest)) > 1 else "exact"
+    if stats.ks_2samp(sample, rest, method=method).pvalue < FALSE_ALARM:
         return True
     both = np.concatenate([sample, rest])
     low = both <= np.quantile(both, 0.05)
@@ -83,19 +91,22 @@ def surer_of_the_rest(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, 
 
 def voting_on_the_sample(votes: Votes, rows: np.ndarray) -> str:
     """The annotators who voted on most of the verified rows, and far more of them than chance would give."""
-    made, there = (
-        np.bincount(who, minlength=len(votes.annotators)) for who in (votes.who, votes.who[np.isin(votes.rows, rows)])
-    )
-    unlikely = stats.hypergeom.sf(there - 1, len(votes), len(rows), made * (most := there > len(rows) / 2)) < 1e-9
-    return quoted(votes.annotators[most & unlikely])
+    in_all = np.bincount(votes.who, minlength=len(votes.annotators))
+    on_sample = np.bincount(votes.who[np.isin(votes.rows, rows)], minlength=len(votes.annotators))
+    on_most = on_sample > len(rows) / 2
+    chance = stats.hypergeom.sf(on_sample - 1, len(votes), len(rows), np.where(on_most, in_all, 0))
+    return quoted(votes.annotators[on_most & (chance < VOTING_ALARM)])
 
 
 def voted_unevenly(votes: Votes, rows: np.ndarray) -> bool:
     """Whether the verified rows plainly have fewer votes than the others, or more."""
     counts = votes.counts
     levels = np.unique(counts)[1:]
-    having, there = (len(part) - np.searchsorted(np.sort(part), levels) for part in (counts, counts[rows]))
-    law = stats.hypergeom(len(counts), having, len(rows))
-    return bool(
-        2 * len(levels) * np.minimum(law.cdf(there), law.sf(there - 1)).min(initial=1) < FALSE_ALARM * bool(len(levels))
-    )
+    if not len(levels):
+        return False
+
+    def reaching_each_level(among: np.ndarray) -> np.ndarray:
+        return len(among) - np.searchsorted(np.sort(among), levels)
+
+    drawn = reaching_each_level(counts[rows])
+    return _unlikely_counts(drawn, reaching_each_level(counts), n_rows=len(counts), n_drawn=len(rows))

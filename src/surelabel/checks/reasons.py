@@ -24,15 +24,22 @@ class Reason:
 
 def weakened(claim: Guarantee, reasons: Iterable[Reason]) -> Guarantee:
     for reason in reasons:
-        names = claim.reasons + (reason.name,) * (reason.leaves != "exact")
-        if reason.leaves == "none" and not (claim.level == "none" and claim.reasons):
-            claim = replace(claim.withdrawn(reason.words, reason.advice), reasons=names)
-        elif claim.level != "none" and reason.leaves == "exact":
-            claim = replace(claim, assumptions=(*claim.assumptions, reason.words))
-        elif claim.level != "none":
-            advice = f"{reason.advice} {claim.advice}".strip()
-            claim = replace(claim.assuming(reason.words), advice=advice, reasons=names)
+        claim = _weakened_by(claim, reason)
     return claim
+
+
+def _weakened_by(claim: Guarantee, reason: Reason) -> Guarantee:
+    """The first reason that withdraws a claim has the last word."""
+    names = (*claim.reasons, reason.name)
+    already_withdrawn = claim.level == "none" and claim.reasons
+    if reason.leaves == "none" and not already_withdrawn:
+        return replace(claim.withdrawn(reason.words, reason.advice), reasons=names)
+    if claim.level == "none":
+        return claim
+    if reason.leaves == "exact":
+        return replace(claim, assumptions=(*claim.assumptions, reason.words))
+    advice = f"{reason.advice} {claim.advice}".strip()
+    return replace(claim.assuming(reason.words), advice=advice, reasons=names)
 
 
 def withdrawing(reasons: Iterable[Reason]) -> list[Reason]:

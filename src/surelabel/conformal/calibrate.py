@@ -80,7 +80,17 @@ def calibrate(
         >>> predictor.predict([[0.9, 0.1]]).to_list()
         [['a']]
     """
-    options = SetOptions.among(locals())
+    options = SetOptions(
+        alpha=alpha,
+        nonconformity=nonconformity,
+        by_class=by_class,
+        never_empty=never_empty,
+        tune=tune,
+        noise=noise,
+        margin=margin,
+        max_error=max_error,
+        confidence=confidence,
+    )
     warn_if_misaligned(labels=labels, verified=verified, ids=ids, groups=groups)
     table = Probs.of(probs)
     names, given = match_labels(labels, table, classes)
@@ -100,27 +110,35 @@ def calibrate(
     if folds is None:
         roles = record.split_roles(tune=tune)
         calibration = roles.calibration
-        calibrator = calibrator.tuned(table, roles.tuning) if tune else calibrator
+        if tune:
+            calibrator = calibrator.tuned(table, roles.tuning)
         rehearsal = Trial.of(table, roles.meta.rows, roles.meta.codes) if roles.meta else None
         predictor = calibrator.across(record.groups, calibration).split(table, calibration, rehearsal, roles.weights)
     else:
         calibration = record.cv_plus_rows
-        numbers = _fold_numbers(folds, record, calibration.rows)
-        predictor = calibrator.across(record.groups, calibration).cv_plus(table, calibration, *numbers)
-    labelled = CodedAnswers.of(given)
-    some = labelled.where(slice(None, None, max(1, len(labelled) // CHANCE_CHECK_ROWS)))
-    seen = table.read(some.rows)
-    warn_if_at_chance(some.codes, seen.argmax(axis=1), seen[np.arange(len(some)), some.codes], len(names))
+        numbers, n_folds = _fold_numbers(folds, record, calibration.rows)
+        predictor = calibrator.across(record.groups, calibration).cv_plus(table, calibration, numbers, n_folds)
+    _warn_if_at_chance(table, given)
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
     reasons = []
     if record.chances:
         warn_if_in_sample(table, record.chances.cleaned, calibration.rows, IN_SAMPLE)
     elif record.sample:
         reasons = record.held_out_reasons(calibration, table.at(given.clip(0)))
-    return predictor.weakened_by(reasons + record.table_reasons(declared_true=calibrator.worth == "true"))
+    return predictor.weakened_by(reasons + record.table_reasons(declared_true=calibrator.declared_true))
+
+
+def _warn_if_at_chance(table: Probs, given: np.ndarray) -> None:
+    """Some evenly spaced rows are enough to tell."""
+    labelled = CodedAnswers.of(given)
+    stride = max(1, len(labelled) // CHANCE_CHECK_ROWS)
+    some = labelled.where(slice(None, None, stride))
+    probs = table.read(some.rows)
+    warn_if_at_chance(some.codes, probs.argmax(axis=1), probs[np.arange(len(some)), some.codes], table.n_classes)
 
 
 def _fold_numbers(folds: Any, record: CheckRecord, rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """The folds of ``rows`` as numbers from 0, and how many folds there are."""
     column = Column.of(folds, "folds", length=len(record.given))
     names = column.sorted_classes()
     numbers = column.codes(names)[rows]

@@ -46,16 +46,17 @@ class SetOptions:
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "SetOptions":
+        """Picked out of more settings, such as a classifier's."""
         return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Calibrator:
     """The settings of one calibration. Each method takes probabilities, and the rows among them to calibrate on.
 
     Attributes:
-        worth: what the labels are: ``verified``, a job's ``weighted`` checks, declared ``true``, or only ``given``.
-        chance_reasons: what a claim on weighted checks assumes.
+        label_source: what the calibration labels are.
+        chance_reasons: what a claim on a job's weighted checks assumes.
         table_rows: the length of the table.
         spread: how the calibration rows are spread over groups, if there are any.
     """
@@ -63,7 +64,7 @@ class Calibrator:
     options: SetOptions
     classes: np.ndarray
     score: Score
-    worth: str
+    label_source: claims.LabelSource
     noise: KnownNoise | None
     seed: int
     chance_reasons: list[Reason]
@@ -73,31 +74,32 @@ class Calibrator:
     @classmethod
     def of(cls, options: SetOptions, record: CheckRecord, *, cv_plus: bool) -> "Calibrator":
         """Check a user's options, before any work is spent on them."""
-        score, noise = as_score(options.nonconformity), options.noise
+        score = as_score(options.nonconformity)
         check_share("alpha", options.alpha)
-        if (record.sample or record.chances) and noise is not None:
-            raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
-        known = None if noise is None else KnownNoise.of(noise, record.classes, options.margin)
-        if known is None and options.margin != "auto":
-            raise InputError("A margin applies only to calibration on noisy labels: give a noise rate or matrix too.")
-        if known is not None and (options.by_class or cv_plus):
-            raise InputError(
-                "Calibration on noisy labels has a guarantee only in its plain form: not by class, not CV+."
-            )
+        noise = _known_noise(options, record, cv_plus=cv_plus)
         check_share("confidence", options.confidence)
         if options.max_error is not None:
             check_share("max_error", options.max_error)
-            if cv_plus or known is not None:
+            if cv_plus or noise is not None:
                 raise InputError("max_error needs true labels of rows that one model never saw: no CV+, no noise rate.")
         if options.tune and cv_plus:
             raise InputError("Under CV+ every row calibrates, so none is left to tune the score on.")
         if options.tune and len(score.candidates()) == 1:
             raise InputError(f"The {score.name} score has nothing to tune; raps and saps do.")
-        worth = "verified" if record.sample else "true" if noise is not None and known is None else "given"
-        if record.chances:
-            worth = "weighted"
-        chance_reasons = record.chance_reasons(options.alpha)
-        return cls(options, record.classes, score, worth, known, record.seed, chance_reasons, len(record.given))
+        return cls(
+            options=options,
+            classes=record.classes,
+            score=score,
+            label_source=_label_source(record, declared_true=options.noise is not None and noise is None),
+            noise=noise,
+            seed=record.seed,
+            chance_reasons=record.chance_reasons(options.alpha),
+            table_rows=len(record.given),
+        )
+
+    @property
+    def declared_true(self) -> bool:
+        return self.label_source == "true"
 
     @property
     def alpha(self) -> float:
@@ -105,12 +107,15 @@ class Calibrator:
 
     @property
     def aim(self) -> float:
+        """The miss rate to calibrate for. Groups make it a little less than alpha."""
         return self.spread.aim(self.alpha) if self.spread else self.alpha
 
     def across(self, groups: Groups | None, calibration: CodedAnswers) -> "Calibrator":
         """For these calibration rows of the table."""
+        if groups is None:
+            return replace(self, spread=None)
         least = least_rows(self.alpha) if self.options.by_class else None
-        return replace(self, spread=groups.spread(calibration, least) if groups else None)
+        return replace(self, spread=groups.spread(calibration, least))
 
     def tuned(self, probs: Probs, tuning: CodedAnswers) -> "Calibrator":
         """With the score's parameters that give the smallest sets on ``tuning``. Those rows must not calibrate."""
@@ -125,78 +130,97 @@ class Calibrator:
         self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None, weights: Weights | None
     ) -> SplitPredictor:
         if weights:
+            kind = "weighted"
             thresholds, pooled = self._weighted_thresholds(probs, calibration, weights)
         else:
+            kind = "marginal" if self.noise is None else "noisy"
             thresholds, pooled = self._thresholds(probs, calibration)
-        n, full = len(calibration), np.isposinf(thresholds)
-        if weights:
-            scope = self._scope(calibration, pooled, self.aim, full=full[pooled].all())
-            claim = claims.weighted_claim(n, self.alpha, scope)
-            if full.all():
-                unknown = int(((calibration.codes < 0) & (weights.of_labels > 0)).sum())
-                least = least_rows(self.alpha / held_back(weights.heaviest))
-                claim = claims.with_full_sets(claim, self.worth, n, self.alpha, unknown, least=least)
-            claim = weakened(claim, self.chance_reasons)
-        elif self.noise is not None:
-            members = all_scores(self.score, probs, calibration.rows, self.seed) <= thresholds
-            claim = claims.noisy_claim(self.noise, n, self.alpha, self.noise.error(members, calibration.codes))
+        if self.noise is None:
+            claim = self._split_claim(calibration, np.isposinf(thresholds), pooled, weights)
         else:
-            scope = self._scope(calibration, pooled, self.aim, full=full[pooled].all())
-            claim = claims.coverage_claim(self.worth, n, 1 - self.alpha, scope)
-            if full.all():
-                claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((calibration.codes < 0).sum()))
-        kind = "noisy" if self.noise is not None else "by_class" if self.options.by_class else "marginal"
-        if weights and kind == "marginal":
-            kind = "weighted"
-        accepting: dict[str, Any] = {
-            "acceptance": self._acceptance(probs, calibration, rehearsal),
-            "rehearsal": rehearsal,
-        }
+            members = all_scores(self.score, probs, calibration.rows, self.seed) <= thresholds
+            error = self.noise.error(members, calibration.codes)
+            claim = claims.noisy_claim(self.noise, len(calibration), self.alpha, error)
         return SplitPredictor(
-            thresholds=thresholds, pooled=pooled, calibration=kind, **accepting, **self._common(probs, n, claim)
+            thresholds=thresholds,
+            pooled=pooled,
+            calibration="by_class" if self.options.by_class else kind,
+            acceptance=self._acceptance(probs, calibration, rehearsal),
+            rehearsal=rehearsal,
+            **self._predictor_fields(probs, len(calibration), claim),
         )
 
+    def _split_claim(
+        self, calibration: CodedAnswers, full: np.ndarray, pooled: np.ndarray, weights: Weights | None
+    ) -> Guarantee:
+        """``full`` marks the classes that are in every set."""
+        n = len(calibration)
+        scope = self._scope(calibration, pooled, self.aim, full=bool(full[pooled].all()))
+        unknown = calibration.codes < 0
+        if weights:
+            claim = claims.weighted_claim(n, self.alpha, scope)
+            least = least_rows(self.alpha / held_back(weights.heaviest))
+            unknown &= weights.of_labels > 0
+        else:
+            claim = claims.coverage_claim(self.label_source, n, 1 - self.alpha, scope)
+            least = least_rows(self.alpha)
+        if full.all():
+            claim = claims.with_full_sets(claim, self.label_source, n, self.alpha, int(unknown.sum()), least=least)
+        return weakened(claim, self.chance_reasons)
+
     def _acceptance(self, probs: Probs, calibration: CodedAnswers, rehearsal: Trial | None) -> Acceptance | None:
-        max_error, confidence, n, threshold = self.options.max_error, self.options.confidence, len(calibration), None
+        max_error = self.options.max_error
+        confidence = self.options.confidence
         if max_error is None:
             return None
-        if self.worth == "weighted":
-            size = advised_size(self.table_rows, min(self.alpha, max_error))
-            claim = claims.acceptance_needs_sample(size)
+        if self.label_source == "weighted":
+            claim = claims.acceptance_needs_sample(advised_size(self.table_rows, min(self.alpha, max_error)))
             return Acceptance(max_error=max_error, confidence=confidence, threshold=None, guarantee=claim)
-        worth = self.spread.effective_groups / n if self.spread and n else 1.0
-        if self.worth != "given" and n:
+        n = len(calibration)
+        row_worth = self.spread.effective_groups / n if self.spread and n else 1.0
+        threshold = None
+        if self.label_source != "given" and n:
             trial = Trial.of(probs, calibration.rows, calibration.codes)
-            threshold = find_threshold(trial, rehearsal, max_error, confidence, worth=worth, seed=self.seed)
-        claim = claims.acceptance_claim(self.worth, n, max_error, confidence, worth, found=threshold is not None)
+            threshold = find_threshold(trial, rehearsal, max_error, confidence, worth=row_worth, seed=self.seed)
+        if threshold is None:
+            claim = claims.nothing_accepted(self.label_source, n, max_error, confidence, row_worth)
+        else:
+            claim = claims.acceptance_claim(self.label_source, n, max_error, confidence)
         if self.spread:
             claim = claims.for_new_groups(claim, self.spread, self.alpha)
-        return Acceptance(max_error=max_error, confidence=confidence, threshold=threshold, guarantee=claim).claiming(
-            claim
-        )
+        rule = Acceptance(max_error=max_error, confidence=confidence, threshold=threshold, guarantee=claim)
+        return rule.claiming(claim)
 
     def cv_plus(self, probs: Probs, calibration: CodedAnswers, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""
-        codes, n = calibration.codes, len(calibration)
-        scores = label_scores(self.score, probs, calibration.rows, codes, self.seed)
-        groups = [codes == code for code in range(len(self.classes))] if self.options.by_class else [slice(None)]
-        scope = self._scope(
-            calibration, class_counts(codes, len(self.classes)) < least_rows(self.alpha), self.alpha, full=True
-        )
-        claim = claims.cv_plus_claim(self.worth, [np.bincount(folds[rows]) for rows in groups], n, self.alpha, scope)
-        if n < least_rows(self.alpha) or (
-            not self.options.by_class and conformal_rank(n, self.alpha) > (codes >= 0).sum()
-        ):
-            claim = claims.with_full_sets(claim, self.worth, n, self.alpha, int((codes < 0).sum()))
+        scores = label_scores(self.score, probs, calibration.rows, calibration.codes, self.seed)
         order = np.argsort(scores)
         return CVPlusPredictor(
             scores=scores[order],
-            codes=codes[order],
+            codes=calibration.codes[order],
             folds=folds[order],
             n_folds=n_folds,
             by_class=self.options.by_class,
-            **self._common(probs, n, claim),
+            **self._predictor_fields(probs, len(calibration), self._cv_plus_claim(calibration, folds)),
         )
+
+    def _cv_plus_claim(self, calibration: CodedAnswers, folds: np.ndarray) -> Guarantee:
+        codes = calibration.codes
+        n = len(calibration)
+        least = least_rows(self.alpha)
+        unknown = int((codes < 0).sum())
+        if self.options.by_class:
+            fold_sizes = [np.bincount(folds[codes == code]) for code in range(len(self.classes))]
+            full = n < least
+        else:
+            fold_sizes = [np.bincount(folds)]
+            full = n < least or conformal_rank(n, self.alpha) > n - unknown
+        rare = class_counts(codes, len(self.classes)) < least
+        scope = self._scope(calibration, rare, self.alpha, full=True)
+        claim = claims.cv_plus_claim(self.label_source, fold_sizes, n, self.alpha, scope)
+        if full:
+            return claims.with_full_sets(claim, self.label_source, n, self.alpha, unknown, least=least)
+        return claim
 
     def _thresholds(self, probs: Probs, checked: CodedAnswers) -> tuple[np.ndarray, np.ndarray]:
         """Each class's threshold, and which classes are pooled."""
@@ -232,15 +256,45 @@ class Calibrator:
         return thresholds, pooled
 
     def _scope(self, calibration: CodedAnswers, rare: np.ndarray, alpha: float, *, full: bool) -> str:
-        codes = calibration.codes
-        return claims.by_class_scope(self.classes, rare, alpha, codes, full=full) if self.options.by_class else ""
+        """The words that narrow a claim to each class, if it is by class."""
+        if not self.options.by_class:
+            return ""
+        return claims.by_class_scope(self.classes, rare, alpha, calibration.codes, full=full)
 
-    def _common(self, probs: Probs, n: int, claim: Guarantee) -> dict[str, Any]:
-        shared = {name: getattr(self, name) for name in ("classes", "score", "alpha", "seed")}
-        return shared | {
+    def _predictor_fields(self, probs: Probs, n: int, claim: Guarantee) -> dict[str, Any]:
+        """Those that every kind of predictor has."""
+        if self.spread:
+            claim = claims.for_new_groups(claim, self.spread, self.alpha)
+        return {
+            "classes": self.classes,
+            "score": self.score,
+            "alpha": self.alpha,
+            "seed": self.seed,
             "never_empty": self.options.never_empty,
             "n_calibration": n,
             "rounding": probs.rounding,
-            "guarantee": claims.for_new_groups(claim, self.spread, self.alpha) if self.spread else claim,
-            "effective_groups": self.spread and self.spread.effective_groups,
+            "guarantee": claim,
+            "effective_groups": self.spread.effective_groups if self.spread else None,
         }
+
+
+def _known_noise(options: SetOptions, record: CheckRecord, *, cv_plus: bool) -> KnownNoise | None:
+    """None if no noise is stated, or it is 0."""
+    noise = None
+    if options.noise is not None:
+        if record.sample or record.chances:
+            raise InputError("Give verified rows or a noise level, not both: verified rows need no model of the noise.")
+        noise = KnownNoise.of(options.noise, record.classes, options.margin)
+    if noise is None and options.margin != "auto":
+        raise InputError("A margin applies only to calibration on noisy labels: give a noise rate or matrix too.")
+    if noise is not None and (options.by_class or cv_plus):
+        raise InputError("Calibration on noisy labels has a guarantee only in its plain form: not by class, not CV+.")
+    return noise
+
+
+def _label_source(record: CheckRecord, *, declared_true: bool) -> claims.LabelSource:
+    if record.chances:
+        return "weighted"
+    if record.sample:
+        return "verified"
+    return "true" if declared_true else "given"

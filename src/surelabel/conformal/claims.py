@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from surelabel.conformal.quantile import least_rows
 from surelabel.core.errors import warn
 from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
 from surelabel.core.labels import class_counts, with_counts
+
+# Calibration labels are a sample's answers, a job's weighted checks, given ones declared true, or given ones alone.
+LabelSource = Literal["verified", "weighted", "true", "given"]
 
 ALIKE = (
     "New rows come from the same source, and their probabilities from the same model, which never saw a "
@@ -29,19 +33,27 @@ def _worked_out(n: int, rows: str) -> str:
     return f"That was worked out on {n:,} {rows} that were kept from the model."
 
 
-def coverage_claim(worth: str, n: int, bound: float, scope: str = "", alike: str = ALIKE) -> Guarantee:
-    """The claim for n calibration labels that are ``verified``, declared ``true``, or only ``given``."""
-    label = "given" if worth == "given" else "true"
+def _rows_of(source: LabelSource) -> str:
+    return "verified rows" if source == "verified" else "rows"
+
+
+def _why_true(source: LabelSource) -> str:
+    """The assumption under which the calibration labels are true ones."""
+    return RANDOM_SAMPLE if source == "verified" else ALL_TRUE
+
+
+def coverage_claim(source: LabelSource, n: int, bound: float, scope: str = "", alike: str = ALIKE) -> Guarantee:
+    """The claim for n calibration rows that count equally."""
+    label = "given" if source == "given" else "true"
     statement = f"On average, at least {percent(bound)} of new rows' sets hold the {label} label{scope}. "
-    statement += _worked_out(n, "verified rows" if worth == "verified" else "rows")
-    if worth == "given":
+    statement += _worked_out(n, _rows_of(source))
+    if source == "given":
         advice = (
             "Where given labels are wrong, sets may hold the true label less often. For a promise about true labels, "
             "check a random sample (`surelabel sample`) and pass it as verified."
         )
         return Guarantee("exact", statement, "given labels", bound, (alike, INDEPENDENT_ROWS), advice)
-    source = RANDOM_SAMPLE if worth == "verified" else ALL_TRUE
-    return Guarantee("exact", statement, "true labels", bound, (source, alike, INDEPENDENT_ROWS))
+    return Guarantee("exact", statement, "true labels", bound, (_why_true(source), alike, INDEPENDENT_ROWS))
 
 
 def weighted_claim(n: int, alpha: float, scope: str) -> Guarantee:
@@ -54,15 +66,14 @@ def weighted_claim(n: int, alpha: float, scope: str) -> Guarantee:
 
 
 def with_full_sets(
-    claim: Guarantee, worth: str, n: int, alpha: float, unknown: int, *, least: int | None = None
+    claim: Guarantee, source: LabelSource, n: int, alpha: float, unknown: int, *, least: int
 ) -> Guarantee:
     """The claim when the threshold is infinite. Full sets cover every known class, and still miss the others.
 
     Args:
         unknown: how many of the n calibration labels are such other classes.
-        least: the rows that a finite threshold needs, if their weights make that more than usual.
+        least: the rows that a finite threshold needs.
     """
-    least = least or least_rows(alpha)
     if n >= least and unknown:
         return claim.withdrawn(
             f"{unknown:,} of the {n:,} calibration labels are classes that the model doesn't know, so even sets of "
@@ -71,7 +82,7 @@ def with_full_sets(
         )
     if n >= least:
         return claim
-    checking = worth in ("verified", "weighted")
+    checking = source in ("verified", "weighted")
     more = "Check more random rows, of which about half calibrate" if checking else "Add more rows"
     advice = (
         f"{percent(1 - alpha)} sets need at least {least:,} calibration rows, and there are {n:,}. {more}, "
@@ -79,32 +90,33 @@ def with_full_sets(
     )
     warn(f"Every set holds every class: {advice}")
     if unknown:
-        return claim.withdrawn(
-            f"Sets hold every known class, but {unknown:,} calibration labels are none of them.", advice
-        )
+        why = f"Sets hold every known class, but {unknown:,} calibration labels are none of them."
+        return claim.withdrawn(why, advice)
     return replace(claim, statement="Every set holds every known class.", advice=f"{advice} {claim.advice}".strip())
 
 
-def acceptance_claim(
-    worth: str, n: int, max_error: float, confidence: float, row_worth: float, *, found: bool
-) -> Guarantee:
-    """If no threshold was ``found``, it says why, and warns."""
-    level, least = percent(max_error), math.ceil(least_accepted(max_error, confidence) / row_worth)
-    if found:
-        statement = (
-            f"With {percent(confidence)} confidence, at most {level} of the accepted predictions for new rows are "
-            f"wrong, over all classes together. {_worked_out(n, 'verified rows' if worth == 'verified' else 'rows')}"
-        )
-        source = RANDOM_SAMPLE if worth == "verified" else ALL_TRUE
-        chosen = f"The {level} was chosen before anyone saw how many predictions it accepts."
-        return Guarantee("exact", statement, "true labels", max_error, (source, ALIKE, INDEPENDENT_ROWS, chosen))
-    verified = f", which takes about {math.ceil(least / CALIBRATION_SHARE):,} verified rows" * (worth != "true")
-    needs = f"A bound of {level} needs at least {least:,} calibration rows{verified}"
-    if worth == "given":
+def acceptance_claim(source: LabelSource, n: int, max_error: float, confidence: float) -> Guarantee:
+    level = percent(max_error)
+    statement = (
+        f"With {percent(confidence)} confidence, at most {level} of the accepted predictions for new rows are wrong, "
+        f"over all classes together. {_worked_out(n, _rows_of(source))}"
+    )
+    chosen = f"The {level} was chosen before anyone saw how many predictions it accepts."
+    return Guarantee("exact", statement, "true labels", max_error, (_why_true(source), ALIKE, INDEPENDENT_ROWS, chosen))
+
+
+def nothing_accepted(source: LabelSource, n: int, max_error: float, confidence: float, row_worth: float) -> Guarantee:
+    """Why no threshold was found. It warns too. A row in a group has a ``row_worth`` below 1."""
+    least = math.ceil(least_accepted(max_error, confidence) / row_worth)
+    needs = f"A bound of {percent(max_error)} needs at least {least:,} calibration rows"
+    if source != "true":
+        needs += f", which takes about {math.ceil(least / CALIBRATION_SHARE):,} verified rows"
+    if source == "given":
         why = "only true labels can show how often a prediction is wrong, and no row is verified"
         advice = f"Check a random sample (`surelabel sample`), or pass noise=0 if all labels are true. {needs}."
     elif n < least:
-        why, advice = f"only {n:,} rows calibrate", f"{needs}, and several times as many unless the model seldom errs."
+        why = f"only {n:,} rows calibrate"
+        advice = f"{needs}, and several times as many unless the model seldom errs."
     else:
         why = f"the {n:,} calibration rows don't show even the surest predictions to be wrong that seldom"
         advice = (
@@ -132,8 +144,9 @@ def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:
         f"about {spread.effective_groups:,.0f} equal groups."
     )
     assumptions = tuple(INDEPENDENT_GROUPS if part == INDEPENDENT_ROWS else part for part in claim.assumptions)
-    reason = too_few_groups(spread.effective_groups) if spread.too_few(alpha) else GROUPED
+    reason = GROUPED
     if spread.too_few(alpha):
+        reason = too_few_groups(spread.effective_groups)
         warn(f"The sets have no guarantee. {reason.words} {reason.advice}")
     return weakened(replace(claim, statement=claim.statement + whom, assumptions=assumptions), [reason])
 
@@ -141,7 +154,8 @@ def for_new_groups(claim: Guarantee, spread: Spread, alpha: float) -> Guarantee:
 def by_class_scope(classes: np.ndarray, pooled: np.ndarray, alpha: float, codes: np.ndarray, *, full: bool) -> str:
     """The words that narrow a claim to each class. A warning names the rare classes."""
     scope = ", within each class"
-    if unknown := int((codes < 0).sum()):
+    unknown = int((codes < 0).sum())
+    if unknown:
         scope += f" that the model knows (other classes, as in {unknown:,} calibration rows, are always missed)"
     if not pooled.any():
         return scope
@@ -158,18 +172,19 @@ def cv_plus_slack(fold_sizes: np.ndarray) -> float:
     The bound 2(1 − 1/F)/(n/F + 1) holds for any fold sizes; (1 − F/n)/(F + 1) needs them equal.
     """
     sizes = fold_sizes[fold_sizes > 0]
-    n, folds = int(sizes.sum()), len(sizes)
+    n = int(sizes.sum())
+    folds = len(sizes)
     if not n:
         return 0.0
     slack = 2 * (1 - 1 / folds) / (n / folds + 1)
     return min(slack, (1 - folds / n) / (folds + 1)) if sizes.min() == sizes.max() else slack
 
 
-def cv_plus_claim(worth: str, fold_sizes: list[np.ndarray], n: int, alpha: float, scope: str) -> Guarantee:
+def cv_plus_claim(source: LabelSource, fold_sizes: list[np.ndarray], n: int, alpha: float, scope: str) -> Guarantee:
     """1 − 2α less the slack of the worst group of rows, rounded down. A group too small for alpha is always covered."""
     slack = max((cv_plus_slack(sizes) for sizes in fold_sizes if sizes.sum() >= least_rows(alpha)), default=0.0)
     bound = max(0.0, math.floor(round((1 - 2 * alpha - slack) * 1e4, 6)) / 1e4)
-    claim = coverage_claim(worth, n, bound, scope, ALIKE_BY_FOLD)
+    claim = coverage_claim(source, n, bound, scope, ALIKE_BY_FOLD)
     words = f" The real share is usually near {percent(1 - alpha)}, but when the rows take turns no more can be proved."
     return replace(claim, statement=claim.statement + words)
 
@@ -179,7 +194,8 @@ def noisy_claim(noise: KnownNoise, n: int, alpha: float, error: float) -> Guaran
 
     Warns if the margin swamps alpha, or without a margin if the standard ``error`` of the estimated coverage does.
     """
-    level, aim = percent(1 - alpha), noise.aim(n, alpha)
+    level = percent(1 - alpha)
+    margin = noise.aim(n, alpha) - (1 - alpha)
     promise = {
         "none": f"About {level}",
         "average": f"On average, at least {level}",
@@ -195,11 +211,12 @@ def noisy_claim(noise: KnownNoise, n: int, alpha: float, error: float) -> Guaran
         "If the stated rate is too high, sets miss more often: give the low end of an estimate."
     )
     advice = "Verified rows earn an exact guarantee."
-    used = (aim - (1 - alpha)) / alpha
-    if used > 0.5:
+    alpha_used = margin / alpha
+    if alpha_used > 0.5:
+        rows_wanted = math.ceil(max(n, 1) * (4 * alpha_used) ** 2)
         crowded = (
-            f"The margin for noise is {aim - (1 - alpha):.4f}, against alpha = {alpha}, so the sets are "
-            f"{'full' if used > 1 else 'large'}. About {math.ceil(max(n, 1) * (4 * used) ** 2):,} rows would bring it "
+            f"The margin for noise is {margin:.4f}, against alpha = {alpha}, so the sets are "
+            f"{'full' if alpha_used > 1 else 'large'}. About {rows_wanted:,} rows would bring it "
             "down to a quarter of alpha; the margin 'none' gives up the finite-sample promise instead."
         )
         warn(crowded)

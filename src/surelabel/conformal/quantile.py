@@ -61,7 +61,10 @@ def pooled_thresholds(
     calibration rows takes the pooled threshold, and that threshold comes from the classes with at most m. This is
     a Mondrian predictor with a symmetric grouping, so the pool's coverage is exact too.
     """
-    counts, least = class_counts(codes, n_classes), least_rows(alpha)
-    thresholds, pooled = class_quantiles(scores, codes, n_classes, alpha), counts < least
-    thresholds[pooled] = conformal_quantile(scores[(codes < 0) | (counts <= least)[codes.clip(0)]], alpha)
+    counts = class_counts(codes, n_classes)
+    least = least_rows(alpha)
+    pooled = counts < least
+    in_pool = (codes < 0) | (counts <= least)[codes.clip(0)]
+    thresholds = class_quantiles(scores, codes, n_classes, alpha)
+    thresholds[pooled] = conformal_quantile(scores[in_pool], alpha)
     return thresholds, pooled

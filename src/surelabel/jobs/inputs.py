@@ -59,55 +59,33 @@ class Inputs:
             evidence=source.evidence or (),
             encoding=source.encoding,
         )
-        verified = corrections = CheckFile.empty()
-        if source.verified is not None:
-            if os.path.isfile(source.verified):
-                verified = read_checks(Path(source.verified), data, encoding=source.encoding)
-            elif (column := data.table.find(source.verified)) and column != data.label:
-                if column in data.evidence_columns:
-                    raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
-                data, verified = data.reserving(column, "the verified labels"), checks_in_column(data, column)
-                refuse_mask(Column.of(verified.aligned(len(data)), column), f"Column {column!r}", data.labels)
-            else:
-                raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")
-            if not verified.reach:
-                raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
+        data, verified = _read_sample(source, data)
+        corrections = CheckFile.empty()
         if source.corrections is not None:
             corrections = read_checks(source.corrections, data, encoding=source.encoding)
-        answers, others = verified.by_row(), corrections.by_row()
-        if differing := [row for row in answers if others.get(row, answers[row]) != answers[row]]:
-            warn(
-                f"{source.verified} and {source.corrections} disagree on {len(differing):,} rows, such as "
-                f"{quoted(data.row_names[differing], most=3)}. The sample's answers count: mend them there if need be."
-            )
-        if (added := added_by_hand(verified, data)).any():
-            warn(f"{added.sum():,} lines of {source.verified} were added by hand, so they count as corrections.")
-            corrections, verified = corrections.answering(verified.where(added).by_row(), data), verified.where(~added)
-        behind = np.arange(len(verified.rows)) < verified.reach
-        corrections = corrections.answering(verified.where(~behind).by_row(), data)
-        verified = reusing(verified.where(behind), corrections, data)
-        if blank := np.sum(~verified.answered):
-            warn(
-                f"{blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "
-                "guarantees are approximate until they are filled in."
-            )
+        _warn_of_disagreements(verified, corrections, data, source)
+        verified, corrections = _sorted_out(verified, corrections, data, source)
         return cls(source, data, verified, corrections, _missing(verified, data, source))
 
     @property
     def skipped(self) -> int:
+        """How many rows belong in the sample and have no answer."""
         return self._sample().skipping(UNCLEAR).skipped
 
     @cached_property
     def shaped(self) -> Shaping | None:
-        if noted := shaping_of(self.source.path):
+        noted = shaping_of(self.source.path)
+        if noted:
             return noted
         cleaned = cleaned_by_a_job(self.source.path, len(self.data), lambda: checksum(self.data.labels))
         return "cleaned" if cleaned else None
 
     @property
     def digest(self) -> str:
-        """Of some rows, to know the table again under another name or with mended labels. Where the features are in
-        another file, the labels must help."""
+        """A hash of some rows, to know the table again under another name or with mended labels.
+
+        Where the features are in another file, the labels must help.
+        """
         rows = np.arange(0, len(self.data), 1 + len(self.data) // DIGEST_ROWS)
         labels = self.data.labels[rows].tolist() if self.source.embeddings else []
         return hashlib.sha256(repr([self.data.fingerprints.keys(rows), labels]).encode()).hexdigest()[:16]
@@ -128,7 +106,8 @@ class Inputs:
 
     def _unchecked_labels_changed(self, draws: list[int]) -> bool:
         """Whether labels changed in the sample and elsewhere too. A draw's number is a digest of the labels then."""
-        now, sample = self.data.labels, self.verified
+        now = self.data.labels
+        sample = self.verified
         if not draws or self.missing or (sample.labels == now[sample.rows]).all():
             return False
         sample_put_back = now.copy()
@@ -141,9 +120,11 @@ class Inputs:
 
     @property
     def picked(self) -> Checks:
+        """The corrections, as the library takes them."""
         return _as_checks(self.corrections.where(self.corrections.answered))
 
     def split(self, seed: int) -> str:
+        """The name of the division into roles that this seed gives."""
         grouped = self.data.groups is not None and not pd.Series(self.data.groups).dropna().is_unique
         return split_name(seed, by_id=self.data.ids is not None, grouped=grouped)
 
@@ -155,13 +136,66 @@ class Inputs:
 
     def probs(self) -> tuple[Probs, list[Any] | None]:
         """The user's probabilities, and the classes that --classes gives their columns."""
-        source, own = self.source, {str(name): name for name in self.data.classes}
+        source = self.source
         assert source.probs is not None
-        named = source.classes and [cell_text(cell) for cell in next(csv.reader([source.classes]))]
-        classes = [own.get(str(name), name) for name in named] if named else None
-        return read_probabilities(
-            source.probs, self.data, classes or self.data.classes, encoding=source.encoding
-        ), classes
+        classes = None
+        if source.classes:
+            as_in_table = {str(name): name for name in self.data.classes}
+            named = [cell_text(cell) for cell in next(csv.reader([source.classes]))]
+            classes = [as_in_table.get(str(name), name) for name in named] or None
+        probs = read_probabilities(source.probs, self.data, classes or self.data.classes, encoding=source.encoding)
+        return probs, classes
+
+
+def _read_sample(source: Source, data: Dataset) -> tuple[Dataset, CheckFile]:
+    """The sample of --verified. If that names a column, the data comes back with it reserved."""
+    if source.verified is None:
+        return data, CheckFile.empty()
+    if os.path.isfile(source.verified):
+        sample = read_checks(Path(source.verified), data, encoding=source.encoding)
+    else:
+        column = data.table.find(source.verified)
+        if not column or column == data.label:
+            raise InputError(f"--verified {source.verified} is neither a file nor another column of {source.path}.")
+        if column in data.evidence_columns:
+            raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
+        sample = checks_in_column(data, column)
+        refuse_mask(Column.of(sample.aligned(len(data)), column), f"Column {column!r}", data.labels)
+        data = data.reserving(column, "the verified labels")
+    if not sample.reach:
+        raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
+    return data, sample
+
+
+def _warn_of_disagreements(sample: CheckFile, corrections: CheckFile, data: Dataset, source: Source) -> None:
+    others = corrections.by_row()
+    differing = [row for row, answer in sample.by_row().items() if others.get(row, answer) != answer]
+    if differing:
+        warn(
+            f"{source.verified} and {source.corrections} disagree on {len(differing):,} rows, such as "
+            f"{quoted(data.row_names[differing], most=3)}. The sample's answers count: mend them there if need be."
+        )
+
+
+def _sorted_out(
+    sample: CheckFile, corrections: CheckFile, data: Dataset, source: Source
+) -> tuple[CheckFile, CheckFile]:
+    """The sample's drawn lines as far as a person has come, and the corrections with every other answer."""
+    added = added_by_hand(sample, data)
+    if added.any():
+        warn(f"{added.sum():,} lines of {source.verified} were added by hand, so they count as corrections.")
+        corrections = corrections.answering(sample.where(added).by_row(), data)
+        sample = sample.where(~added)
+    reached = np.arange(len(sample.rows)) < sample.reach
+    corrections = corrections.answering(sample.where(~reached).by_row(), data)
+    sample = reusing(sample.where(reached), corrections, data)
+    n_blank = np.sum(~sample.answered)
+    if n_blank:
+        warn(
+            f"{n_blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "
+            "guarantees are approximate until they are filled in."
+        )
+    return sample, corrections
 
 
 def _as_checks(file: CheckFile) -> Checks:
@@ -169,10 +203,12 @@ def _as_checks(file: CheckFile) -> Checks:
 
 
 def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
-    due, unknown = unlisted(sample, data), unlisted_before_move(sample, data)
-    if new := len(due):
+    """How many rows belong in the sample and have no line in its file."""
+    due = unlisted(sample, data)
+    unknown = unlisted_before_move(sample, data)
+    if len(due):
         warn(
-            f"{new:,} rows belong in the sample and have no answer in {source.verified}: the table has grown, or "
+            f"{len(due):,} rows belong in the sample and have no answer in {source.verified}: the table has grown, or "
             "lines were deleted or sorted. They count as skipped until they are checked; `surelabel sample` adds them. "
             f"If you only renamed its rows, delete its {DRAW} column."
         )
@@ -181,7 +217,7 @@ def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
             f"About {unknown:,} rows belong in the sample and aren't in {source.verified}: the table has grown, or "
             "lines were deleted. They count as skipped. As rows have moved too, only a new sample mends that."
         )
-    return new + unknown + lost_answers(sample, data, due)
+    return len(due) + unknown + lost_answers(sample, data, due)
 
 
 def read_noise(text: str, classes: list[Any]) -> Any:

@@ -71,7 +71,7 @@ class Fitting:
             warn(" ".join(f"No guarantee. {reason.words} {reason.advice}" for reason in withdrawing(reasons)))
             if record.sample and not needs_sample:
                 return self.run(data, reasons)
-        reasons = reasons + record.table_reasons(declared_true=calibrator.worth == "true")
+        reasons = reasons + record.table_reasons(declared_true=calibrator.declared_true)
         reasons += record.model_reasons(self.options.alpha, cv_plus=cv_plus)
         reasons += near_copy_reasons(data, folds[0], scorer.features, training.inputs)
         rehearsal = None if cv_plus else self._rehearsal(trained, training, scorer)

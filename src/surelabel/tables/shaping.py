@@ -42,7 +42,7 @@ def note_shaping(table: Path, *shapings: Shaping | None) -> Path | None:
     for other in NOTES:
         if other != gravest and os.path.exists(note_of(table, other)):
             note_of(table, other).unlink()
-    return gravest and note_of(table, gravest)
+    return note_of(table, gravest) if gravest else None
 
 
 def cleaned_by_a_job(table: Path, n_rows: int, labels_checksum: Callable[[], str]) -> bool:
