@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 
 import surelabel as sl
 from surelabel.core.intervals import clopper_pearson
-from surelabel.model.table import FitSettings, LabelledTable
+from surelabel.model.table import LabelledTable
+from surelabel.model.training_set import FitSettings
 
 SETTINGS = {  # the target, and whether to relabel
     "news": (0.05, False),

@@ -15,7 +15,7 @@ from surelabel.cleaning.forecast import Forecast, forecast, outlook
 from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
-from surelabel.cleaning.setting_up import Start, coded_answers, coded_labels, risk_model
+from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_count, check_share
 from surelabel.core.guarantee import percent
@@ -23,6 +23,7 @@ from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
+from surelabel.model.arguments import coded_labels
 
 LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
 SURE = 0.1  # a suspect is checked ahead of the walk if its chance of being walked past is below this

@@ -14,38 +14,22 @@ from surelabel.checks.job_checks import sample_and_corrections
 from surelabel.checks.record import CheckRecord
 from surelabel.cleaning.progress import NO_LABEL_CODES, Goal, History
 from surelabel.cleaning.risk import RiskModel
-from surelabel.core.errors import InputError, quoted
+from surelabel.core.errors import InputError
 from surelabel.core.labels import (
     MISSING,
     UNKNOWN,
     Column,
-    check_class_count,
-    class_array,
     class_shares,
     decode,
     with_lookalikes,
 )
-from surelabel.core.matching import match_labels
-from surelabel.core.plausibility import warn_if_in_sample
 from surelabel.core.probs import Probs
 from surelabel.core.votes import votes_in
-from surelabel.model.finding import IN_SAMPLE, evidence_of
+from surelabel.model.arguments import check_model_arguments, evidence_of, warn_if_trained_on_the_labels
 
 SAMPLE = 100  # random rows come first
 SAMPLE_SHARE = 0.1  # of the table is the most that they take
 HOW_TO_ANSWER = 'Give a class, "unclear" if nobody can tell, or "no class" if none fits.'
-
-
-def coded_labels(labels: Any, probs: Probs | None, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    if probs is not None:
-        return match_labels(labels, probs, classes)
-    column = Column.of(labels, "labels")
-    names = column.sorted_classes() if classes is None else class_array(dict.fromkeys(classes))
-    given = column.codes(names)
-    if (given == UNKNOWN).any():
-        raise InputError(f"Some labels aren't among the classes: {quoted(column.names(given == UNKNOWN))}.")
-    check_class_count(names, int(np.sum(given >= 0)), "labels")
-    return names, given
 
 
 def coded_answers(answers: Any, classes: np.ndarray, n_rows: int) -> tuple[np.ndarray, str]:
@@ -138,11 +122,9 @@ def risk_model(
     estimator: Any = None,
     learner: str = "auto",
 ) -> RiskModel:
-    if X is not None and probs is not None:
-        raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
-    if X is None and (encoder or estimator is not None or learner != "auto"):
-        raise InputError("encoder, estimator and learner go with X.")
-    evidence, votes = evidence_of(evidence, len(given)), votes_in(labels, classes)
+    check_model_arguments(probs, X, encoder, estimator, learner)
+    evidence = evidence_of(evidence, len(given))
+    votes = votes_in(labels, classes)
     if votes is not None and len(votes) != len(given):
         raise InputError(f"The votes are on {len(votes):,} items, and the job has {len(given):,}.")
     if X is None:
@@ -150,18 +132,17 @@ def risk_model(
         if table.values.shape != (len(given), len(classes)):
             raise InputError(f"probs must have shape {(len(given), len(classes))}; got {table.values.shape}.")
         if probs is not None:
-            warn_if_in_sample(table, given, np.arange(len(given)), IN_SAMPLE)
+            warn_if_trained_on_the_labels(table, given)
         return RiskModel(given, Context(None, evidence, seed, blind=probs is None, votes=votes), table)
     from surelabel.features.inputs import copy_numbers  # scikit-learn is slow to load
-    from surelabel.model.table import rows_for
-    from surelabel.model.training_set import FitSettings, TrainingSet
+    from surelabel.model.table import LabelledTable, rows_for
+    from surelabel.model.training_set import FitSettings
 
-    rows, nobody = rows_for(X, estimator), CodedAnswers.nobody()
+    rows = rows_for(X, estimator)
     if rows.shape[0] != len(given):
         raise InputError(f"X has {rows.shape[0]:,} rows for {len(given):,} labels.")
-    record = CheckRecord.of(classes, given, verified=None, groups=groups, seed=seed)
+    record = CheckRecord.of(classes, given, verified=None, groups=groups, seed=seed, labels=labels)
+    record = record.with_copies(copy_numbers(rows), keep=False)
     settings = FitSettings.of(rows, estimator, encoder, learner, classes=classes, seed=seed)
-    _, inputs, usable = settings.prepare(rows, given)
-    together = record.with_copies(copy_numbers(rows), keep=False).together
-    training = TrainingSet(inputs, usable, nobody, nobody, together, len(classes), settings, evidence, votes)
+    training = LabelledTable(rows, record, evidence).every_row(settings)
     return RiskModel(given, training.context, training=training)

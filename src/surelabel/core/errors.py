@@ -19,6 +19,10 @@ class CoarseImagesWarning(SurelabelWarning):
     """Images are read as a few pixels, because no encoder was named."""
 
 
+class WeightsWarning(SurelabelWarning):
+    """The learned weights of the training rows have collapsed or saturated."""
+
+
 def warn(message: str, category: type[SurelabelWarning] = SurelabelWarning) -> None:
     warnings.warn(message, category, stacklevel=3)
 

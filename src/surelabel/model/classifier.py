@@ -73,7 +73,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         ([1], 'exact')
     """
 
-    learner = "auto"  # for models that were stored without these
+    # Models that were stored before these settings existed take their values from here.
+    learner = "auto"
     keep_copies = False
     max_error: float | None = None
     confidence = 0.95
@@ -171,7 +172,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             raise
         return self
 
-    def _fit(self, X: Any, y: Any, **checks: Any) -> None:
+    def _fit(self, X: Any, y: Any, **arguments: Any) -> None:
         check_choice("method", self.method, METHODS)
         method = METHODS[self.method]
         if self.estimator is not None and method.needs_network:
@@ -182,26 +183,40 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
             check_count("cv_plus", self.cv_plus, least=2)
         if y is None:
             raise InputError("SureClassifier requires y to be passed, but the target y is None.")
-        rows, seed, options = self._rows(X, reset=True), self._seed(), SetOptions.among(vars(self))
-        alpha = self.alpha if self.cv_plus is None else None
-        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, alpha=alpha, **checks)
-        if method.needs_sample(data.record) and not data.record.sample:
+        rows = self._rows(X, reset=True)
+        seed = self._seed()
+        options = SetOptions.among(vars(self))
+        cv_plus = self.cv_plus is not None
+        alpha = None if cv_plus else self.alpha
+        data = LabelledTable.of(rows, _one_column(y), keep_copies=self.keep_copies, seed=seed, alpha=alpha, **arguments)
+        record = data.record
+        if method.needs_sample(record) and not record.sample:
             raise InputError(
                 f"{self.method} needs verified rows. `surelabel sample` draws the rows to check; or use auto."
             )
-        auditor = Auditor.of(data.record, rule=self.rule, fdr=self.fdr)
-        Calibrator.of(options, data.record, cv_plus=self.cv_plus is not None)  # a bad option stops before the work
-        shared = {"classes": data.record.classes, "alpha": self.alpha, "seed": seed, "progress": self.progress}
-        settings = FitSettings.of(rows, self.estimator, self.encoder, self.learner, **shared)
+        auditor = Auditor.of(record, rule=self.rule, fdr=self.fdr)
+        Calibrator.of(options, record, cv_plus=cv_plus)  # a bad option stops the fit before any work is spent
+        settings = FitSettings.of(
+            rows,
+            self.estimator,
+            self.encoder,
+            self.learner,
+            classes=record.classes,
+            alpha=self.alpha,
+            seed=seed,
+            progress=self.progress,
+        )
         audit, reasons = data.audit(auditor, settings) if self.audit else (None, None)
         result = Fitting(method, settings, options, self.cv_plus).run(data, reasons)
-        self.classes_, self.method_, self.training_ = (
-            data.record.classes,
-            result.trained.method,
-            result.trained.training,
-        )
-        self.comparison_, self.calibration_rows_ = result.trained.comparison, result.calibration
-        self._scorers, self.predictor_, self.audit_ = result.scorers, result.predictor, audit
+
+        self.classes_ = record.classes
+        self.method_ = result.trained.method
+        self.training_ = result.trained.training
+        self.comparison_ = result.trained.comparison
+        self.calibration_rows_ = result.calibration
+        self._scorers = result.scorers
+        self.predictor_ = result.predictor
+        self.audit_ = audit
 
     @property
     def guarantee_(self) -> Guarantee:
@@ -219,7 +234,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
     @property
     def encoders_(self) -> list[Encoder]:
         features = self._scorers[0].features
-        return list(dict.fromkeys(block.encoder for block in features.blocks if block.encoder)) if features else []
+        blocks = features.blocks if features else []
+        return list(dict.fromkeys(block.encoder for block in blocks if block.encoder))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability for each of ``classes_``."""
@@ -234,8 +250,10 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
     def predict_set(self, X: Any) -> PredictionSets:
         """A set of labels for each row, as ``guarantee_`` describes. An unreadable image gets every label."""
         probs, skipped = self._probs(X)
-        sets = self.predictor_.predict(probs if isinstance(self.predictor_, CVPlusPredictor) else probs[0])
-        sets.mask[skipped], sets.accepted[skipped] = True, False
+        takes_every_fold = isinstance(self.predictor_, CVPlusPredictor)
+        sets = self.predictor_.predict(probs if takes_every_fold else probs[0])
+        sets.mask[skipped] = True
+        sets.accepted[skipped] = False
         return sets
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

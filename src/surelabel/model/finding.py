@@ -2,25 +2,22 @@
 
 from typing import Any
 
-import numpy as np
-
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.conformalized import Conformalized
 from surelabel.audit.hints import Context
 from surelabel.audit.result import Audit
-from surelabel.checks.job_checks import JobChecks, job_among
+from surelabel.checks.job_checks import job_among
 from surelabel.checks.record import CheckRecord
-from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
-from surelabel.core.labels import Column, check_class_count, class_shares, warn_if_misaligned
-from surelabel.core.matching import match_labels
-from surelabel.core.plausibility import warn_if_in_sample
+from surelabel.core.labels import class_shares, warn_if_misaligned
 from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
-
-IN_SAMPLE = (
-    "Such a model has learned the wrong labels too, and hides them: pass out-of-sample probabilities, as from "
-    "cross_val_predict, or the rows themselves."
+from surelabel.model.arguments import (
+    PROBS_OR_X,
+    check_model_arguments,
+    coded_labels,
+    evidence_of,
+    warn_if_trained_on_the_labels,
 )
 
 
@@ -76,18 +73,15 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
-    if (probs is not None and X is not None) or (
-        probs is None and X is None and evidence is None and not isinstance(labels, Votes)
-    ):
-        raise InputError("Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from.")
-    if (X is None and (encoder or estimator is not None or learner != "auto")) or (
-        probs is None and classes is not None
-    ):
-        raise InputError("encoder, estimator and learner go with X, and classes with probs.")
+    check_model_arguments(probs, X, encoder, estimator, learner)
+    if probs is None and X is None and evidence is None and not isinstance(labels, Votes):
+        raise InputError(PROBS_OR_X)
+    if probs is None and classes is not None:
+        raise InputError("classes names the columns of probs, and goes only with them.")
     warn_if_misaligned(
         labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence
     )
-    answers: dict[str, Any] = {
+    record_arguments: dict[str, Any] = {
         "verified": verified,
         "corrections": corrections,
         "checks": checks,
@@ -95,35 +89,25 @@ def find_label_errors(
         "groups": groups,
         "seed": seed,
     }
-    if X is None:
-        table = _shares_of(labels, job_among(verified, corrections, checks)) if probs is None else Probs.of(probs)
-        record = CheckRecord.of(*match_labels(labels, table, classes), labels=labels, **answers)
-        if probs is None and record.votes is None and not record.sample:
+    if X is not None:
+        from surelabel.model.table import LabelledTable, rows_for  # scikit-learn is slow to load
+        from surelabel.model.training_set import FitSettings
+
+        data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **record_arguments)
+        auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
+        settings = FitSettings.of(
+            data.X, estimator, encoder, learner, classes=data.record.classes, seed=seed, progress=True
+        )
+        return data.audit(auditor, settings)[0]
+
+    table = None if probs is None else Probs.of(probs)
+    names, given = coded_labels(labels, table, classes, job_among(verified, corrections, checks))
+    record = CheckRecord.of(names, given, labels=labels, **record_arguments)
+    if table is None:
+        if record.votes is None and not record.sample:
             raise InputError("Evidence alone needs verified rows to show what it means. `surelabel sample` draws them.")
-        context = Context(evidence=evidence_of(evidence, len(record.given)), blind=probs is None, votes=record.votes)
-        audit = Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)[0]
-        warn_if_in_sample(table, record.given, np.arange(table.n_rows), IN_SAMPLE)
-        return audit
-    from surelabel.model.table import FitSettings, LabelledTable, rows_for  # scikit-learn is slow to load
-
-    data = LabelledTable.of(rows_for(X, estimator), labels, evidence=evidence, **answers)
-    auditor = Auditor.of(data.record, rule=rule, fdr=fdr, rank_by=rank_by)
-    settings = FitSettings.of(
-        data.X, estimator, encoder, learner, classes=data.record.classes, seed=seed, progress=True
-    )
-    return data.audit(auditor, settings)[0]
-
-
-def _shares_of(labels: Any, job: JobChecks | None) -> Probs:
-    column = Column.of(labels, "labels")
-    classes = job.classes_beside(column.sorted_classes()) if job else column.sorted_classes()
-    check_class_count(classes, int(np.sum(column.index >= 0)), "labels")
-    return Probs(class_shares(column.codes(classes), len(classes)), classes.tolist())
-
-
-def evidence_of(evidence: Any, n_rows: int) -> np.ndarray | None:
-    if evidence is None:
-        return None
-    from surelabel.features.evidence import evidence_matrix  # it loads scikit-learn
-
-    return evidence_matrix(to_numpy_or_pandas(evidence), n_rows)
+        table = Probs(class_shares(given, len(names)), names.tolist())
+    context = Context(evidence=evidence_of(evidence, len(given)), blind=probs is None, votes=record.votes)
+    audit, _ = Auditor.of(record, rule=rule, fdr=fdr, rank_by=rank_by).run(table, record, context)
+    warn_if_trained_on_the_labels(table, given)
+    return audit

@@ -8,19 +8,20 @@ from scipy import special
 
 from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.reasons import Reason, withdrawing
+from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
 from surelabel.conformal.acceptance import Trial
 from surelabel.conformal.calibrator import Calibrator, SetOptions
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
-from surelabel.core.errors import InputError, warn
+from surelabel.core.errors import InputError, WeightsWarning, warn
 from surelabel.core.labels import UNKNOWN
 from surelabel.core.probs import Probs, joined
 from surelabel.features.inputs import take
 from surelabel.learners.fitted import Constant, Scorer
 from surelabel.model.methods import METHODS
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.straddling import near_copy_reasons
+from surelabel.model.near_copies import near_copy_reasons
 from surelabel.model.table import LabelledTable
 from surelabel.model.training_set import FitSettings, TrainingSet
 
@@ -54,60 +55,73 @@ class Fitting:
     def run(self, data: LabelledTable, audited: list[Reason] | None) -> CalibratedModel:
         """``audited`` is what an audit found against the sample. Without one, the training's own folds test it."""
         if data.record.chances:  # such sets rest on the job's coins, so what is found against the sample has no bearing
-            data, audited = replace(data, record=data.record.with_cleaned_labels(), evidence=None), []
+            data = replace(data, record=data.record.with_cleaned_labels(), evidence=None)
+            audited = []
         reasons = data.record.sample_reasons(None) if audited is None else audited
         needs_sample = self.method.needs_sample(data.record)
         if withdrawing(reasons) and not needs_sample:  # such a sample would teach and calibrate nonsense
             data = replace(data, record=data.record.without_sample())
-        record, cv_plus = data.record, self.n_folds is not None
+        record = data.record
+        cv_plus = self.n_folds is not None
         calibrator = Calibrator.of(self.options, record, cv_plus=cv_plus)
-        tune, least = self.options.tune, least_rows(self.options.alpha)
-        folds = record.cv_plus_roles(self.n_folds) if self.n_folds else [record.split_roles(tune=tune, least=least)]
+        folds = self._roles(record)
 
         scorer, trained, training = self._train(data, folds[0])
-        if audited is None and record.sample:
-            reasons = reasons if withdrawing(reasons) else _tested_in_training(data, folds[0], training) or reasons
-        if audited is None and withdrawing(reasons):
-            warn(" ".join(f"No guarantee. {reason.words} {reason.advice}" for reason in withdrawing(reasons)))
-            if record.sample and not needs_sample:
-                return self.run(data, reasons)
-        reasons = reasons + record.table_reasons(declared_true=calibrator.declared_true)
-        reasons += record.model_reasons(self.options.alpha, cv_plus=cv_plus)
-        reasons += near_copy_reasons(data, folds[0], scorer.features, training.inputs)
+        if audited is None:
+            if record.sample and not withdrawing(reasons):
+                reasons = _tested_in_training(data, folds[0], training) or reasons
+            if faults := withdrawing(reasons):
+                warn(" ".join(f"No guarantee. {fault.words} {fault.advice}" for fault in faults))
+                if record.sample and not needs_sample:
+                    return self.run(data, reasons)
+        reasons = [
+            *reasons,
+            *record.table_reasons(declared_true=calibrator.declared_true),
+            *record.model_reasons(self.options.alpha, cv_plus=cv_plus),
+            *near_copy_reasons(data, folds[0], scorer.features, training.inputs),
+        ]
         rehearsal = None if cv_plus else self._rehearsal(trained, training, scorer)
-        del training
+        del training  # its features are large, and each further fold makes its own
 
-        scorers = [scorer, *(self._train(data, roles)[0] for roles in folds[1:])]
-        predictor = (
-            _cv_plus(data, scorers, folds, calibrator)
-            if cv_plus
-            else _split(data, scorer, folds[0], calibrator, rehearsal)
-        )
-        predictor = predictor.weakened_by(reasons)
-        return CalibratedModel(scorers, predictor, trained, folds[0].calibration.rows[: 0 if cv_plus else None])
+        if cv_plus:
+            scorers = [scorer, *(self._train(data, roles)[0] for roles in folds[1:])]
+            predictor = _cv_plus(data, scorers, folds, calibrator)
+            return CalibratedModel(scorers, predictor.weakened_by(reasons), trained, np.empty(0, np.intp))
+        predictor = _split(data, scorer, folds[0], calibrator, rehearsal)
+        return CalibratedModel([scorer], predictor.weakened_by(reasons), trained, folds[0].calibration.rows)
+
+    def _roles(self, record: CheckRecord) -> list[Roles]:
+        """Those of each model to train."""
+        if self.n_folds:
+            return record.cv_plus_roles(self.n_folds)
+        return [record.split_roles(tune=self.options.tune, least=least_rows(self.options.alpha))]
 
     def _rehearsal(self, trained: TrainedModel, data: TrainingSet, scorer: Scorer) -> Trial | None:
-        """It takes a model without the meta rows. A comparison of methods has made that already."""
+        """Predictions for the meta rows. They take a model without those rows, which ``auto`` has made already."""
         wanted = trained.comparison or self.options.max_error is not None
         if not wanted or len(data.meta) < LEAST_META_ROWS or data.n_classes < 2:
             return None
-        method = METHODS[trained.method] if self.method.name != trained.method else self.method
+        method = self.method if self.method.name == trained.method else METHODS[trained.method]
         probs = Probs.of(special.softmax(method.on_meta_rows(data), axis=1))
         trial = Trial.of(probs, np.arange(len(data.meta)), data.meta.codes)
         return replace(trial, predicted=np.flatnonzero(scorer.known)[trial.predicted])
 
     def _train(self, data: LabelledTable, roles: Roles) -> tuple[Scorer, TrainedModel, TrainingSet]:
-        method, name = self.method, self.method.name
+        name = self.method.name
         features, training, known = data.training_set(roles, self.settings)
-        if method.needs_sample(data.record) and (few := len(training.meta)) < LEAST_META_ROWS:
+        n_meta = len(training.meta)
+        if self.method.needs_sample(data.record) and n_meta < LEAST_META_ROWS:
             raise InputError(
-                f"{name} needs more verified rows: only {few} can train. Draw more with `surelabel sample`."
+                f"{name} needs more verified rows: only {n_meta} can train. Draw more with `surelabel sample`."
             )
-        with warnings.catch_warnings():
-            if name in ("auto", "blend"):  # they weigh Conf-MWN by how it does, so the user has nothing to mend
-                warnings.filterwarnings("ignore", "The weights (saturated|collapsed)")
-            result = method.model(training) if training.n_classes > 1 else TrainedModel(name, Constant(np.zeros(1)))
-        return Scorer(features, result.model, known), result, training
+        if training.n_classes == 1:
+            trained = TrainedModel(name, Constant(np.zeros(1)))
+        else:
+            with warnings.catch_warnings():
+                if name in ("auto", "blend"):  # they weigh Conf-MWN by how it does, so the user has nothing to mend
+                    warnings.simplefilter("ignore", WeightsWarning)
+                trained = self.method.model(training)
+        return Scorer(features, trained.model, known), trained, training
 
 
 def _tested_in_training(data: LabelledTable, roles: Roles, training: TrainingSet) -> list[Reason]:
@@ -115,8 +129,9 @@ def _tested_in_training(data: LabelledTable, roles: Roles, training: TrainingSet
     record = data.record
     if not training.cross_fitted:
         return []
-    p_given, among = np.zeros(len(record.given)), roles.usable.copy()
+    p_given = np.zeros(len(record.given))
     p_given[roles.usable] = Probs.of(training.noisy.probs).at(training.given.clip(0))
+    among = roles.usable.copy()
     if record.groups:  # the others train only because none of their rows was drawn
         among &= ~record.groups.calibrates
     return record.sample_reasons(p_given, among)
@@ -129,9 +144,8 @@ def _split(
         probs, codes = _scored(data, scorer, roles.tuning, calibrator)
         calibrator = calibrator.tuned(Probs.of(probs), CodedAnswers.of(codes))
     probs, codes = _scored(data, scorer, roles.calibration, calibrator)
-    return calibrator.across(data.record.groups, roles.calibration).split(
-        Probs.of(probs), CodedAnswers.of(codes), rehearsal, roles.weights
-    )
+    calibrator = calibrator.across(data.record.groups, roles.calibration)
+    return calibrator.split(Probs.of(probs), CodedAnswers.of(codes), rehearsal, roles.weights)
 
 
 def _cv_plus(data: LabelledTable, scorers: list[Scorer], folds: list[Roles], calibrator: Calibrator) -> SetPredictor:
@@ -146,6 +160,7 @@ def _scored(
     data: LabelledTable, scorer: Scorer, checked: CodedAnswers, calibrator: Calibrator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some rows' probabilities and labels. A class that training never saw is a miss, as it would be in a new row."""
-    unseen = (calibrator.noise is None) & ~scorer.known[checked.codes.clip(0)]
     probs, _ = scorer(take(data.X, checked.rows))
-    return probs, np.where(unseen, UNKNOWN, checked.codes)
+    if calibrator.noise is not None:  # a noisy label isn't the row's class
+        return probs, checked.codes
+    return probs, np.where(scorer.known[checked.codes.clip(0)], checked.codes, UNKNOWN)

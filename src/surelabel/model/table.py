@@ -18,18 +18,20 @@ from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, Column, check_class_count
 from surelabel.core.probs import Probs
-from surelabel.features.evidence import evidence_matrix
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.features.matrix import Features
 from surelabel.learners.estimator import check_whole, takes_raw_rows
-from surelabel.model.correction import ENOUGH_TO_CORRECT
-from surelabel.model.training_set import FitSettings, TrainingSet
+from surelabel.model.arguments import classes_of, evidence_of
+from surelabel.model.training_set import ENOUGH_TO_CORRECT, FitSettings, TrainingSet
 
 
 def rows_for(X: Any, estimator: Any, *, fitting: bool = True) -> Any:
-    """A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects. An array of
-    images keeps its shape."""
+    """A user's X as the learners or the estimator take it.
+
+    A list of texts reaches a user's pipeline as one column, which is what its vectoriser expects. An array of images
+    keeps its shape.
+    """
     X = to_numpy_or_pandas(X)
     if estimator is None:
         return as_rows(X)
@@ -49,56 +51,89 @@ class LabelledTable:
     evidence: np.ndarray | None
 
     @classmethod
-    def of(cls, X: Any, y: Any, *, keep_copies: bool = False, evidence: Any = None, **checks: Any) -> "LabelledTable":
+    def of(
+        cls, X: Any, y: Any, *, keep_copies: bool = False, evidence: Any = None, **arguments: Any
+    ) -> "LabelledTable":
+        """The other ``arguments`` are those of ``CheckRecord.of``."""
         column = Column.of(y, "y", length=X.shape[0])
-        classes = column.sorted_classes()
-        if job := job_among(checks["verified"], checks.get("corrections"), checks.get("checks")):
-            classes = job.classes_beside(classes)
+        job = job_among(arguments["verified"], arguments.get("corrections"), arguments.get("checks"))
+        classes = classes_of(column, job)
         if classes.dtype.kind == "f":
             check_classification_targets(classes)
         given = column.codes(classes)
         check_class_count(classes, int(np.sum(given >= 0)), "y")
-        record = CheckRecord.of(classes, given, labels=y, **checks).with_copies(copy_numbers(X), keep=keep_copies)
-        if isinstance(X, pd.DataFrame) and not record.groups and checks.get("groups") is None and not keep_copies:
+        record = CheckRecord.of(classes, given, labels=y, **arguments).with_copies(copy_numbers(X), keep=keep_copies)
+        groups_considered = record.groups or arguments.get("groups") is not None or keep_copies
+        if isinstance(X, pd.DataFrame) and not groups_considered:
             warn_of_unnamed_groups(X)
-        return cls(X, record, evidence_matrix(to_numpy_or_pandas(evidence), len(given)))
+        return cls(X, record, evidence_of(evidence, len(given)))
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
-        """A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
+        """The audit, and what it shows against the sample."""
+        data = self.every_row(settings)
+
+        def sharper() -> Probs:
+            return Probs.of(data.corrected.probs)
+
+        return auditor.run(
+            Probs.of(data.noisy.probs),
+            replace(self.record, given=data.given),
+            data.context,
+            sharper=sharper if len(data.meta) >= ENOUGH_TO_CORRECT else None,
+        )
+
+    def every_row(self, settings: FitSettings) -> TrainingSet:
+        """The whole table, to judge its labels by.
+
+        A calibration row is an ordinary row here, with its given label, one fold and one model. Nothing knows which
         rows calibrate, and that is what the bound on false flags needs. Corrections were often picked from an earlier
-        audit's list, which calibration labels shaped, so they don't train either."""
+        audit's list, which calibration labels shaped, so they don't train either.
+        """
         record = self.record
         _, inputs, given = settings.prepare(self.X, record.given)
-        meta, besides = record.meta.where(record.meta.codes >= 0), (self.evidence, record.votes)
-        data = TrainingSet(
-            inputs, given, meta, CodedAnswers.nobody(), record.together, len(record.classes), settings, *besides
+        return TrainingSet(
+            inputs=inputs,
+            given=given,
+            meta=record.meta.where(record.meta.codes >= 0),
+            corrections=CodedAnswers.nobody(),
+            together=record.together,
+            n_classes=len(record.classes),
+            settings=settings,
+            evidence=self.evidence,
+            votes=record.votes,
         )
-        sharper = (lambda: Probs.of(data.corrected.probs)) if len(meta) >= ENOUGH_TO_CORRECT else None
-        return auditor.run(Probs.of(data.noisy.probs), replace(record, given=given), data.context, sharper=sharper)
 
     def training_set(self, roles: Roles, settings: FitSettings) -> tuple[Features | None, TrainingSet, np.ndarray]:
-        """The usable rows alone, and which classes they have. Even the features and the model's columns are fitted
-        without the calibration rows, so that those are as new to the model as future rows will be."""
-        record, rows = self.record, np.flatnonzero(roles.usable)
-        position = np.cumsum(roles.usable) - 1
-        corrections = record.corrections.where(roles.usable[record.corrections.rows])
+        """The features, the usable rows alone, and which classes those have.
+
+        Even the features and the model's columns are fitted without the calibration rows, so that those are as new to
+        the model as future rows will be.
+        """
+        record = self.record
+        rows = np.flatnonzero(roles.usable)
         known = np.isin(np.arange(len(record.classes)), record.given[rows])
         if not known.any():
             raise InputError(
                 "No labelled row is left to train on, once the calibration rows, their groups and their copies are out."
             )
-        column = np.append(np.where(known, np.cumsum(known) - 1, MISSING), [MISSING, MISSING])  # also for codes < 0
+        new_row = np.cumsum(roles.usable) - 1
+        new_code = np.append(np.where(known, np.cumsum(known) - 1, MISSING), [MISSING, MISSING])  # also for codes < 0
 
-        def inside(checked: CodedAnswers) -> CodedAnswers:
-            moved = replace(checked, rows=position[checked.rows], codes=column[checked.codes])
+        def renumbered(checked: CodedAnswers) -> CodedAnswers:
+            usable = checked.where(roles.usable[checked.rows])
+            moved = CodedAnswers(new_row[usable.rows], new_code[usable.codes])
             return moved.where(moved.codes >= 0)
 
-        features, inputs, given = settings.prepare(take(self.X, rows), column[record.given[rows]])
-        evidence = None if self.evidence is None else self.evidence[rows]
-        settings = replace(settings, classes=record.classes[known])
-        meta, together = inside(roles.meta), record.together[rows]
-        votes = None if record.votes is None else record.votes[rows].among(record.classes[known])
+        features, inputs, given = settings.prepare(take(self.X, rows), new_code[record.given[rows]])
         data = TrainingSet(
-            inputs, given, meta, inside(corrections), together, int(known.sum()), settings, evidence, votes
+            inputs=inputs,
+            given=given,
+            meta=renumbered(roles.meta),
+            corrections=renumbered(record.corrections),
+            together=record.together[rows],
+            n_classes=int(known.sum()),
+            settings=replace(settings, classes=record.classes[known]),
+            evidence=None if self.evidence is None else self.evidence[rows],
+            votes=None if record.votes is None else record.votes[rows].among(record.classes[known]),
         )
         return features, data, known

@@ -9,10 +9,12 @@ import numpy as np
 from surelabel.audit import joint
 from surelabel.audit.consensus import Consensus
 from surelabel.audit.hints import Context
+from surelabel.audit.posterior import Posterior
+from surelabel.audit.support import LabelSupport
 from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.drawing import assign_folds
 from surelabel.core.errors import InputError, check_choice
-from surelabel.core.labels import MISSING, class_shares
+from surelabel.core.labels import MISSING, RARE_ROWS, class_counts, class_shares
 from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
 from surelabel.features.encoders import Encoder
@@ -24,7 +26,8 @@ from surelabel.learners.contract import Learner
 from surelabel.learners.crossfit import CrossFit, cross_fit, fold_count, run_fits
 from surelabel.learners.estimator import EstimatorLearner, takes_raw_rows
 from surelabel.learners.fitted import Model
-from surelabel.model.correction import soft_labels, support_of
+
+ENOUGH_TO_CORRECT = 20  # with fewer meta rows, the model of the mistakes is little more than its prior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +51,13 @@ class FitSettings:
         raw_rows = estimator is not None and takes_raw_rows(estimator, X)
         if raw_rows and encoder is not None:
             raise InputError("This estimator gets the rows as they are, so there is no use for an encoder.")
-        return cls(
-            estimator=None if estimator is None else in_own_spelling(estimator, others["classes"]),
-            learner=learner,
-            raw_rows=raw_rows,
-            encoders={} if raw_rows else encoders_for(X, encoder),
-            **others,
-        )
+        if estimator is not None:
+            estimator = in_own_spelling(estimator, others["classes"])
+        encoders = {} if raw_rows else encoders_for(X, encoder)
+        return cls(estimator=estimator, learner=learner, raw_rows=raw_rows, encoders=encoders, **others)
 
     def title(self, text: str) -> str | None:
+        """A progress bar's, or None for no bar."""
         return text if self.progress else None
 
     def prepare(self, X: Any, given: np.ndarray) -> tuple[Features | None, Any, np.ndarray]:
@@ -110,11 +111,10 @@ class TrainingSet:
     @cached_property
     def learners(self) -> list[Learner]:
         """Those that cross-fitting blends."""
-        if self.settings.estimator is not None:
-            return [EstimatorLearner(self.settings.seed, self.settings.estimator, self.settings.classes)]
-        return learners_for(
-            self.settings.learner, self.inputs, self.targets(self.given), self.folds == 0, self.settings.seed
-        )
+        settings = self.settings
+        if settings.estimator is not None:
+            return [EstimatorLearner(settings.seed, settings.estimator, settings.classes)]
+        return learners_for(settings.learner, self.inputs, self.targets(self.given), self.folds == 0, settings.seed)
 
     @property
     def favours_network(self) -> bool:
@@ -129,8 +129,10 @@ class TrainingSet:
         inputs = self.inputs
         if not isinstance(inputs, Matrix):  # the user's estimator takes the rows as they are
             inputs = plain_matrix(inputs)
-        plain = inputs is not None and inputs.partly_plain
-        return Context(inputs.for_trees()[0] if plain else None, self.evidence, self.settings.seed, votes=self.votes)
+        columns = None
+        if inputs is not None and inputs.partly_plain:
+            columns = inputs.for_trees()[0]
+        return Context(columns, self.evidence, self.settings.seed, votes=self.votes)
 
     @cached_property
     def noisy(self) -> CrossFit:
@@ -159,10 +161,20 @@ class TrainingSet:
     def corrected_targets(self, probs: np.ndarray, later: CodedAnswers | None = None) -> np.ndarray:
         """The true label where it is known, here or from ``later`` checks, and elsewhere a soft label."""
         checked = later or self.meta.merged(self.corrections)
-        soft, judged = soft_labels(probs, self.given, self.counts, checked, self.context)
+        soft, judged = self._soft_labels(probs, checked)
         targets = np.where(judged[:, None], soft, self.targets(self.given))
         targets[checked.rows] = self.targets(checked.codes)
         return targets
+
+    def _soft_labels(self, probs: np.ndarray, checked: CodedAnswers) -> tuple[np.ndarray, np.ndarray]:
+        """P(true label | out-of-sample probabilities, given label), and the rows for which that can be judged."""
+        table = Probs.of(probs)
+        support = support_of(probs, self.given)
+        checked = checked.where(support.judged[checked.rows])
+        hints = self.context.hints(table, support, checked)
+        posterior = Posterior.fit(table, support, self.counts, checked, hints)
+        soft = table.rowwise(posterior, self.given.clip(0), hints.on_label, hints.on_class)
+        return soft.astype(np.float32), support.judged
 
     def cross_fit(self, targets: np.ndarray, title: str) -> CrossFit:
         return cross_fit(self.learners, self.inputs, targets, self.folds, self.settings.title(title))
@@ -173,7 +185,13 @@ class TrainingSet:
         return replace(like.blend, members=list(run_fits(fits, self.learners, self.settings.title("Training"))))
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
+        """One-hot rows, which are all zero where there is no label."""
         return (labels[:, None] == np.arange(self.n_classes)).astype(np.float32)
 
     def rows(self, positions: np.ndarray) -> Any:
         return take(self.inputs, positions)
+
+
+def support_of(probs: np.ndarray, given: np.ndarray) -> LabelSupport:
+    rare = class_counts(given, probs.shape[1]) <= RARE_ROWS
+    return LabelSupport.of(Probs.of(probs), given, rare)

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from surelabel.core.errors import InputError, warn
+from surelabel.core.errors import InputError, WeightsWarning, warn
 from surelabel.core.schema import Stored
 from surelabel.training.weighter import MetaWeighter
 
@@ -86,10 +86,12 @@ def warn_if_degenerate(last_epoch: dict[str, float], weights: np.ndarray) -> Non
     if share < COLLAPSED_SHARE or mean_weight < COLLAPSED_WEIGHT:
         warn(
             f"The weights collapsed: in effect {share:.0%} of the rows trained, at a mean weight of {mean_weight:.2g}. "
-            "Add warm-up epochs or meta rows, or lower the recipe's learning_rate."
+            "Add warm-up epochs or meta rows, or lower the recipe's learning_rate.",
+            WeightsWarning,
         )
     elif weights.min() > SATURATED_WEIGHT:
         warn(
             "The weights saturated: every row's is 1, which is plain cross-entropy. "
-            "That is right only if the labels are clean."
+            "That is right only if the labels are clean.",
+            WeightsWarning,
         )

@@ -7,12 +7,11 @@ import numpy as np
 from scipy import special
 
 from surelabel.conformal.planning import expected_size
-from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.correct import BLEND, CORRECT
 from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN
 from surelabel.model.methods.prune import PRUNE
-from surelabel.model.training_set import TrainingSet
+from surelabel.model.training_set import ENOUGH_TO_CORRECT, TrainingSet
 
 CANDIDATES = (BLEND, CORRECT, CONF_MWN, CE)
 CLEARLY_SMALLER = 0.9  # estimates from a few hundred rows differ by chance up to about this ratio

@@ -6,9 +6,8 @@ import numpy as np
 
 from surelabel.audit.joint import wrong_share
 from surelabel.core.labels import MISSING
-from surelabel.model.correction import ENOUGH_TO_CORRECT
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.training_set import TrainingSet
+from surelabel.model.training_set import ENOUGH_TO_CORRECT, TrainingSet
 
 MOST_LEFT_OUT = 0.1  # at most this share of the table stays out of training, to steer the weights
 LEAST_STRIDE = 3  # where the meta rows are a larger share, at most one in this many of them stays out

@@ -5,9 +5,8 @@ import numpy as np
 from surelabel.audit import joint, pruning
 from surelabel.core.labels import MISSING
 from surelabel.core.probs import Probs
-from surelabel.model.correction import support_of
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.training_set import TrainingSet
+from surelabel.model.training_set import TrainingSet, support_of
 
 
 class Prune(Method):
