@@ -37,15 +37,20 @@ class Changes:
 
     @classmethod
     def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
-        checked, suspects, data = {}, {}, inputs.data
-        ranked = None if run is None else read_ranking(run, data, whole=True)
-        if ranked is not None:
-            checked, suspects = (ranked.where(marked(ranked, name)).by_row() for name in ("checked", "flagged"))
+        data = inputs.data
+        checked = {}
+        flagged = {}
+        ranked = None
+        if run is not None:
+            ranked = read_ranking(run, data, whole=True)
+            checked = ranked.where(marked(ranked, "checked")).by_row()
+            flagged = ranked.where(marked(ranked, "flagged")).by_row()
         checked |= inputs.corrections.by_row() | inputs.verified.by_row()
         corrected = {row: label for row, label in checked.items() if label != data.labels[row]}
         classes = set(data.classes)
         warn_of_new_classes((label for label in corrected.values() if label not in classes), data.classes)
-        return cls(checked, corrected, {row: label for row, label in suspects.items() if row not in checked}, ranked)
+        suspects = {row: label for row, label in flagged.items() if row not in checked}
+        return cls(checked, corrected, suspects, ranked)
 
 
 def consensus_in(run: Path, ranked: CheckFile, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -56,8 +61,10 @@ def consensus_in(run: Path, ranked: CheckFile, data: Dataset) -> tuple[np.ndarra
         raise InputError(f"The run in {run} wasn't made from votes. Run audit on them, with these options.")
     if then and then != len(data.votes.rows):
         warn(f"{run} was made from {then:,} votes, and there are now {len(data.votes.rows):,}. Audit again to use all.")
-    labels, chances = data.labels.copy(), np.full(len(data), np.nan)
-    labels[ranked.rows], chances[ranked.rows] = ranked.answers, ranked.numbers("p_suggested")
+    labels = data.labels.copy()
+    labels[ranked.rows] = ranked.answers
+    chances = np.full(len(data), np.nan)
+    chances[ranked.rows] = ranked.numbers("p_suggested")
     return labels, chances
 
 
@@ -68,15 +75,14 @@ def export_consensus(
     dropped: Collection[int],
     out: Path,
 ) -> dict[str, int]:
-    """Returns how many items came from each source."""
-    labels, chances, rows = consensus[0].astype(object), consensus[1].astype(np.float64), [*checked]
-    sources = np.select(
-        [pd.isna(labels), pd.isna(data.labels), labels == data.labels], ["", "model", "plurality"], "overruled"
-    )
-    labels[rows], sources[rows] = (
-        [None if answer in tuple(NoLabel) else answer for answer in checked.values()],
-        "checked",
-    )
+    """Write the items with their consensus or their check, and return how many labels came from each source."""
+    labels = consensus[0].astype(object)
+    chances = consensus[1].astype(np.float64)
+    conditions = [pd.isna(labels), pd.isna(data.labels), labels == data.labels]
+    sources = np.select(conditions, ["", "model", "plurality"], default="overruled")
+    rows = list(checked)
+    labels[rows] = [None if answer in tuple(NoLabel) else answer for answer in checked.values()]
+    sources[rows] = "checked"
     chances[rows] = 1
     added = {
         data.label + PROBABILITY: np.where(pd.isna(labels), np.nan, chances.round(4)),

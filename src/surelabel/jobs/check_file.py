@@ -9,18 +9,21 @@ import pandas as pd
 from surelabel.checks.answers import reached
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN
-from surelabel.tables.reading import name_key
+from surelabel.tables.headers import name_key
 from surelabel.tables.spreadsheet import as_text, from_text, with_context
 
 ROW = "row"
 GIVEN = "given_label"
 ANSWER = "verified_label"
 COLUMNS = (ROW, GIVEN, ANSWER)
-DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH = "sample_draw", "drawn_as", "answer_from", "ranked_with"
+DRAW = "sample_draw"
+DRAWN_AS = "drawn_as"
+ANSWER_FROM = "answer_from"
+RANKED_WITH = "ranked_with"
 ANSWERED_BY = "answered_by"
 JOB_MARK = "job_mark"
 HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH, JOB_MARK)
-REUSED = "corrections"
+REUSED = "corrections"  # under ANSWER_FROM, where an answer was filled in from the corrections
 SET_ASIDE = "was "  # before the name of a row that wasn't found
 
 
@@ -55,8 +58,10 @@ class CheckFile:
 
     @property
     def reach(self) -> int:
-        """How many lines a person has come past. Answers that were filled in for them show nothing, until the end."""
-        return len(self.rows) if self.answered.all() else reached(self.answered & (self.column(ANSWER_FROM) != REUSED))
+        """How many lines a person has come past. An answer that was filled in for them doesn't show that."""
+        if self.answered.all():
+            return len(self.rows)
+        return reached(self.answered & (self.column(ANSWER_FROM) != REUSED))
 
     def column(self, name: str) -> np.ndarray:
         """Each line's cell in one of the other columns, as text."""
@@ -90,26 +95,33 @@ class CheckFile:
     def followed_by(self, rows: np.ndarray, data: Dataset) -> "CheckFile":
         """With blank lines for those of ``rows`` that aren't listed yet."""
         new = rows[~np.isin(rows, self.rows)]
-        answers, labels = np.append(self.answers, np.full(len(new), None)), np.append(self.labels, data.labels[new])
+        answers = np.append(self.answers, np.full(len(new), None))
+        labels = np.append(self.labels, data.labels[new])
         return replace(self, rows=np.append(self.rows, new), answers=answers, labels=labels)
 
     def answering(self, answers: dict[int, object], data: Dataset) -> "CheckFile":
         """With these answers by row, given to the table as it is now."""
         longer = self.followed_by(np.array(list(answers), dtype=np.intp), data)
         lines = pd.Index(longer.rows).get_indexer(list(answers))
-        longer.answers[lines], longer.labels[lines] = list(answers.values()), data.labels[list(answers)]
+        longer.answers[lines] = list(answers.values())
+        longer.labels[lines] = data.labels[list(answers)]
         return longer
 
     def to_frame(self, data: Dataset) -> pd.DataFrame:
         """The file's contents. Columns that a person added, such as notes, are kept."""
-        own = dict(zip(COLUMNS, (data.row_names[self.rows], self.labels, self.answers), strict=True))
-        last = {name: cells for name in HISTORY if any(cells := self.column(name))}
+        first = {ROW: data.row_names[self.rows], GIVEN: self.labels, ANSWER: self.answers}
+        history = {name: self.column(name) for name in HISTORY}
+        last = {name: cells for name, cells in history.items() if any(cells)}
         last[KEY_COLUMN] = np.array(data.fingerprints.keys(self.rows), dtype=object)
-        frame = with_context(pd.DataFrame(own | last, self.rows, dtype=object), data.context, taken=HISTORY)
-        written = {*map(name_key, [*frame.columns, *HISTORY])}
+        frame = with_context(pd.DataFrame(first | last, self.rows, dtype=object), data.context, taken=HISTORY)
+        written = set(map(name_key, [*frame.columns, *HISTORY]))
         added = self.others[[name for name in self.others if name_key(name) not in written]]
         parts = [frame.drop(columns=list(last)), added.reindex(self.rows).map(from_text), frame[list(last)]]
-        frame = pd.concat(parts, axis=1)
+        return self._with_lost_lines(pd.concat(parts, axis=1))
+
+    def _with_lost_lines(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if not len(self.lost):
+            return frame
         spelled = {name_key(name): name for name in frame}
         lost = self.lost.rename(columns=lambda name: spelled.get(name_key(name), name)).map(from_text)
-        return pd.concat([frame, lost.astype(object)]) if len(lost) else frame
+        return pd.concat([frame, lost.astype(object)])

@@ -12,9 +12,9 @@ import pandas as pd
 from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
+from surelabel.features.written import NO_VALUE
 from surelabel.jobs.check_file import ANSWER, COLUMNS, DRAWN_AS, GIVEN, HISTORY, ROW, SET_ASIDE, CheckFile
 from surelabel.jobs.locating import LOST, Fault, Lines, Located, locate
-from surelabel.tables.cells import NO_VALUE
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in
 from surelabel.tables.reading import Table, read_table

@@ -8,9 +8,9 @@ import numpy as np
 
 from surelabel.checks.drawing import fresh_draw, sample_rows
 from surelabel.core.errors import check_count
-from surelabel.jobs.check_file import ANSWER_FROM, COLUMNS, DRAW, DRAWN_AS, REUSED, SET_ASIDE, CheckFile
+from surelabel.jobs.check_file import ANSWER, ANSWER_FROM, DRAW, DRAWN_AS, REUSED, ROW, SET_ASIDE, CheckFile
 from surelabel.tables.dataset import Dataset
-from surelabel.tables.reading import name_key
+from surelabel.tables.headers import name_key
 
 _DRAW = re.compile(r"draw-(\d+)")  # as text, so that no spreadsheet rounds it
 _DRAWN_AS = re.compile(r"(.+) of (\d{1,8})")
@@ -35,15 +35,20 @@ class Origins:
 
     @classmethod
     def of(cls, checks: CheckFile, data: Dataset) -> "Origins":
-        draws = np.array([int(m[1]) if (m := _DRAW.fullmatch(cell)) else NO_DRAW for cell in checks.column(DRAW)], int)
-        now = list(map(str, data.row_names[checks.rows].tolist()))
-        noted = list(map(_DRAWN_AS.fullmatch, checks.column(DRAWN_AS)))
-        names = np.array([found[1] if found else name for found, name in zip(noted, now, strict=True)], dtype=object)
-        lengths = np.array([int(found[2]) if found else 0 for found in noted], dtype=int)
-        return cls(draws, names, lengths, frozenset(draws[names != np.array(now, dtype=object)].tolist()))
+        named_draws = map(_DRAW.fullmatch, checks.column(DRAW))
+        draws = np.array([int(found[1]) if found else NO_DRAW for found in named_draws], dtype=int)
+        names_now = np.array([str(name) for name in data.row_names[checks.rows].tolist()], dtype=object)
+        names = names_now.copy()
+        lengths = np.zeros(len(names), dtype=int)
+        for line, found in enumerate(map(_DRAWN_AS.fullmatch, checks.column(DRAWN_AS))):
+            if found:
+                names[line] = found[1]
+                lengths[line] = int(found[2])
+        return cls(draws, names, lengths, frozenset(draws[names != names_now].tolist()))
 
     @property
     def standing(self) -> list[int]:
+        """The draws whose order still applies."""
         return sorted(set(self.draws.tolist()) - self.moved - {NO_DRAW})
 
 
@@ -60,11 +65,10 @@ def extended(checks: CheckFile, data: Dataset, size: int, seed: int) -> CheckFil
     """With blank lines up to ``size``, or as many more as rows added to the table need for their fair share."""
     check_count("The sample size", size)
     origins = Origins.of(checks, data)
-    draw = (
-        max(origins.standing)
-        if origins.standing
-        else fresh_draw(data.row_names, data.labels, seed) + max(origins.moved, default=-1) + 1
-    )
+    if origins.standing:
+        draw = max(origins.standing)
+    else:
+        draw = fresh_draw(data.row_names, data.labels, seed) + max(origins.moved, default=-1) + 1
     order = _order(data, draw)
     due = np.setdiff1d(_through(order, checks.rows[origins.draws == draw]), checks.rows)
     new = order[~np.isin(order, checks.rows)][: max(len(due), size - len(checks.rows))]
@@ -81,23 +85,30 @@ def added_by_hand(checks: CheckFile, data: Dataset) -> np.ndarray:
     """Which lines stand among or below the drawn ones and belong to no draw."""
     origins = Origins.of(checks, data)
     added = (origins.draws == NO_DRAW) & (np.cumsum(origins.draws != NO_DRAW) > 0)
-    return added & ~np.isin(checks.rows, unlisted(checks.where(~added), data)) if added.any() else added
+    if not added.any():
+        return added
+    return added & ~np.isin(checks.rows, unlisted(checks.where(~added), data))
 
 
 def lost_answers(checks: CheckFile, data: Dataset, due: np.ndarray) -> int:
     """How many answers have no row, besides those of rows that were rewritten in place and are listed or ``due``."""
-    lost = checks.lost.rename(columns=name_key).reindex(columns=[name_key(name) for name in COLUMNS]).astype(object)
-    names = [str(name).removeprefix(SET_ASIDE) for name in lost.iloc[:, 0][lost.iloc[:, 2].notna()]]
+    lost = checks.lost.rename(columns=name_key).reindex(columns=[name_key(ROW), name_key(ANSWER)]).astype(object)
+    answered = lost[name_key(ANSWER)].notna()
+    names = [str(name).removeprefix(SET_ASIDE) for name in lost[name_key(ROW)][answered]]
     if not names or Origins.of(checks, data).moved:
         return len(names)
-    return len(set(names) - set(map(str, data.row_names[np.append(checks.rows, due)].tolist())))
+    asked_again = map(str, data.row_names[np.append(checks.rows, due)].tolist())
+    return len(set(names) - set(asked_again))
 
 
 def unlisted(checks: CheckFile, data: Dataset) -> np.ndarray:
     """The rows that were drawn before an answered one and have no line: it was deleted, or they are new."""
-    origins, rows = Origins.of(checks, data), checks.rows
-    due = [_through(_order(data, draw), rows[checks.answered & (origins.draws == draw)]) for draw in origins.standing]
-    return np.setdiff1d(np.concatenate([rows[:0], *due]), rows)
+    origins = Origins.of(checks, data)
+    due = np.empty(0, checks.rows.dtype)
+    for draw in origins.standing:
+        answered = checks.rows[checks.answered & (origins.draws == draw)]
+        due = np.append(due, _through(_order(data, draw), answered))
+    return np.setdiff1d(due, checks.rows)
 
 
 def unlisted_before_move(checks: CheckFile, data: Dataset) -> int:

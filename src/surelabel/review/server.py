@@ -13,10 +13,10 @@ import waitress
 from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key, with_lookalikes
+from surelabel.features.written import NO_VALUE
 from surelabel.review.desk import Desk, Refused, Seat
 from surelabel.review.queue import Queue
 from surelabel.review.views import Views, fault_in_words
-from surelabel.tables.cells import NO_VALUE
 from surelabel.tables.spellings import cell_text
 
 LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"

@@ -19,12 +19,15 @@ from surelabel.features.kinds import check_width, is_flat
 from surelabel.features.readings import Notation
 from surelabel.tables import image_folders
 from surelabel.tables.fingerprints import Fingerprints
+from surelabel.tables.headers import name_key
 from surelabel.tables.image_folders import LABEL, PATH
-from surelabel.tables.reading import Table, name_key, read_table
+from surelabel.tables.reading import Table, read_table
 from surelabel.tables.spellings import merged_labels, names_in
 from surelabel.tables.useless import INDEX_NAME, copies_label, is_id, why_useless
 from surelabel.tables.vote_tables import CONSENSUS, PROBABILITY, SOURCE, items_of
 
+ID = "the id"  # this and the next two are reasons that a column is reserved
+GROUP = "the group"
 EVIDENCE = "evidence"
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
@@ -64,43 +67,43 @@ class Dataset:
         evidence: Sequence[str] = (),
         encoding: str | None = None,
     ) -> "Dataset":
-        columns, votes = [label] if isinstance(label, str) else [*dict.fromkeys(label or ())], None
-        roles, label = [*filter(None, [id_column, group]), *ignore, *evidence], next(iter(columns), None)
-        table = read_table(path, expect=[*columns, *filter(None, [annotator]), *roles], encoding=encoding, label=label)
-        if columns and (annotator or columns[1:]):
-            id_column = PATH if table.of_images else id_column
-            table, label, votes = items_of(table, columns, annotator, id_column, roles)
+        label_columns = [label] if isinstance(label, str) else list(dict.fromkeys(label or ()))
+        label = label_columns[0] if label_columns else None
+        with_roles = [*filter(None, [id_column, group]), *ignore, *evidence]
+        expected = [*label_columns, *filter(None, [annotator]), *with_roles]
+        table = read_table(path, expect=expected, encoding=encoding, label=label)
+        if table.of_images:
+            id_column = PATH
+        votes = None
+        if label_columns and (annotator or len(label_columns) > 1):
+            table, label, votes = items_of(table, label_columns, annotator, id_column, with_roles)
         elif table.of_images:
-            label, id_column = _label_of_images(table, label), PATH
+            label = _label_of_images(table, label)
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
         labels = merged_labels(table.frame[label]) if votes is None else votes.plurality.astype(object)
-        if 0 < len(blank := np.flatnonzero(pd.isna(labels))) < len(labels):
-            warn(
-                f"{'Rows without a label' if votes is None else 'Items without a vote'} are kept, unlabelled: "
-                f"{quoted(blank, most=5)}. Delete any that isn't data, such as totals or units."
-            )
-        reserved = {table.require(name): "ignored" for name in ignore}
-        reserved |= {table.require(name): EVIDENCE for name in evidence}
-        if reserved.get(label) == EVIDENCE:
-            raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")
-        exported = filter(
-            None, (table.find(label + end) for end in (PROBABILITY, SOURCE) if label.startswith(CONSENSUS))
-        )
-        reserved = dict.fromkeys(exported, "about the consensus") | reserved
+        _warn_of_gaps(labels, "Rows without a label" if votes is None else "Items without a vote")
+        reserved = _reserved_columns(table, label, ignore, evidence)
         reserved[label] = "the label" if votes is None else "the votes"
-        data = cls(table, label, labels, None, reserved, None, tuple(map(table.require, evidence)), votes)
-        named = list(dict.fromkeys(table.require(name) for name in (group, id_column) if name is not None))
-        if label in named:
-            raise InputError(f"Column {label!r} is the label, so it can't be the id or the group too.")
-        ids = None if id_column is None else names_in(table, id_column)
-        if ids is not None and ids.dropna().is_unique:
-            named.pop()
-            data = data._with_ids(ids)
-        elif id_column is not None and named != [table.find(group)]:
-            warn(REPEATED_IDS)
-        return data.grouped_by(named) if named else data
+        evidence_columns = tuple(map(table.require, evidence))
+        data = cls(table, label, labels, None, reserved, evidence_columns=evidence_columns, votes=votes)
+        return data._named_and_grouped(id_column, group)
+
+    def _named_and_grouped(self, id_column: str | None, group: str | None) -> "Dataset":
+        """Ids that repeat name no row, so they mark groups instead."""
+        grouping = list(dict.fromkeys(self.table.require(name) for name in (group, id_column) if name is not None))
+        if self.label in grouping:
+            raise InputError(f"Column {self.label!r} is the label, so it can't be the id or the group too.")
+        data = self
+        if id_column is not None:
+            ids = names_in(self.table, id_column)
+            if ids.dropna().is_unique:
+                grouping.remove(ids.name)
+                data = self._with_ids(ids)
+            elif grouping != [self.table.find(group)]:
+                warn(REPEATED_IDS)
+        return data.grouped_by(grouping) if grouping else data
 
     def __len__(self) -> int:
         return len(self.table)
@@ -117,11 +120,11 @@ class Dataset:
 
     @property
     def id_column(self) -> str | None:
-        return next((name for name, role in self.reserved.items() if role == "the id"), None)
+        return next((name for name, role in self.reserved.items() if role == ID), None)
 
     @property
     def group_columns(self) -> list[str]:
-        return [name for name, role in self.reserved.items() if role == "the group"]
+        return [name for name, role in self.reserved.items() if role == GROUP]
 
     @property
     def classes(self) -> list[Any]:
@@ -137,11 +140,10 @@ class Dataset:
 
     def keyed_like(self, table: Table) -> "Dataset":
         """If no id was named, with a column of ids that the other table has too as its id."""
-        shared = (name for name in self.table.frame if name not in self.reserved and table.find(name))
-        for name in shared if self.ids is None else ():
-            column = self.table.frame[name]
-            whole = is_flat(column) and column.notna().all() and not INDEX_NAME.fullmatch(name_key(name))
-            if whole and _names_rows(column, self.table.decimal):
+        if self.ids is not None:
+            return self
+        for name, column in self.table.frame.items():
+            if name not in self.reserved and table.find(name) and _holds_ids(column, self.table.decimal):
                 return self.named_by(name)
         return self
 
@@ -149,13 +151,14 @@ class Dataset:
         return self._with_ids(names_in(self.table, column))
 
     def _with_ids(self, ids: pd.Series) -> "Dataset":
-        return replace(self.reserving(ids.name, "the id"), ids=_checked_ids(ids, self.table.path))
+        return replace(self.reserving(ids.name, ID), ids=_checked_ids(ids, self.table.path))
 
     def grouped_by(self, columns: list[str]) -> "Dataset":
         """Rows that share a value in any of these columns are one group."""
         names = [names_in(self.table, name) for name in columns]
-        groups = names[0].to_numpy(object) if len(names) == 1 else linked(*(pd.factorize(each)[0] for each in names))
-        return replace(self, reserved=self.reserved | dict.fromkeys(columns, "the group"), groups=groups)
+        codes = (pd.factorize(column)[0] for column in names)
+        groups = names[0].to_numpy(object) if len(names) == 1 else linked(*codes)
+        return replace(self, reserved=self.reserved | dict.fromkeys(columns, GROUP), groups=groups)
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -169,7 +172,7 @@ class Dataset:
         columns = {
             name: image_folders.located(column, self.table.path)
             for name, column in self.table.frame.items()
-            if self.reserved.get(name, "the id") == "the id" and holds_images(column)
+            if self.reserved.get(name, ID) == ID and holds_images(column)
         }
         return {name: column for name, column in columns.items() if image_folders.any_present(column)}
 
@@ -185,7 +188,9 @@ class Dataset:
 
     def features(self, embeddings: Path | None = None, *, needed: bool = True) -> tuple[pd.DataFrame, dict[str, str]]:
         """The columns to learn from, with numbers and dates parsed; and the reason for each that was left out."""
-        used, left_out, notation = {}, {}, Notation(self.table.decimal)
+        used = {}
+        left_out = {}
+        notation = Notation(self.table.decimal)
         for name, column in self.table.frame.items():
             if name in self.pictures and embeddings is None:
                 used[name] = self.pictures[name]
@@ -210,6 +215,27 @@ class Dataset:
         return notation.on(pd.DataFrame(used)), left_out
 
 
+def _warn_of_gaps(labels: np.ndarray, subject: str) -> None:
+    blank = np.flatnonzero(pd.isna(labels))
+    if 0 < len(blank) < len(labels):
+        warn(
+            f"{subject} are kept, unlabelled: {quoted(blank, most=5)}. Delete any that isn't data, such as totals or "
+            "units."
+        )
+
+
+def _reserved_columns(table: Table, label: str, ignore: Sequence[str], evidence: Sequence[str]) -> dict[str, str]:
+    reserved = {}
+    if label.startswith(CONSENSUS):  # an export of votes adds these columns
+        added = (table.find(label + ending) for ending in (PROBABILITY, SOURCE))
+        reserved = {name: "about the consensus" for name in added if name}
+    reserved |= {table.require(name): "ignored" for name in ignore}
+    reserved |= {table.require(name): EVIDENCE for name in evidence}
+    if reserved.get(label) == EVIDENCE:
+        raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")
+    return reserved
+
+
 def _label_of_images(table: Table, label: str | None) -> str:
     """A folder without metadata has just one column of labels, whatever the command calls it."""
     others = [name for name in table.frame if name != PATH and name_key(name) != LABEL]
@@ -221,7 +247,8 @@ def _label_of_images(table: Table, label: str | None) -> str:
     else:
         beside = sorted(table.path.glob("*.csv"))
         advice = "Put each class in a subfolder, or name a table of paths and labels instead of the folder"
-        advice += f", such as {beside[0]}" if beside else ""
+        if beside:
+            advice += f", such as {beside[0]}"
     raise InputError(f"The images in {table.path} have no labels. {advice}.")
 
 
@@ -232,14 +259,17 @@ def check_length(path: Path, array: Any, table_path: Path, n_rows: int) -> None:
 
 def embeddings_of(table: Table, path: Path) -> pd.Series:
     """The rows of a .npy file that belong to these rows of the table."""
-    array, rows = open_array(path), table.frame.index
+    array = open_array(path)
+    rows = table.frame.index
     if array.ndim != 2 or array.dtype.kind not in "fiu" or len(array) <= rows[-1]:
         raise InputError(f"{path} must hold a row of numbers for each row of {table.path}; its shape is {array.shape}.")
     check_width(array.shape[1], path)
     return pd.Series(list(np.asarray(array[rows], dtype=np.float32)), rows)
 
 
-def _names_rows(column: pd.Series, decimal: str) -> bool:
+def _holds_ids(column: pd.Series, decimal: str) -> bool:
+    if not is_flat(column) or column.isna().any() or INDEX_NAME.fullmatch(name_key(column.name)):
+        return False
     values = Notation(decimal).read(column)
     return is_flat(values) and is_id(values)
 

@@ -20,17 +20,20 @@ _QUOTED = re.compile(QUOTED)
 
 def find_delimiter(path: Path, wanted: Collection[str], encoding: str | None) -> str:
     """The one that shows the most wanted names; failing that, the one that gives the most rows of one width."""
+    usual = "\t" if inner_suffix(path) == ".tsv" else None
+    return max(DELIMITERS, key=lambda delimiter: (_merit(path, delimiter, wanted, encoding), delimiter == usual))
 
-    def merit(delimiter: str) -> tuple[int, int]:
-        lines = itertools.islice(text_lines(path, encoding), TRIAL_LINES)
-        records = _records(path, _parsed(lines, delimiter, strict=False))
-        rows = [cells for _, cells in itertools.islice(records, HEADER_WITHIN)]
-        named = max((count_named(cells, wanted) for cells in rows), default=0)
-        if named and any(count_named(cells, wanted) == len(cells) == 1 for cells in rows[:1]):
-            return named, -sum(len(cells) > 1 for cells in rows)  # a single column: don't split its text
-        return named, max(Counter(len(cells) for cells in rows if len(cells) > 1).values(), default=0)
 
-    return max(DELIMITERS, key=lambda delimiter: (merit(delimiter), (delimiter, inner_suffix(path)) == ("\t", ".tsv")))
+def _merit(path: Path, delimiter: str, wanted: Collection[str], encoding: str | None) -> tuple[int, int]:
+    """How many wanted names one of the first rows shows under this delimiter, and how evenly it splits those rows."""
+    lines = itertools.islice(text_lines(path, encoding), TRIAL_LINES)
+    records = _records(path, _parsed(lines, delimiter, strict=False))
+    rows = [cells for _, cells in itertools.islice(records, HEADER_WITHIN)]
+    named = max((count_named(cells, wanted) for cells in rows), default=0)
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if named and len(rows[0]) == 1 and count_named(rows[0], wanted):
+        return named, -widths.total()  # the table has a single column, whose text mustn't be split
+    return named, max(widths.values(), default=0)
 
 
 def text_records(path: Path, delimiter: str, encoding: str | None) -> Records:
@@ -63,10 +66,12 @@ def _parses(path: Path, encoding: str | None) -> bool:
 
 
 def _between_tabs(line: str) -> list[str]:
-    cells = [cell.lstrip(" ") for cell in line.rstrip("\r\n").split("\t")] if line.strip() else []
-    return (
-        [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells] if '"' in line else cells
-    )
+    if not line.strip():
+        return []
+    cells = [cell.lstrip(" ") for cell in line.rstrip("\r\n").split("\t")]
+    if '"' not in line:
+        return cells
+    return [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
 
 
 def _parsed(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Records:
@@ -78,7 +83,8 @@ def _parsed(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Rec
 
 def _records(path: Path, rows: Iterator[tuple[int, list[str]]]) -> Records:
     """The rows that aren't blank, each after the number of its first line."""
-    line, widest = 1, 0
+    line = 1
+    widest = 0
     try:
         for last, cells in rows:
             if any(map(str.strip, cells)) or len(cells) == widest == 1:  # a lone column writes a gap as ""
@@ -87,9 +93,8 @@ def _records(path: Path, rows: Iterator[tuple[int, list[str]]]) -> Records:
                 yield line, cells
             line = last + 1
     except csv.Error as error:
-        cause = (
-            f"a cell is longer than {LONGEST_CELL:,} characters"
-            if "limit" in str(error)
-            else "a quotation mark isn't closed or doubled"
-        )
+        if "limit" in str(error):  # the csv module has one class for all its errors
+            cause = f"a cell is longer than {LONGEST_CELL:,} characters"
+        else:
+            cause = "a quotation mark isn't closed or doubled"
         raise InputError(f"{path}, line {line}: {cause}.") from None

@@ -9,7 +9,8 @@ import pandas as pd
 
 from surelabel.features.images import UnreadableImage, is_image, thumbnail
 from surelabel.tables.dataset import Dataset
-from surelabel.tables.reading import Table, format_of
+from surelabel.tables.formats import format_of
+from surelabel.tables.reading import Table
 
 LONGEST_CODE = 30  # characters
 
@@ -24,12 +25,19 @@ def fields_of(data: Dataset, rows: Sequence[int] | np.ndarray, *, most: int, lon
         running = [at for at in filled if isinstance(cells[at], str) and _is_text(cells[at])]
         running.sort(key=lambda at: -len(cells[at]))
         chosen = [*dict.fromkeys([*running[:most], *filled[: 2 * most]])][:most]
-        texts = ["(an image that wasn't found)" if _is_path(str(cells[at])) else str(cells[at]) for at in chosen]
-        room = longest if sum(map(len, texts)) <= longest else longest // max(1, min(len(running), most))
-        yield [
-            (str(frame.columns[at]), text if len(text) <= room else text[:room] + "…")
-            for at, text in zip(chosen, texts, strict=True)
-        ]
+        texts = [_shown_text(cells[at]) for at in chosen]
+        room = longest
+        if sum(map(len, texts)) > longest:  # the running texts share it
+            room = longest // max(1, min(len(running), most))
+        yield [(str(frame.columns[at]), _cut(text, room)) for at, text in zip(chosen, texts, strict=True)]
+
+
+def _shown_text(cell: object) -> str:
+    return "(an image that wasn't found)" if _is_path(str(cell)) else str(cell)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
 
 
 def sheet_lines(table: Table) -> np.ndarray | None:
@@ -38,7 +46,8 @@ def sheet_lines(table: Table) -> np.ndarray | None:
         return table.lines
     if not table.delimiter or table.lines is None:
         return None
-    breaks, tall = np.zeros(len(table), dtype=int), np.flatnonzero(np.diff(table.lines) > 1)
+    breaks = np.zeros(len(table), dtype=int)
+    tall = np.flatnonzero(np.diff(table.lines) > 1)
     breaks[tall + 1] = [*map(_line_breaks, table.frame.iloc[tall].to_numpy(dtype=object))]
     return table.lines - np.cumsum(breaks) - _line_breaks(table.frame.columns)
 
@@ -58,12 +67,14 @@ def _is_path(text: str) -> bool:
 
 def pictures_of(data: Dataset, row: int, side: int) -> tuple[list[str], list[str]]:
     """The row's images as addresses of JPEG data, and what is wrong with the others. No file is passed on as it is."""
-    found, faults = [], []
+    found = []
+    faults = []
     for column in data.pictures.values():
         try:
             found.append(data_uri(thumbnail(column.iloc[row], side), "jpeg"))
         except UnreadableImage as error:
-            faults.append(f"The image can't be shown: {str(error)[:1].lower()}{str(error)[1:]}.")
+            cause = str(error)
+            faults.append(f"The image can't be shown: {cause[:1].lower()}{cause[1:]}.")
     return found, faults
 
 

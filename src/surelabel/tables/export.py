@@ -21,10 +21,11 @@ from surelabel.core.errors import InputError, SurelabelWarning
 from surelabel.core.labels import NoLabel, is_list, spelling_key
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
-from surelabel.tables.cells import NO_VALUE
+from surelabel.features.written import NO_VALUE
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.delimited import QUOTED, one_row_a_line
 from surelabel.tables.formats import format_of, inner_suffix, open_text
+from surelabel.tables.image_folders import PATH
 from surelabel.tables.json_rows import is_array, object_spans, with_value
 from surelabel.tables.parquet import parquet_batches
 from surelabel.tables.reading import Table, read_chunks
@@ -77,7 +78,7 @@ def export(
         formats = "the table's own format, to CSV or to Parquet" if data.votes is None else "CSV or to Parquet"
         raise InputError(f"Can't write {out}. Export to {formats}.")
     table = replace(data.table, frame=data.table.frame.assign(**added)) if added else data.table
-    edit = _Edit(table, data.label, _own_cells(data, labels), frozenset(dropped), encoding)
+    edit = _Edit(table, data.label, _cells_for(data, labels), frozenset(dropped), encoding)
     with replacing(out) as target:
         written = target.with_name(out.name)  # the name says the format, and a link may lead to another name
         if in_own_format:
@@ -145,21 +146,23 @@ def _label_keys(labels: np.ndarray) -> np.ndarray:
     return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
 
 
-def _own_cells(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
+def _cells_for(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
     """Each label as the table's own commonest cell for it, which keeps its type and its way of writing. An
     answer that names no class leaves the cell empty."""
     cells = data.table.frame[data.label].dropna()
-    if (held := label_cells(cells)) is cells:
-        own = {cell_text(cell): cell for cell in cells.value_counts(ascending=True).index.tolist()}
+    held = label_cells(cells)
+    rarest_first = held.value_counts(ascending=True).index.tolist()
+    if held is cells:
+        usual_cell = {cell_text(cell): cell for cell in rarest_first}
     else:
-        spelled = dict(zip(held, cells, strict=True))
-        own = {cell_text(label): spelled[label] for label in held.value_counts(ascending=True).index}
-    in_lists = len(cells) and is_list(cells.iloc[0])
+        holder = dict(zip(held, cells, strict=True))
+        usual_cell = {cell_text(label): holder[label] for label in rarest_first}
+    in_lists = len(cells) > 0 and is_list(cells.iloc[0])
 
     def cell(label: Any) -> Any:
         if label in _NO_LABEL:
             return [] if in_lists else None
-        return own.get(str(label), [label] if in_lists else label)
+        return usual_cell.get(str(label), [label] if in_lists else label)
 
     return {row: cell(label) for row, label in labels.items()}
 
@@ -174,14 +177,18 @@ def _edit_lines(edit: _Edit, target: Path, rewrite: Callable[[str, int, Any], tu
     lines = _source_lines(edit)
     if edit.lines[-1] > len(lines):
         raise InputError(f"{edit.table.path} was cut short while this command ran. Run it again.")
-    text, starts = "".join(lines), [0, *itertools.accumulate(map(len, lines))]
-    starts[0] += text.startswith("\ufeff")
+    text = "".join(lines)
+    starts = [0, *itertools.accumulate(map(len, lines))]
+    if text.startswith("\ufeff"):
+        starts[0] = 1
     with open_text(target, "w", edit.encoding) as file:
         done = 0
         for row in sorted({*edit.cells, *edit.dropped}):
             start = starts[edit.lines[row] - 1]
             record, end = rewrite(text, start, edit.cells.get(row, ""))
-            file.write(text[done:start] + ("" if row in edit.dropped else record))
+            file.write(text[done:start])
+            if row not in edit.dropped:
+                file.write(record)
             done = end
         file.write(text[done:])
 
@@ -263,7 +270,8 @@ def _edit_excel(edit: _Edit, target: Path) -> None:
 def _edit_parquet(edit: _Edit, target: Path) -> None:
     schema, batches = parquet_batches(edit.table.path)
     table = pyarrow.Table.from_batches(batches, schema)
-    field, values = table.field(edit.place), table.column(edit.place).to_pylist()
+    field = table.field(edit.place)
+    values = table.column(edit.place).to_pylist()
     try:
         column = pyarrow.array([edit.cells.get(row, value) for row, value in enumerate(values)], field.type)
     except (pyarrow.ArrowException, OverflowError) as error:
@@ -273,19 +281,21 @@ def _edit_parquet(edit: _Edit, target: Path) -> None:
 
 
 def _convert(edit: _Edit, target: Path, out: Path) -> None:
-    frame, source = edit.table.frame.copy(), edit.table.path
+    frame = edit.table.frame.copy()
     cells = [edit.cells.get(row, cell) for row, cell in enumerate(frame[edit.column])]
     frame[edit.column] = pd.Series(cells, dtype=object)
     frame = frame.drop(index=list(edit.dropped))
     if edit.table.of_images:  # a table's paths start from the table's own folder
-        frame["path"] = [Path(os.path.relpath(source / path, out.parent)).as_posix() for path in frame["path"]]
+        images = (edit.table.path / path for path in frame[PATH])
+        frame[PATH] = [Path(os.path.relpath(image, out.parent)).as_posix() for image in images]
     if format_of(out) == "parquet":
         mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
         frame.astype({name: "string" for name in mixed if is_flat(frame[name])}).to_parquet(target, index=False)
         return
     if not is_flat(frame[edit.column]):
         frame[edit.column] = label_cells(frame[edit.column])
-    if nested := [name for name in frame if not is_flat(frame[name])]:
+    nested = [name for name in frame if not is_flat(frame[name])]
+    if nested:
         raise InputError(f"Column {nested[0]!r} holds lists or images, which CSV can't. Export to Parquet instead.")
     with open_text(target, "w", None) as file:
         frame.to_csv(file, sep="\t" if inner_suffix(out) == ".tsv" else ",", index=False)

@@ -21,7 +21,8 @@ from surelabel.core.hashing import row_keys, text_keys, uniforms
 from surelabel.core.labels import spelling_key
 from surelabel.features import written
 from surelabel.features.kinds import is_flat
-from surelabel.tables.reading import Table, name_key
+from surelabel.tables.headers import name_key
+from surelabel.tables.reading import Table
 from surelabel.tables.spreadsheet import MOST_CONTEXT_CHARACTERS, from_text
 from surelabel.tables.useless import INDEX_NAME, is_id
 

@@ -28,11 +28,13 @@ METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # Hugging Fac
 
 
 def format_of(path: Path) -> str:
-    """``parquet``, also for a folder of parts; ``folder``, of images; ``json``; ``excel``; ``packed`` or ``other``,
-    which aren't read; or for any other name ``text``."""
+    """One of ``text``, ``json``, ``excel``, ``parquet`` and ``folder``; or ``packed`` or ``other``, which aren't read.
+
+    A ``folder`` holds images, and a folder of Parquet parts is ``parquet``. A file with an unknown ending is ``text``.
+    """
     if path.is_dir():
-        parts = next(parquet_parts(path), None) and not any(map(is_image, files_in(path)))
-        return "parquet" if parts else "folder"
+        has_parts = any(parquet_parts(path))
+        return "parquet" if has_parts and not any(map(is_image, files_in(path))) else "folder"
     kind = FORMATS.get(inner_suffix(path), "text")
     return "packed" if _compression(path) and kind not in ("text", "json") else kind
 
@@ -46,7 +48,7 @@ def own_suffix(path: Path) -> str:
     """The ending of a file that holds this table in its own format."""
     if path.is_dir():
         return ".csv" if format_of(path) == "folder" else ".parquet"
-    return (inner_suffix(path) if _compression(path) else "") + path.suffix
+    return inner_suffix(path) + path.suffix if _compression(path) else path.suffix
 
 
 def _compression(path: Path) -> str | None:

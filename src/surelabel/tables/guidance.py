@@ -13,11 +13,13 @@ COLUMNS = ("class", "guidance")
 
 def read_guidance(path: Path, classes: list[Any], encoding: str | None) -> dict[str, str]:
     """The lines by the names of their classes."""
-    table, known = read_table(path, expect=COLUMNS, encoding=encoding), {spelling_key(name): name for name in classes}
+    table = read_table(path, expect=COLUMNS, encoding=encoding)
+    known = {spelling_key(name): name for name in classes}
     if not all(map(table.find, COLUMNS)):
         raise InputError(f"{path} needs the columns class and guidance, with a line for each class to explain.")
     names, texts = (map(cell_text, table.frame[table.require(column)]) for column in COLUMNS)
     lines = {name: text for name, text in zip(names, texts, strict=True) if name and text}
-    if strays := with_lookalikes((name for name in lines if spelling_key(name) not in known), classes):
+    strays = with_lookalikes((name for name in lines if spelling_key(name) not in known), classes)
+    if strays:
         warn(f"{path} explains classes that the table doesn't have: {strays}.")
     return {str(known.get(spelling_key(name), name)): text for name, text in lines.items()}

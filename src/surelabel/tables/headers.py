@@ -39,17 +39,22 @@ def count_named(cells: Sequence[Any], wanted: Collection[str]) -> int:
 def header_position(top: list[tuple[int, list[Any]]], wanted: Collection[str]) -> int:
     """The row with the most wanted names, among those that a title could stand above: fuller than every earlier row,
     or after a blank line. A data row that happens to hold a wanted name is then not taken for the header."""
-    best, most, fullest, last_line = 0, (0, 0), 0, 0
+    best = 0
+    best_named = 0
+    best_filled = 0
+    fullest = 0
+    last_line = 0
     for at, (line, cells) in enumerate(top):
-        merit = count_named(cells, wanted), sum(map(filled, cells))
-        if (
-            merit[0]
-            and merit > most
-            and (merit[1] > fullest or line > last_line + 1)
-            and (merit[0] > most[0] or most[1] == 1)
-        ):
-            best, most = at, merit
-        fullest, last_line = max(fullest, merit[1]), line + sum(str(cell).count("\n") for cell in cells)
+        named = count_named(cells, wanted)
+        n_filled = sum(map(filled, cells))
+        may_follow_a_title = n_filled > fullest or line > last_line + 1
+        beats_a_lone_cell = named == best_named and best_filled == 1 and n_filled > 1  # a title that is a wanted name
+        if may_follow_a_title and (named > best_named or beats_a_lone_cell):
+            best = at
+            best_named = named
+            best_filled = n_filled
+        fullest = max(fullest, n_filled)
+        last_line = line + sum(str(cell).count("\n") for cell in cells)
     return best
 
 
@@ -57,7 +62,9 @@ def column_names(path: Path, header: Iterable[Any], label: str | None = None) ->
     """A name that repeats is numbered as pandas does it: a, a.1, a.2. The ``label`` may not repeat."""
     names = [str(cell).strip() if filled(cell) else f"Unnamed: {i}" for i, cell in enumerate(header)]
     check_width(len(names), path)
-    taken, seen, renamed = set(names), Counter[str](), {}
+    taken = set(names)
+    seen = Counter[str]()
+    renamed = {}
     for at, name in enumerate(names):
         if name in seen:
             numbered = (f"{name}.{number}" for number in itertools.count(seen[name]))
@@ -92,32 +99,35 @@ def framed(
     at = header_position(top, wanted)
     header = top[at][1]
     names = column_names(path, header, label)
+    below = itertools.chain(top[at + 1 :], records)
+    yield from in_frames(_data_rows(path, below, header, names, sheet=sheet), names)
 
-    def rows() -> Records:
-        noted = False
-        for record in itertools.chain(top[at + 1 :], records):
-            line, cells = record
-            if not sheet and len(cells) == len(names) and all(map(str.strip, cells)) and cells != header:
-                yield record  # nearly every row is so
-                continue
-            cells, beside = cells[: len(names)], cells[len(names) :]
-            if notes := [*filter(filled, beside)]:
-                if not sheet and filled(beside[0]):
-                    raise InputError(
-                        f"{path}, line {line}: {len(cells + beside)} cells, but the header has {len(names)} "
-                        f"({quoted(names)}). Put quotation marks around text that holds the separator. If "
-                        f"{notes[-1][:60]!r} is a note, give its column a name."
-                    )
-                if not noted:
-                    warn(f"{path}: cells beside the table, such as {str(notes[0])[:60]!r} in line {line}, aren't read.")
-                noted = True
-                if not any(map(filled, cells)):
-                    continue
-            if cells != header or len(names) == 1:  # joined files repeat their header
-                kept = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
-                yield line, kept + [None] * (len(names) - len(kept))
 
-    yield from in_frames(rows(), names)
+def _data_rows(path: Path, records: Records, header: list[Any], names: list[str], *, sheet: bool) -> Records:
+    """Each row as wide as the header, with None for a blank cell."""
+    width = len(names)
+    warned = False
+    for record in records:
+        line, cells = record
+        if not sheet and len(cells) == width and all(map(str.strip, cells)) and cells != header:
+            yield record  # nearly every row is so
+            continue
+        cells, beside = cells[:width], cells[width:]
+        notes = [cell for cell in beside if filled(cell)]
+        if notes and not sheet and filled(beside[0]):
+            raise InputError(
+                f"{path}, line {line}: {width + len(beside)} cells, but the header has {width} ({quoted(names)}). "
+                f"Put quotation marks around text that holds the separator. If {notes[-1][:60]!r} is a note, give its "
+                "column a name."
+            )
+        if notes and not warned:
+            warn(f"{path}: cells beside the table, such as {str(notes[0])[:60]!r} in line {line}, aren't read.")
+            warned = True
+        only_notes = notes and not any(map(filled, cells))
+        repeats_header = cells == header and width > 1  # as in files that were joined
+        if not only_notes and not repeats_header:
+            kept = [cell if filled(cell) else None for cell in cells]
+            yield line, kept + [None] * (width - len(kept))
 
 
 def in_frames(records: Records, names: list[str]) -> Iterator[pd.DataFrame]:

@@ -12,7 +12,9 @@ from surelabel.features.images import GLANCE, is_image
 from surelabel.tables.formats import METADATA, files_in, split_in
 from surelabel.tables.headers import name_key
 
-PATH, LABEL, FILE_NAME = "path", "label", "file_name"
+PATH = "path"
+LABEL = "label"
+FILE_NAME = "file_name"  # the column that names the images in a metadata file
 NO_CLASSES = ("images", "image", "img", "imgs", "photos", "pictures", "data")  # as the name of a lone subfolder
 
 Parts = tuple[str, ...]
@@ -26,15 +28,19 @@ def list_images(folder: Path, read: Callable[[Path], pd.DataFrame]) -> pd.DataFr
     if not images:
         raise InputError(f"{folder} is a folder with no images and no Parquet files in it. Name the table itself.")
     labels = _labels(folder, images, 0)
-    frame = pd.DataFrame([("/".join(parts), labels.get(parts)) for parts in images], None, [PATH, LABEL], object)
+    rows = [("/".join(parts), labels.get(parts)) for parts in images]
+    frame = pd.DataFrame(rows, columns=[PATH, LABEL], dtype=object)
     tables = (_metadata(read(folder.joinpath(*parts)), parts[:-1]) for parts in files if parts[-1] in METADATA)
-    if not (found := [table for table in tables if table is not None]):
+    found = [table for table in tables if table is not None]
+    if not found:
         return frame
     cells = pd.concat(found, ignore_index=True)
-    if strays := cells[PATH][~cells[PATH].isin(frame[PATH])].tolist():
+    strays = cells[PATH][~cells[PATH].isin(frame[PATH])].tolist()
+    if strays:
         warn(f"The metadata in {folder} names images that aren't there, and those lines aren't read: {quoted(strays)}.")
-    own_labels = any(name_key(name) == LABEL for name in cells)
-    frame = frame.drop(columns=[LABEL] * own_labels).merge(cells, "left", PATH).astype(object)
+    if any(name_key(name) == LABEL for name in cells):
+        frame = frame.drop(columns=LABEL)
+    frame = frame.merge(cells, how="left", on=PATH).astype(object)
     return frame.where(frame.notna(), None)
 
 
@@ -56,36 +62,45 @@ def _labels(folder: Path, images: list[Parts], depth: int) -> dict[Parts, str]:
             below[parts[depth]].append(parts)
     if not below:
         return {}
-    first, splits = next(iter(below)), [name for name in below if split_in(name)]
+    first = next(iter(below))
+    splits = [name for name in below if split_in(name)]
     here = folder.joinpath(*below[first][0][:depth])
-    inner = [{parts[depth + 1] for parts in own if len(parts) > depth + 2} for own in below.values()]
-    wrapped = len(below) == 1 and (inner[0] or first.lower() in NO_CLASSES or (splits and not depth))
-    divided = len(splits) > 1 and (len(splits) == len(below) or any(inner))
-    alike = len(inner[0]) > 1 and all(names == inner[0] for names in inner) and not any(map(split_in, inner[0]))
-    if divided:
+    inner = [{parts[depth + 1] for parts in paths if len(parts) > depth + 2} for paths in below.values()]  # subfolders
+    wraps_the_rest = len(below) == 1 and (inner[0] or first.lower() in NO_CLASSES or (splits and not depth))
+    are_splits = len(splits) > 1 and (len(splits) == len(below) or any(inner))
+    hold_the_same = len(inner[0]) > 1 and all(names == inner[0] for names in inner) and not any(map(split_in, inner[0]))
+    if are_splits:
         training = next((name for name in splits if "train" in name.lower()), splits[0])
         warn(
             f"The folders {quoted(below)} in {here} aren't classes, and are all read as one table. To keep test images "
             f"out of training, name {here / training} instead."
         )
-    elif alike and not wrapped:
+    elif hold_the_same and not wraps_the_rest:
         warn(
             f"The folders {quoted(below)} in {here} are read as the classes, and each holds "
             f"{quoted(sorted(inner[0]))}. If those are the classes, name one folder instead, such as {here / first}."
         )
-    if wrapped or divided:
-        return {parts: label for own in below.values() for parts, label in _labels(folder, own, depth + 1).items()}
-    return {parts: name for name, own in below.items() for parts in own}
+    if wraps_the_rest or are_splits:
+        labels: dict[Parts, str] = {}
+        for paths in below.values():
+            labels |= _labels(folder, paths, depth + 1)
+        return labels
+    return {parts: name for name, paths in below.items() for parts in paths}
 
 
 def located(column: pd.Series, source: Path) -> pd.Series:
     """A file's column of images, with relative paths taken from the file's folder, or else from the working one."""
+    folder = source if source.is_dir() else source.parent
+    if not any_present(_under(folder, column.dropna().iloc[:GLANCE])):
+        folder = Path()
+    return _under(folder, column)
 
-    def under(folder: Path, cells: pd.Series) -> pd.Series:
-        return cells.astype(object).map(lambda c: folder / c.strip().replace("\\", "/") if isinstance(c, str) else c)
 
-    beside = source if source.is_dir() else source.parent
-    return under(beside if any_present(under(beside, column.dropna().iloc[:GLANCE])) else Path(), column)
+def _under(folder: Path, cells: pd.Series) -> pd.Series:
+    def path(cell: object) -> object:
+        return folder / cell.strip().replace("\\", "/") if isinstance(cell, str) else cell
+
+    return cells.astype(object).map(path)
 
 
 def any_present(column: pd.Series) -> bool:

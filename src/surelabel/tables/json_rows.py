@@ -14,7 +14,8 @@ from surelabel.tables.formats import inner_suffix, text_lines
 from surelabel.tables.headers import column_names, filled, in_frames
 
 _FORMS = 'Save the rows as JSON Lines or as one array of objects, as pandas does with orient="records".'
-_BEFORE_KEY, _COLON = re.compile(r"[\s{,]*"), re.compile(r"\s*:\s*")
+_BEFORE_KEY = re.compile(r"[\s{,]*")
+_COLON = re.compile(r"\s*:\s*")
 
 
 def json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
@@ -28,12 +29,17 @@ def json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
     for _, row in objects():  # a key may first appear anywhere
         names.update(dict.fromkeys(row))
         check_width(len(names), path)
-    records = ((line, [row.get(name) if filled(row.get(name)) else None for name in names]) for line, row in objects())
+
+    def cells(row: dict[str, Any]) -> list[Any]:
+        return [cell if filled(cell) else None for cell in map(row.get, names)]
+
+    records = ((line, cells(row)) for line, row in objects())
     yield from in_frames(records, column_names(path, names))
 
 
 def is_array(path: Path, encoding: str | None) -> bool:
-    return next(filter(None, map(str.lstrip, text_lines(path, encoding))), "").startswith("[")
+    first_line = next((line for line in text_lines(path, encoding) if line.strip()), "")
+    return first_line.lstrip().startswith("[")
 
 
 def _array(path: Path, encoding: str | None) -> list[dict[str, Any]]:
@@ -49,38 +55,56 @@ def _array(path: Path, encoding: str | None) -> list[dict[str, Any]]:
 def _line_objects(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
     count = 0
     for line, text in enumerate(text_lines(path, encoding), 1):
-        if text.strip():
-            try:
-                row, count = json.loads(text), count + 1
-            except ValueError:
-                row = None
-            if not isinstance(row, dict):
-                raise InputError(f"{path}, line {line}: this isn't one whole JSON object. {_FORMS}")
-            yield line, row
+        if not text.strip():
+            continue
+        try:
+            row = json.loads(text)
+        except ValueError:
+            row = None
+        if not isinstance(row, dict):
+            raise InputError(f"{path}, line {line}: this isn't one whole JSON object. {_FORMS}")
+        count += 1
+        yield line, row
     if count == 1 and inner_suffix(path) == ".json" and _wraps_a_table(list(row.values())):
         raise InputError(f"{path} is a single JSON object with a table inside. {_FORMS}")
 
 
 def _wraps_a_table(values: list[Any]) -> bool:
-    columns = len(values) > 1 and all(isinstance(value, dict | list) for value in values)
-    return columns or any(isinstance(value, list) and value and isinstance(value[0], dict) for value in values)
+    holds_columns = len(values) > 1 and all(isinstance(value, dict | list) for value in values)
+    holds_rows = any(isinstance(value, list) and value and isinstance(value[0], dict) for value in values)
+    return holds_columns or holds_rows
 
 
 def object_spans(text: str) -> list[tuple[int, int]]:
     """Where each object of an array starts and ends, in text that has been read as one."""
-    spans, decoder, at = [], json.JSONDecoder(), text.index("[")
-    while (at := text.find("{", at)) >= 0:
-        spans.append((at, at := decoder.raw_decode(text, at)[1]))
+    decoder = json.JSONDecoder()
+    spans = []
+    start = text.find("{", text.index("["))
+    while start >= 0:
+        _, end = decoder.raw_decode(text, start)
+        spans.append((start, end))
+        start = text.find("{", end)
     return spans
 
 
 def with_value(text: str, name: str, value: Any) -> str:
     """An object's text with a new value for one key, and all else as it was written."""
-    decoder, new, at = json.JSONDecoder(), json.dumps(value, ensure_ascii=text.isascii()), 0
-    while text[start := next(_BEFORE_KEY.finditer(text, at)).end()] != "}":
-        key, at = decoder.raw_decode(text, start)
-        start = next(_COLON.finditer(text, at)).end()
-        at = decoder.raw_decode(text, start)[1]
+    decoder = json.JSONDecoder()
+    new = json.dumps(value, ensure_ascii=text.isascii())
+    value_end = 0
+    key_start = _after(_BEFORE_KEY, text, 0)
+    while text[key_start] != "}":
+        key, key_end = decoder.raw_decode(text, key_start)
+        value_start = _after(_COLON, text, key_end)
+        _, value_end = decoder.raw_decode(text, value_start)
         if key.strip() == name:
-            return text[:start] + new + text[at:]
-    return f"{text[: at or start]}{', ' * bool(at)}{json.dumps(name)}: {new}{text[at or start :]}"
+            return text[:value_start] + new + text[value_end:]
+        key_start = _after(_BEFORE_KEY, text, value_end)
+    added = f"{json.dumps(name)}: {new}"
+    if value_end:
+        return f"{text[:value_end]}, {added}{text[value_end:]}"
+    return text[:key_start] + added + text[key_start:]  # the object was empty
+
+
+def _after(pattern: re.Pattern[str], text: str, start: int) -> int:
+    return next(pattern.finditer(text, start)).end()

@@ -17,8 +17,8 @@ from surelabel.core.labels import decode
 from surelabel.core.probs import Probs, open_array
 from surelabel.core.store import load
 from surelabel.features.readings import Notation
-from surelabel.tables.dataset import EMBEDDINGS, Dataset, check_length, embeddings_of, read_ids
-from surelabel.tables.image_folders import located
+from surelabel.tables.dataset import EMBEDDINGS, ID, Dataset, check_length, embeddings_of, read_ids
+from surelabel.tables.image_folders import PATH, located
 from surelabel.tables.probabilities import ARRAYS, probabilities_in, probability_tables, read_probabilities
 from surelabel.tables.reading import Table, read_chunks, read_table
 from surelabel.tables.source import Source
@@ -37,17 +37,20 @@ def load_model(run: Path, source: Source) -> Any:
 
 
 def sets_in_pieces(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
-    return (_from_probabilities if isinstance(model, SetPredictor) else _from_table)(model, source, usual_id)
+    if isinstance(model, SplitPredictor):
+        return _from_probabilities(model, source, usual_id)
+    return _from_table(model, source, usual_id)
 
 
 def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> PredictionSets:
-    """Of a whole labelled file."""
+    """The sets for a whole labelled file."""
     if not isinstance(model, SetPredictor):
         sets = model.predict_set(_rows(model, data.table, source, Notation(data.table.decimal)))
         _check_embeddings(source, len(data))
         return sets
     key = _id_column(data.table, source, usual_id)
-    data = data.named_by(key) if key and source.probs else data
+    if key and source.probs:
+        data = data.named_by(key)
     probs = read_probabilities(source.probs or source.path, data, model.classes.tolist(), encoding=source.encoding)
     return model.predict(probs)
 
@@ -57,21 +60,25 @@ def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Pi
         array = open_array(source.path)
         yield from ((None, model.predict_set(array[span])) for span in row_blocks(len(array), 32))
         return
-    n_rows, expect = 0, [*getattr(model, "feature_names_in_", []), *filter(None, [source.id_column])]
+    n_rows = 0
+    expect = [*getattr(model, "feature_names_in_", []), *filter(None, [source.id_column])]
     notation = None
     for table in read_chunks(source.path, expect=expect, encoding=source.encoding):
-        n_rows, notation = n_rows + len(table), notation or Notation(table.decimal)
+        n_rows += len(table)
+        notation = notation or Notation(table.decimal)
         yield _ids(table, source, usual_id), model.predict_set(_rows(model, table, source, notation))
     _check_embeddings(source, n_rows)
 
 
 def _from_probabilities(predictor: SplitPredictor, source: Source, usual_id: str | None) -> Iterator[Piece]:
-    classes, path, ids = predictor.classes.tolist(), source.path, None
+    classes = predictor.classes.tolist()
+    path = source.path
+    ids = None
     if source.probs is not None:
         table = read_table(path, expect=list(filter(None, [source.id_column, usual_id])), encoding=source.encoding)
         key = _id_column(table, source, usual_id)
         ids = read_ids(table, key) if key else None
-        rows = Dataset(table, "", np.empty(0), ids, {key: "the id"} if key else {})
+        rows = Dataset(table, "", np.empty(0), ids, {key: ID} if key else {})
         probs = read_probabilities(source.probs, rows, classes, encoding=source.encoding)
     elif path.suffix.lower() in ARRAYS:
         probs = Probs.of(open_array(path))
@@ -93,7 +100,9 @@ def _id_column(table: Table, source: Source, usual_id: str | None) -> str | None
     """The one asked for; a folder's paths; or the one that named the training rows, if the table has it."""
     if source.id_column is not None:
         return table.require(source.id_column)
-    return "path" if table.of_images else usual_id and table.find(usual_id)
+    if table.of_images:
+        return PATH
+    return table.find(usual_id) if usual_id else None
 
 
 def _ids(table: Table, source: Source, usual_id: str | None) -> Any:
@@ -106,9 +115,8 @@ def _rows(model: Any, table: Table, source: Source, notation: Notation) -> pd.Da
     if hasattr(model, "feature_names_in_"):
         kinds = dict(zip(model.feature_names_in_, model.feature_kinds_, strict=True))
         return notation.on(_columns(table, kinds, source.embeddings))
-    names = [
-        name for name in table.frame if name not in map(table.find, filter(None, [source.label, source.id_column]))
-    ]
+    reserved = [table.find(name) for name in (source.label, source.id_column) if name]
+    names = [name for name in table.frame if name not in reserved]
     if len(names) != model.n_features_in_:
         raise InputError(
             f"The model takes {model.n_features_in_:,} unnamed columns, and {table.path} has {len(names):,}."
@@ -125,7 +133,7 @@ def _columns(table: Table, kinds: dict[str, str], embeddings: Path | None = None
             if embeddings is None:
                 raise InputError("This model was fitted on embeddings. Pass the new rows' own with --embeddings.")
             return embeddings_of(table, embeddings)
-        cells = table.frame["path" if kind == "image" and table.of_images else table.require(name)]
+        cells = table.frame[PATH if kind == "image" and table.of_images else table.require(name)]
         return located(cells, table.path) if kind == "image" else cells
 
     return pd.DataFrame({name: column(name, kind) for name, kind in kinds.items()})
@@ -144,4 +152,6 @@ def sets_frame(names: np.ndarray, sets: PredictionSets, *, accepting: bool) -> p
         "set": [as_json(labels) for labels in sets],
         "size": sets.sizes,
     }
-    return pd.DataFrame(columns | ({"accepted": sets.accepted} if accepting else {}))
+    if accepting:
+        columns["accepted"] = sets.accepted
+    return pd.DataFrame(columns)

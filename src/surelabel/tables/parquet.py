@@ -60,7 +60,7 @@ def _parts_in_order(folder: Path) -> list[Path]:
     if (folder / "_delta_log").is_dir():
         raise InputError(f"{folder} is a Delta table, whose parts may hold deleted rows. Save it as plain Parquet.")
     parts = sorted(parquet_parts(folder), key=natural)
-    splits = {split for part in parts for name in part.parts if (split := split_in(name))}
+    splits = set(filter(None, (split_in(name) for part in parts for name in part.parts)))
     if len(splits) > 1:
         warn(
             f"The parts in {folder} belong to {quoted(sorted(splits))}, and are all read as one table. To keep test "

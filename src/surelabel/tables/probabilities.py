@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,15 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import class_array
 from surelabel.core.matching import check_lone_column, only_count, stems
 from surelabel.core.probs import Probs, index_columns, open_array
+from surelabel.features import written
 from surelabel.features.kinds import is_flat
-from surelabel.tables import cells
+from surelabel.features.readings import MOSTLY, Reading, glance
 from surelabel.tables.dataset import Dataset, check_length, read_ids
 from surelabel.tables.delimited import find_delimiter, text_records
 from surelabel.tables.formats import format_of, text_lines
 from surelabel.tables.headers import HEADER_WITHIN, column_names, in_frames, name_key
 from surelabel.tables.parquet import parquet_batches
-from surelabel.tables.reading import Table, read_chunks
+from surelabel.tables.reading import Table, decimal_mark, read_chunks
 
 _PREFIX = re.compile(
     r"^\.?(?:(?:pred|predicted|p|prob|proba|probs|probability|score|class)[ .:(\[-]+)+"
@@ -31,15 +32,15 @@ _PREFIX = re.compile(
 )
 _NOT_A_CLASS = re.compile(r"row|id|index|unnamed: \d+|index level \d+")
 ARRAYS = (".npy", ".npz")
+PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "class_")  # before a class's name, by which a header is found
+LEAST_SUM = 0.98  # of a row's probabilities, if no class is missing
 
 Row = list[str]
 
 
 def probability_tables(path: Path, classes: Sequence[Any], *, encoding: str | None = None) -> Iterator[Table]:
     """The file in chunks. A text file whose first row is already probabilities has no header."""
-    wanted = [
-        f"{prefix}{name}" for name in classes for prefix in ("", "p_", "prob_", "proba_", "probability_", "class_")
-    ]
+    wanted = [f"{prefix}{name}" for name in classes for prefix in PREFIXES]
     wanted = [name for name in wanted if not name.isdecimal()]  # a probability of 0 or 1 is no header
     plain = None
     if path.is_file() and format_of(path) == "text":
@@ -50,7 +51,7 @@ def probability_tables(path: Path, classes: Sequence[Any], *, encoding: str | No
         return
     names, rows = plain
     for frame in in_frames(enumerate(_of_width(len(names), rows, path)), names):
-        yield Table(path, frame, cells.decimal_mark(frame, "."))
+        yield Table(path, frame, decimal_mark(frame, "."))
 
 
 def _plain_rows(path: Path, classes: Sequence[Any], encoding: str | None) -> tuple[list[str], Iterator[Row]] | None:
@@ -59,27 +60,40 @@ def _plain_rows(path: Path, classes: Sequence[Any], encoding: str | None) -> tup
     top = list(itertools.islice(filter(str.strip, text_lines(path, encoding)), HEADER_WITHIN))
     last = next((line for line in reversed(top) if not line.startswith("#")), "")
     spaced = len(last.split()) > 1 and not re.search(r"[\t;]|, ", last) and _are_probabilities(last.split())
-    if spaced:
-        lines = map(str.strip, filter(str.strip, text_lines(path, encoding)))
-        records: Iterator[Row] = csv.reader(lines, delimiter=" ", skipinitialspace=True)
-    else:
-        delimiter = find_delimiter(path, (), encoding)
-        records = (row[:-1] if not row[-1].strip() else row for _, row in text_records(path, delimiter, encoding))
-    header: Row = []
-    while (first := next(records, [])) and first[0].startswith("#"):
-        header = [first[0].lstrip("# "), *first[1:]][spaced and first[0] == "#" :]
+    records = _split_at_spaces(path, encoding) if spaced else _split_at_delimiters(path, encoding)
+    comment: Row = []
+    first = next(records, [])
+    while first and first[0].startswith("#"):
+        comment = first[1:] if spaced and first[0] == "#" else [first[0].lstrip("# "), *first[1:]]
+        first = next(records, [])
     rows = (row for row in records if not row[0].startswith("#"))
-    if not _are_probabilities(first):
-        return (column_names(path, first), rows) if spaced else None
-    names_a_class = {_stem(name) for name in header} & set(map(name_key, classes)) or stems(header, classes)
-    named = len(header) == len(first) and (names_a_class or (not spaced and len(first) > 1))  # else it is a remark
-    if names_a_class and not named:
+    if _are_probabilities(first):
+        return _names_from_comment(path, comment, len(first), classes, spaced=spaced), itertools.chain([first], rows)
+    return (column_names(path, first), rows) if spaced else None
+
+
+def _split_at_spaces(path: Path, encoding: str | None) -> Iterator[Row]:
+    lines = (line.strip() for line in text_lines(path, encoding) if line.strip())
+    return csv.reader(lines, delimiter=" ", skipinitialspace=True)
+
+
+def _split_at_delimiters(path: Path, encoding: str | None) -> Iterator[Row]:
+    """A row may end with a delimiter."""
+    records = text_records(path, find_delimiter(path, (), encoding), encoding)
+    return (row if row[-1].strip() else row[:-1] for _, row in records)
+
+
+def _names_from_comment(path: Path, comment: Row, width: int, classes: Sequence[Any], *, spaced: bool) -> list[str]:
+    """The comment's words if they are a header, and numbers if they are only a remark."""
+    names_a_class = set(map(_stem, comment)) & set(map(name_key, classes)) or stems(comment, classes)
+    if len(comment) == width and (names_a_class or (not spaced and width > 1)):
+        return column_names(path, comment)
+    if names_a_class:
         warn(
-            f"The header of {path} has {len(header):,} words for {len(first):,} columns, so it is ignored and the "
+            f"The header of {path} has {len(comment):,} words for {width:,} columns, so it is ignored and the "
             "columns are taken in order. Put commas between names and between numbers to have it read."
         )
-    names = column_names(path, header) if named else [f"#{at}" for at in range(len(first))]
-    return names, itertools.chain([first], rows)
+    return [f"#{at}" for at in range(width)]
 
 
 def _of_width(width: int, rows: Iterator[Row], path: Path) -> Iterator[Row]:
@@ -98,11 +112,8 @@ def _are_probabilities(row: list[str]) -> bool:
         values = [float(cell.replace(",", ".")) for cell in row]
     except ValueError:
         return False
-    return (
-        bool(values)
-        and all(0 <= value <= 1 for value in values)
-        and [cell.strip() for cell in row] not in (["0", "1"], ["0"], ["1"])
-    )
+    is_header = [cell.strip() for cell in row] in (["0", "1"], ["0"], ["1"])
+    return bool(values) and all(0 <= value <= 1 for value in values) and not is_header
 
 
 def probabilities_in(
@@ -112,43 +123,62 @@ def probabilities_in(
 
     Columns that only count (0, 1, ... or p0, p1, ...) are taken in order. Any other names are refused, not guessed.
     """
-    keys = {name_key(name): name for name in classes}
-    if format_of(table.path) == "parquet" and len(table.frame.columns) > len(keys) - (len(keys) == 2):
-        reserved = [*reserved, *index_columns(parquet_batches(table.path)[0])]
-    columns = [
-        name
-        for name in table.frame
-        if name_key(name) in keys or not (name in reserved or _NOT_A_CLASS.fullmatch(name_key(name)))
-    ]
-    meant = {name: name_key(name) if name_key(name) in keys else _stem(name) for name in columns}
-    if not set(keys) <= set(meant.values()) and (len(columns) == len(keys) or not only_count(columns)):
-        meant |= {name: name_key(found) for name, found in stems(columns, classes).items()}
+    class_of = {name_key(name): name for name in classes}
+    columns = _candidate_columns(table, class_of, reserved)
+    stem_of = {name: name_key(name) if name_key(name) in class_of else _stem(name) for name in columns}
+    names_every_class = set(class_of) <= set(stem_of.values())
+    if not names_every_class and (len(columns) == len(class_of) or not only_count(columns)):
+        stem_of |= {name: name_key(found) for name, found in stems(columns, classes).items()}
 
-    def numbers(names: Sequence[str]) -> np.ndarray:
-        return np.column_stack([cells.as_numbers(table.frame[name], table.decimal) for name in names])
-
-    named = {name: keys[stem] for name, stem in meant.items() if stem in keys}
-    if len(named) == len(set(named.values())) == len(keys):
-        probs = pd.DataFrame(numbers(list(named)), columns=list(named.values()))
-        others = [
-            name for name in columns if name not in named and cells.holds_numbers(table.frame[name], table.decimal)
-        ]
-        if others and (probs.sum(axis=1) < 0.98).any():  # classes that no row is labelled with
-            return pd.DataFrame(
-                numbers([*named, *others]), columns=[*named.values(), *(meant[name] for name in others)]
-            )
+    named = {name: class_of[stem] for name, stem in stem_of.items() if stem in class_of}
+    if len(named) == len(set(named.values())) == len(class_of):
+        probs = pd.DataFrame(_numbers(table, list(named)), columns=list(named.values()))
+        others = [name for name in columns if name not in named and _holds_numbers(table.frame[name], table.decimal)]
+        if others and (probs.sum(axis=1) < LEAST_SUM).any():  # they are classes that no row is labelled with
+            names = [*named.values(), *(stem_of[name] for name in others)]
+            return pd.DataFrame(_numbers(table, [*named, *others]), columns=names)
         return probs
     if len(columns) == 1 and not is_flat(table.frame[columns[0]]):
         return np.stack(table.frame[columns[0]].tolist())
-    if len(columns) == 1 and len(keys) == 2:
+    if len(columns) == 1 and len(class_of) == 2:
         if not named:
             check_lone_column(Probs(None, lone=columns[0], strict=False), class_array(classes))
-        return numbers(columns) if named.get(columns[0]) != classes[0] else 1 - numbers(columns)
-    if only_count(list(meant.values())):
-        return numbers(columns)
+        values = _numbers(table, columns)
+        return 1 - values if named.get(columns[0]) == classes[0] else values
+    if only_count(list(stem_of.values())):
+        return _numbers(table, columns)
     raise InputError(
         f"The columns of {table.path} ({quoted(columns)}) must be named for the classes ({quoted(classes)})."
     )
+
+
+def _candidate_columns(table: Table, class_keys: Collection[str], reserved: Sequence[str]) -> list[str]:
+    """The columns that may hold probabilities: those named for a class, and any others that aren't ids."""
+    fewest = 1 if len(class_keys) == 2 else len(class_keys)
+    if format_of(table.path) == "parquet" and len(table.frame.columns) > fewest:
+        schema, _ = parquet_batches(table.path)
+        reserved = [*reserved, *index_columns(schema)]
+    return [
+        name
+        for name in table.frame
+        if name_key(name) in class_keys or not (name in reserved or _NOT_A_CLASS.fullmatch(name_key(name)))
+    ]
+
+
+def _numbers(table: Table, names: Sequence[str]) -> np.ndarray:
+    """Cells that aren't numbers become missing, with a warning."""
+    read = Reading("number", table.decimal)
+    return np.column_stack([read(table.frame[name]) for name in names])
+
+
+def _holds_numbers(column: pd.Series, decimal: str) -> bool:
+    if column.dtype.kind in "iuf":
+        return True
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    cells = glance(column)
+    n_numbers = written.numbers(cells, decimal).count()
+    return n_numbers > 0 and n_numbers >= MOSTLY * len(written.written(cells))
 
 
 def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, encoding: str | None = None) -> Probs:
@@ -161,10 +191,10 @@ def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, enc
     tables = probability_tables(path, classes, encoding=encoding)
     first = next(tables)
     data = data.keyed_like(first)
-    key = next(filter(None, map(first.find, [*filter(None, [data.id_column]), "row"])), None)
-    key = None if key is None or name_key(key) in map(name_key, classes) else key
+    key = _column_of_row_names(first, data, classes)
     reserved = list(filter(None, map(first.find, data.reserved)))
-    ids, names = [], Probs.of(probabilities_in(first, classes, reserved=reserved)).names
+    ids = []
+    names = Probs.of(probabilities_in(first, classes, reserved=reserved)).names
 
     def parts() -> Iterator[np.ndarray]:
         for table in itertools.chain([first], tables):
@@ -177,6 +207,13 @@ def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, enc
     if key is not None:
         values = _in_the_datas_order(values, Table(path, pd.concat(ids)), data)
     return Probs(values, names)
+
+
+def _column_of_row_names(table: Table, data: Dataset, classes: Sequence[Any]) -> str | None:
+    key = (data.id_column and table.find(data.id_column)) or table.find("row")
+    if key is None or name_key(key) in map(name_key, classes):
+        return None
+    return key
 
 
 def _in_the_datas_order(values: np.ndarray, ids: Table, data: Dataset) -> np.ndarray:
@@ -197,7 +234,8 @@ def read_transition(path: Path, classes: Sequence[Any]) -> np.ndarray:
     if path.suffix.lower() in ARRAYS:
         return np.array(open_array(path))
     table = next(probability_tables(path, classes))
-    matrix, keys = probabilities_in(table, classes), [name_key(name) for name in classes]
+    matrix = probabilities_in(table, classes)
+    keys = [name_key(name) for name in classes]
     if not isinstance(matrix, pd.DataFrame):
         return matrix
     rows = [name_key(cell) for cell in table.frame.iloc[:, 0]]

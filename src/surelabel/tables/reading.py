@@ -1,6 +1,8 @@
 """Tables as people save them, read whole or in chunks."""
 
+import math
 import zipfile
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,26 +13,18 @@ import pandas as pd
 import pyarrow
 
 from surelabel.core.errors import InputError, quoted
+from surelabel.features.readings import GLANCE, MOSTLY
+from surelabel.features.written import MARKS, likelier, marks_shown, number, written
 from surelabel.tables import workbook
-from surelabel.tables.cells import decimal_mark
 from surelabel.tables.delimited import find_delimiter, text_records
-from surelabel.tables.formats import codec, format_of
-from surelabel.tables.headers import framed, in_frames, name_key
+from surelabel.tables.formats import format_of
+from surelabel.tables.headers import framed, name_key
 from surelabel.tables.image_folders import FILE_NAME, list_images
 from surelabel.tables.json_rows import json_frames
 from surelabel.tables.parquet import parquet_frames
 
-__all__ = [
-    "Table",
-    "codec",
-    "find_delimiter",
-    "format_of",
-    "in_frames",
-    "name_key",
-    "read_chunks",
-    "read_table",
-    "text_records",
-]
+DECIMAL_COLUMNS = 200  # by which a file's decimal mark is judged
+LONGEST_NUMBER = 39  # characters
 
 
 @dataclass(frozen=True)
@@ -91,10 +85,12 @@ def read_chunks(
     table with the columns ``path`` and ``label``."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-    start, decimal = 0, ""
+    start = 0
+    decimal = ""
     try:
         with ExitStack() as stack:
-            blank, frames = _opened(path, {name_key(name) for name in expect}, encoding, label, stack)
+            wanted = {name_key(name) for name in expect}
+            blank, frames = _opened(path, wanted, encoding, label, stack)
             for frame in frames:
                 decimal = decimal or decimal_mark(frame, "," if blank.delimiter == ";" else ".")
                 numbered = frame.set_axis(pd.RangeIndex(start, start + len(frame)))
@@ -115,7 +111,8 @@ def _opened(
     path: Path, wanted: set[str], encoding: str | None, label: str | None, stack: ExitStack
 ) -> tuple[Table, Iterator[pd.DataFrame]]:
     """A table without rows that says how the file is read, and the rows."""
-    kind, blank = format_of(path), Table(path, pd.DataFrame())
+    kind = format_of(path)
+    blank = Table(path, pd.DataFrame())
     if kind == "folder":
         frame = list_images(path, lambda file: read_table(file, expect=[FILE_NAME], encoding=encoding).frame)
         return replace(blank, of_images=True), iter([frame])
@@ -124,10 +121,29 @@ def _opened(
     if kind == "json":
         return blank, json_frames(path, encoding)
     if kind == "excel":
-        sheet = workbook.data_sheet(path, stack.enter_context(workbook.opened(path)), wanted, label)
-        return replace(blank, sheet=sheet.title), framed(path, workbook.sheet_records(sheet), wanted, label, sheet=True)
+        book = stack.enter_context(workbook.opened(path))
+        sheet = workbook.data_sheet(path, book, wanted, label)
+        records = workbook.sheet_records(sheet)
+        return replace(blank, sheet=sheet.title), framed(path, records, wanted, label, sheet=True)
     if kind == "text":
         delimiter = find_delimiter(path, wanted, encoding)
-        return replace(blank, delimiter=delimiter), framed(path, text_records(path, delimiter, encoding), wanted, label)
+        records = text_records(path, delimiter, encoding)
+        return replace(blank, delimiter=delimiter), framed(path, records, wanted, label)
     advice = "Unpack it first" if kind == "packed" else "Save it as CSV, .xlsx or Parquet"
     raise InputError(f"{path} isn't a table that surelabel reads. {advice}.")
+
+
+def decimal_mark(frame: pd.DataFrame, default: str) -> str:
+    """The mark under which more of a table's text reads as numbers. 1,234 alone tells nothing: then ``default``."""
+    shown = Counter[str]()
+    for _, column in frame.iloc[:, :DECIMAL_COLUMNS].items():
+        cells = column.dropna().iloc[:GLANCE]
+        texts = written(cells[[isinstance(cell, str) and len(cell) <= LONGEST_NUMBER for cell in cells]])
+        marks = marks_shown(texts)
+        if marks and sum(map(_is_number, texts)) >= MOSTLY * len(texts):
+            shown += marks
+    return likelier(shown, default)
+
+
+def _is_number(text: str) -> bool:
+    return any(not math.isnan(number(text, mark)) for mark in MARKS)

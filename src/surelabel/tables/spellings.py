@@ -11,9 +11,10 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import JOINT, is_list, spelling_key, unlisted
 from surelabel.core.multi_label import warn_of_several
 from surelabel.features.kinds import is_flat
-from surelabel.tables.cells import NO_VALUE
+from surelabel.features.written import NO_VALUE
 from surelabel.tables.reading import Table
 
+MOST_MERGES_NAMED = 10
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -24,7 +25,8 @@ def cell_text(cell: Any) -> str | None:
     text = " ".join(str(cell).split())
     if text.isascii() and "." not in text and "," not in text:  # it is no other spelling of a whole number
         return text or None
-    return (key if _WHOLE_NUMBER.fullmatch(key := spelling_key(text)) else text) or None
+    key = spelling_key(text)
+    return key if _WHOLE_NUMBER.fullmatch(key) else text or None
 
 
 def label_cells(column: pd.Series) -> pd.Series:
@@ -50,30 +52,45 @@ def merged_labels(column: pd.Series) -> np.ndarray:
     cells = label_cells(column)
     index, distinct = pd.factorize(cells)
     texts = [cell_text(cell) for cell in distinct]
-    groups: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, count in zip(texts, np.bincount(index[index >= 0], minlength=len(texts)), strict=True):
+    chosen = _commonest_spellings(texts, np.bincount(index[index >= 0], minlength=len(texts)))
+    from_lists = set()
+    if cells is not column:
+        pairs = zip(cells, column, strict=True)
+        from_lists = {label for label, cell in pairs if JOINT in str(label) and JOINT not in str(cell)}
+    warn_of_several(list(chosen.values()), from_lists)
+    classes = _as_numbers_if_all_are(chosen)
+    labels = [None if text is None else classes.get(spelling_key(text)) for text in texts]
+    return np.array([*labels, None], dtype=object)[index]
+
+
+def _commonest_spellings(texts: list[str | None], counts: np.ndarray) -> dict[str, str]:
+    """By spelling key. A warning names the spellings that give way."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in zip(texts, counts, strict=True):
         if text is not None:
-            groups[spelling_key(text)][text] += count
-    chosen: dict[str, Any] = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in groups.items()}
-    merged = [
-        f"{quoted(sorted(set(counts) - {chosen[key]}))} as {chosen[key]!r}"
-        for key, counts in groups.items()
-        if len(counts) > 1
+            spellings[spelling_key(text)][text] += count
+    chosen = {key: max(sorted(uses), key=uses.__getitem__) for key, uses in spellings.items()}
+    merges = [
+        f"{quoted(sorted(set(uses) - {chosen[key]}))} as {chosen[key]!r}"
+        for key, uses in spellings.items()
+        if len(uses) > 1
     ]
-    if merged:
-        warn(f"Label spellings were merged: {'; '.join(merged[:10])}{'; and more' * (len(merged) > 10)}.")
-    pairs = () if cells is column else zip(cells, column, strict=True)
-    listed = {cell for cell, own in pairs if JOINT in str(cell) and JOINT not in str(own)}
-    warn_of_several(list(chosen.values()), listed)
-    numbers = {key: int(key) for key in chosen if _WHOLE_NUMBER.fullmatch(key)}
-    if len(numbers) > 1 and set(chosen) - set(numbers) <= NO_VALUE - {"none"}:
-        if len(chosen) > len(numbers):
-            warn(
-                f"The labels are numbers, so {quoted(chosen[key] for key in chosen if key not in numbers)} counts "
-                "as no label."
-            )
-        chosen = numbers
-    return np.array([*(text and chosen.get(spelling_key(text)) for text in texts), None], dtype=object)[index]
+    if len(merges) > MOST_MERGES_NAMED:
+        merges[MOST_MERGES_NAMED:] = ["and more"]
+    if merges:
+        warn(f"Label spellings were merged: {'; '.join(merges)}.")
+    return chosen
+
+
+def _as_numbers_if_all_are(classes: dict[str, str]) -> dict[str, Any]:
+    """Words for a gap, such as NA, are left out among numbers."""
+    numbers = {key: int(key) for key in classes if _WHOLE_NUMBER.fullmatch(key)}
+    words = {key: text for key, text in classes.items() if key not in numbers}
+    if len(numbers) < 2 or not set(words) <= NO_VALUE - {"none"}:
+        return classes
+    if words:
+        warn(f"The labels are numbers, so {quoted(words.values())} counts as no label.")
+    return numbers
 
 
 def names_in(table: Table, name: str) -> pd.Series:

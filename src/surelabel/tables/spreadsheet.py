@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from surelabel.core.writing import replacing
-from surelabel.tables.reading import codec
+from surelabel.tables.formats import codec
 
 MOST_CONTEXT_COLUMNS = 30
 MOST_CONTEXT_CHARACTERS = 2000
@@ -33,14 +33,19 @@ def from_text(cell: Any) -> Any:
 def with_context(results: pd.DataFrame, context: pd.DataFrame, *, taken: Iterable[str] = ()) -> pd.DataFrame:
     """Results indexed by row position, followed by enough of each row to judge it, under names not ``taken``."""
     shown = context.iloc[results.index, :MOST_CONTEXT_COLUMNS]
-    cut = {
-        name: [cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell for cell in column.tolist()]
-        for name, column in shown.items()
-    }
+    cut = {name: [*map(_cut, column.tolist())] for name, column in shown.items()}
     shown = pd.DataFrame(cut, range(len(shown)), shown.columns, dtype=object)
-    taken = {str(name).casefold().replace(" ", "_") for name in [*results.columns, *taken]}
-    shown.columns = [f"data_{name}" if name.casefold().replace(" ", "_") in taken else name for name in shown.columns]
+    taken = set(map(_plain_name, [*results.columns, *taken]))
+    shown.columns = [f"data_{name}" if _plain_name(name) in taken else name for name in shown.columns]
     return pd.concat([results, shown.set_axis(results.index)], axis=1)
+
+
+def _cut(cell: Any) -> Any:
+    return cell[:MOST_CONTEXT_CHARACTERS] if isinstance(cell, str) else cell
+
+
+def _plain_name(name: object) -> str:
+    return str(name).casefold().replace(" ", "_")
 
 
 def _csv_text(frame: pd.DataFrame, *, header: bool) -> str:
@@ -49,7 +54,7 @@ def _csv_text(frame: pd.DataFrame, *, header: bool) -> str:
         for _, column in frame.items()
     ]
     names = [as_text(name) for name in frame.columns]
-    return pd.concat(safe, axis=1).to_csv(index=False, header=header and names, lineterminator="\r\n")
+    return pd.concat(safe, axis=1).to_csv(index=False, header=names if header else False, lineterminator="\r\n")
 
 
 def write_csv(path: Path, frames: Iterable[pd.DataFrame], *, encoding: str | None = None) -> None:
@@ -57,13 +62,14 @@ def write_csv(path: Path, frames: Iterable[pd.DataFrame], *, encoding: str | Non
 
     Excel reads UTF-8 only after a byte-order mark, so a file that isn't plain ASCII gets one.
     """
-    encoder, utf8 = codecs.getincrementalencoder(codec(encoding))("replace"), codec(encoding) == "utf-8"
+    encoder = codecs.getincrementalencoder(codec(encoding))("replace")
     with replacing(path) as target, tempfile.TemporaryFile(dir=target.parent) as body, target.open("wb") as file:
-        plain = True
+        all_ascii = True
         for number, frame in enumerate(frames):
-            text = _csv_text(frame, header=not number)
-            plain &= text.isascii()
+            text = _csv_text(frame, header=number == 0)
+            all_ascii &= text.isascii()
             body.write(encoder.encode(text))
         body.seek(0)
-        file.write(codecs.BOM_UTF8 if utf8 and not plain else b"")
+        if codec(encoding) == "utf-8" and not all_ascii:
+            file.write(codecs.BOM_UTF8)
         shutil.copyfileobj(body, file)

@@ -8,13 +8,15 @@ import pandas as pd
 from surelabel.features.kinds import holds_vectors, is_flat
 from surelabel.features.readings import glance
 from surelabel.features.written import is_cut_vector, written
-from surelabel.tables.reading import name_key
+from surelabel.tables.headers import name_key
 
 INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
 _ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{INDEX_NAME.pattern}")
-COPY_AGREEMENT = 0.99
 _UNNAMED = re.compile(r"Unnamed: \d+")
-NOTE_SHARE = 0.05
+COPY_AGREEMENT = 0.99  # with the labels, from which a column copies them
+NOTE_SHARE = 0.05  # of its cells are filled at most, in a column of notes
+LEAST_COUNTED = 20  # whole numbers without a gap that make a column an id, whatever its name
+CODE_SHARE = 0.9  # of the cells are codes, in a column of ids
 
 
 def why_useless(column: pd.Series, labels: np.ndarray) -> str:
@@ -25,11 +27,16 @@ def why_useless(column: pd.Series, labels: np.ndarray) -> str:
         return "" if holds_vectors(column) else "holds lists or objects that aren't numbers"
     if _UNNAMED.fullmatch(str(column.name)) and column.count() <= NOTE_SHARE * len(column):
         return "has no name and is nearly empty, like a note"
-    if column.dtype.kind == "O" and 2 * sum(map(is_cut_vector, texts := written(glance(column)))) > len(texts):
+    if column.dtype.kind == "O" and _holds_cut_vectors(column):
         return "holds lists of numbers that were cut short on saving; use Parquet or --embeddings"
     if copies_label(column, labels):
         return "copies the label"
     return "looks like an id" if is_id(column.dropna()) else ""
+
+
+def _holds_cut_vectors(column: pd.Series) -> bool:
+    texts = written(glance(column))
+    return 2 * sum(map(is_cut_vector, texts)) > len(texts)
 
 
 def copies_label(column: pd.Series, labels: np.ndarray) -> bool:
@@ -48,12 +55,14 @@ def copies_label(column: pd.Series, labels: np.ndarray) -> bool:
 def is_id(values: pd.Series) -> bool:
     if len(values) < 2 or values.nunique() < len(values):
         return False
-    named = bool(_ID_NAME.fullmatch(name_key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", str(values.name)))))
+    name = re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", str(values.name))  # ticketId
+    named_like_one = bool(_ID_NAME.fullmatch(name_key(name)))
+    if values.dtype.kind == "M":
+        return False
     if values.dtype.kind == "f":
-        return bool(
-            (values % 1 == 0).all() and (named or (len(values) >= 20 and np.ptp(values.to_numpy()) == len(values) - 1))
-        )
-    codes = values.astype(str).str.fullmatch(r"[!-~]*\d[!-~]*")  # one ASCII word with a digit in it
-    return values.dtype.kind != "M" and bool(
-        codes.mean() > 0.9 or (named and not values.astype(str).str.contains(" ").any())
-    )
+        if not (values % 1 == 0).all():
+            return False
+        return named_like_one or bool(len(values) >= LEAST_COUNTED and np.ptp(values.to_numpy()) == len(values) - 1)
+    texts = values.astype(str)
+    codes = texts.str.fullmatch(r"[!-~]*\d[!-~]*")  # one ASCII word with a digit in it
+    return bool(codes.mean() > CODE_SHARE or (named_like_one and not texts.str.contains(" ").any()))

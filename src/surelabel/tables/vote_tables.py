@@ -15,10 +15,11 @@ from surelabel.tables.reading import Table
 from surelabel.tables.spellings import merged_labels, names_in
 
 CONSENSUS = "consensus"
-PROBABILITY, SOURCE = "_probability", "_source"  # after its name, in an export
+PROBABILITY = "_probability"  # this and the next follow its name, in the columns that an export adds
+SOURCE = "_source"
 PER_VOTE = 0.2  # of the items with several rows: a column that differs in more is about votes, not items
 YES_OR_NO = {"0", "1", "yes", "no", "y", "n", "true", "false"}
-LIKE_VOTES = 0.6  # agreement with the plurality
+LIKE_VOTES = 0.6  # agreement with the plurality, from which a column looks like votes
 
 
 def items_of(
@@ -26,26 +27,39 @@ def items_of(
 ) -> tuple[Table, str, Votes]:
     """The items in the order of their first rows, without the votes and with a column of their pluralities; the name
     of that column; and the votes. The ``kept`` columns have a role, so they stay."""
-    labels, kept = [*dict.fromkeys(map(table.require, labels))], [*map(table.require, kept)]
-    voting = labels + ([table.require(annotator)] if annotator else [])
+    labels = list(dict.fromkeys(map(table.require, labels)))
+    kept = list(map(table.require, kept))
+    voting = [*labels, table.require(annotator)] if annotator else labels
     if len(set(voting)) < len(voting) or set(voting) & set(kept):
         raise InputError(f"The columns of the votes ({quoted(voting)}) can have no other role.")
     if annotator is None:
-        votes, table = _wide(table, labels), replace(table, frame=table.frame.drop(columns=labels))
+        votes = _wide(table, labels)
+        table = replace(table, frame=table.frame.drop(columns=labels))
     elif len(labels) > 1 or id_column is None:
         raise InputError("With --annotator each row is one vote. Name one --label column, and the item's with --id.")
     else:
-        items, who = (names_in(table, name).to_numpy(object) for name in (id_column, annotator))
-        if (nameless := pd.isna(items) | (pd.isna(who) & table.frame[labels[0]].notna().to_numpy())).any():
-            raise InputError(f"{table.path}: row {nameless.argmax()} lacks its {id_column} or its {annotator}.")
-        numbers, order = pd.factorize(items)
-        votes = Votes.from_long(items, who, merged_labels(table.frame[labels[0]]), order=order)
-        table = replace(table, frame=_joined(table.frame.drop(columns=voting), numbers, kept), lines=None)
+        votes, item_of_row = _long(table, labels[0], annotator, id_column)
+        table = replace(table, frame=_joined(table.frame.drop(columns=voting), item_of_row, kept), lines=None)
     _warn_of_other_votes(table.frame.drop(columns=kept), votes)
-    numbered = (f"{CONSENSUS}_{number}" for number in itertools.count(2))
-    name = next(each for each in itertools.chain([CONSENSUS], numbered) if not table.find(each))
+    name = _free_name(table)
     frame = table.frame.assign(**{name: pd.Series(votes.plurality.tolist(), table.frame.index, object)})
     return replace(table, frame=frame), name, votes
+
+
+def _free_name(table: Table) -> str:
+    numbered = (f"{CONSENSUS}_{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([CONSENSUS], numbered) if not table.find(name))
+
+
+def _long(table: Table, label: str, annotator: str, id_column: str) -> tuple[Votes, np.ndarray]:
+    """The votes of a table with a row for each, and the number of each row's item."""
+    items = names_in(table, id_column).to_numpy(object)
+    annotators = names_in(table, annotator).to_numpy(object)
+    nameless = pd.isna(items) | (pd.isna(annotators) & table.frame[label].notna().to_numpy())
+    if nameless.any():
+        raise InputError(f"{table.path}: row {nameless.argmax()} lacks its {id_column} or its {annotator}.")
+    item_of_row, order = pd.factorize(items)
+    return Votes.from_long(items, annotators, merged_labels(table.frame[label]), order=order), item_of_row
 
 
 def _wide(table: Table, columns: list[str]) -> Votes:
@@ -60,7 +74,10 @@ def _wide(table: Table, columns: list[str]) -> Votes:
 
 def _joined(frame: pd.DataFrame, items: np.ndarray, kept: Sequence[str]) -> pd.DataFrame:
     """Each item's first filled cell in each column."""
-    n_items, several, columns, dropped = items.max() + 1, np.sum(np.bincount(items) > 1), {}, []
+    n_items = items.max() + 1
+    most_differing = max(1, PER_VOTE * np.sum(np.bincount(items) > 1))
+    columns = {}
+    dropped = []
     starts = np.unique(items, return_index=True)[1]
     for name, cells in frame.items():
         filled = np.flatnonzero(cells.notna())
@@ -68,7 +85,7 @@ def _joined(frame: pd.DataFrame, items: np.ndarray, kept: Sequence[str]) -> pd.D
         first[items[filled[::-1]]] = filled[::-1]
         values = pd.factorize(cells if is_flat(cells) else cells.map(repr))[0]
         differ = np.unique(items[filled][values[filled] != values[first[items[filled]]]])
-        if len(differ) > max(1, PER_VOTE * several) and name not in kept:
+        if len(differ) > most_differing and name not in kept:
             dropped.append(name)
             continue
         if len(differ):
@@ -87,8 +104,10 @@ def _joined(frame: pd.DataFrame, items: np.ndarray, kept: Sequence[str]) -> pd.D
 
 def _warn_of_other_votes(frame: pd.DataFrame, votes: Votes) -> None:
     """A vote that isn't named as one would become a feature. Any yes/no column could look like yes/no votes."""
+    if set(map(spelling_key, votes.classes)) <= YES_OR_NO:
+        return
     plurality = Column.of(votes, "votes").codes(votes.classes)
-    for name, cells in frame.items() if {*map(spelling_key, votes.classes)} - YES_OR_NO else ():
+    for name, cells in frame.items():
         if is_flat(cells) and 1 < cells.nunique() <= 2 * len(votes.classes):
             codes = Column.of(cells, str(name)).codes(votes.classes)
             if np.mean((codes == plurality)[codes != MISSING]) >= LIKE_VOTES:

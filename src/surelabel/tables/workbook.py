@@ -35,21 +35,30 @@ def sheet_records(sheet: Any) -> Records:
 def data_sheet(path: Path, book: Any, wanted: Collection[str], label: str | None) -> Any:
     """The first sheet whose header has the most wanted names. One that describes or sums up the table may have the
     label's name too, but no label that repeats."""
-
-    def merit(sheet: Any) -> tuple[int, bool]:
-        top = list(itertools.islice(sheet_records(sheet), HEADER_WITHIN))
-        header, *rows = [cells for _, cells in top[header_position(top, wanted) :]] or [[]]
-        places = [at for at, name in enumerate(header) if label and name_key(name) == name_key(label)][:1]
-        labels = [cells[at] for at in places for cells in rows if at < len(cells) and filled(cells[at])]
-        return count_named(header, wanted), len(set(labels)) < len(labels) or len(top) == HEADER_WITHIN
-
-    merits = {sheet: merit(sheet) for sheet in book.worksheets}
-    if label is None:
-        merits = {sheet: (named, False) for sheet, (named, _) in merits.items()}
-    best, *others = (sheet for sheet in merits if merits[sheet] == max(merits.values()))
-    if others and merits[best][0]:
+    merits = {sheet: _merit(sheet, wanted, label) for sheet in book.worksheets}
+    highest = max(merits.values())
+    best, *others = (sheet for sheet, merit in merits.items() if merit == highest)
+    n_named, _ = highest
+    if others and n_named:
         warn(
             f"Only the sheet {best.title!r} of {path} is read, though these columns are also in "
             f"{quoted(sheet.title for sheet in others)}. To read another sheet, move it to the front."
         )
     return best
+
+
+def _merit(sheet: Any, wanted: Collection[str], label: str | None) -> tuple[int, bool]:
+    """How many wanted names the sheet's header has, and whether its rows look like data."""
+    top = list(itertools.islice(sheet_records(sheet), HEADER_WITHIN))
+    if not top:
+        return 0, False
+    header, *rows = (cells for _, cells in top[header_position(top, wanted) :])
+    n_named = count_named(header, wanted)
+    if label is None:
+        return n_named, False
+    labels = []
+    keys = [name_key(name) for name in header]
+    if name_key(label) in keys:
+        at = keys.index(name_key(label))
+        labels = [cells[at] for cells in rows if at < len(cells) and filled(cells[at])]
+    return n_named, len(set(labels)) < len(labels) or len(top) == HEADER_WITHIN

@@ -30,6 +30,13 @@ _LOST = {
     "slicers, controls and embedded objects": (r"xl/(?:slicers|ctrlProps|activeX|embeddings)/.+", b""),
     "data connections": (r"xl/connections\.xml", b""),
 }
+# What names cells by their places, and stays as it is when they move
+_LEFT_BEHIND = {
+    "charts and pivot tables": (r"xl/(?:charts|pivotTables)/.+", b""),
+    "named ranges": (r"xl/workbook\.xml", rb'<definedName [^>]*name="(?!_xlnm)'),
+    "links to cells": (r"xl/worksheets/[^/]+\.xml", rb'<hyperlink (?![^>]*r:id)[^>]*location="'),
+    "the formulas of formatting rules": (r"xl/worksheets/[^/]+\.xml", rb"<formula>[^<]*[A-Z]\$?\d"),
+}
 
 
 @dataclass(frozen=True)
@@ -149,29 +156,41 @@ def _valued(xml: bytes, sheet: Any, epoch: datetime.datetime) -> bytes:
 
 
 def _patched(xml: bytes, column: int, cells: dict[int, Any]) -> bytes | None:
-    """None if a cell isn't a plain value, or the sheet isn't written as Excel writes one."""
-    from openpyxl.utils import column_index_from_string, get_column_letter
+    """The sheet with new cells. None if one is no plain value, or the sheet isn't written as Excel writes one."""
+    from openpyxl.utils import get_column_letter
 
-    pieces, done, left = [], 0, dict(cells)
+    pieces = []
+    done = 0
+    left = dict(cells)
     for row in _ROW.finditer(xml):
-        if (line := int(row[2])) not in left:
+        line = int(row[2])
+        if line not in left:
             continue
-        start = end = row.end()
-        style = b""
-        for old in _CELL.finditer(xml, row.start(3), row.end()):
-            place = re.search(rb'\br="([A-Z]+)', old[1] or b"")
-            if place is None:
-                return None
-            if (at := column_index_from_string(place[1].decode())) >= column:
-                start, end = old.span() if at == column else (old.start(), old.start())
-                style = b"".join(re.findall(rb'\ss="\d+"', old[1])) if at == column else b""
-                break
+        slot = _slot(row, column)
         value = _value(left.pop(line))
-        if value is None:
+        if slot is None or value is None:
             return None
+        start, end, style = slot
         pieces += [xml[done:start], f'<c r="{get_column_letter(column)}{line}"'.encode(), style, value.encode()]
         done = end
     return None if left else b"".join([*pieces, xml[done:]])
+
+
+def _slot(row: re.Match[bytes], column: int) -> tuple[int, int, bytes] | None:
+    """Where the column's cell starts and ends in the row, or where it would go, and its style. None if the row's cells
+    don't say their places."""
+    from openpyxl.utils import column_index_from_string
+
+    for cell in _CELL.finditer(row.string, row.start(3), row.end()):
+        place = re.search(rb'\br="([A-Z]+)', cell[1] or b"")
+        if place is None:
+            return None
+        at = column_index_from_string(place[1].decode())
+        if at == column:
+            return cell.start(), cell.end(), b"".join(re.findall(rb'\ss="\d+"', cell[1]))
+        if at > column:
+            return cell.start(), cell.start(), b""
+    return row.end(), row.end(), b""
 
 
 def _value(cell: Any) -> str | None:
@@ -193,16 +212,12 @@ def _warn_of_losses(source: Path, parts: dict[str, bytes], *, moved: bool) -> No
     def holds(entries: str, sign: bytes) -> bool:
         return any(re.fullmatch(entries, entry) and re.search(sign, content) for entry, content in parts.items())
 
-    if lost := [what for what, signs in _LOST.items() if holds(*signs)]:
-        advice = " Exporting without dropping rows keeps them." * moved
+    lost = [what for what, signs in _LOST.items() if holds(*signs)]
+    if lost:
+        advice = " Exporting without dropping rows keeps them." if moved else ""
         warn(f"The new workbook will lack these parts of {source}: {'; '.join(lost)}.{advice}")
-    ranges = {
-        "charts and pivot tables": (r"xl/(?:charts|pivotTables)/.+", b""),
-        "named ranges": (r"xl/workbook\.xml", rb'<definedName [^>]*name="(?!_xlnm)'),
-        "links to cells": (r"xl/worksheets/[^/]+\.xml", rb'<hyperlink (?![^>]*r:id)[^>]*location="'),
-        "the formulas of formatting rules": (r"xl/worksheets/[^/]+\.xml", rb"<formula>[^<]*[A-Z]\$?\d"),
-    }
-    if moved and (stale := [what for what, signs in ranges.items() if holds(*signs)]):
+    stale = [what for what, signs in _LEFT_BEHIND.items() if moved and holds(*signs)]
+    if stale:
         warn(f"Rows move up in the new workbook, and these won't follow them: {'; '.join(stale)}.")
 
 
@@ -228,7 +243,8 @@ def _rewrite(source: Path, edit: SheetEdit, target: Path) -> None:
 
 
 def _drop_cells(sheet: Any, gone: list[int]) -> None:
-    last, width = sheet.max_row, sheet.max_column
+    last = sheet.max_row
+    width = sheet.max_column
     for count, (line, following) in enumerate(itertools.pairwise([*gone, last + 1]), 1):
         if following > line + 1:  # one move for each stretch: deleting row by row takes quadratic time
             sheet.move_range(f"A{line + 1}:{sheet.cell(following - 1, width).coordinate}", rows=-count)
@@ -253,7 +269,8 @@ def _move_ranges(sheet: Any, gone: list[int]) -> None:
                 kept.append(cells.coord)
         return " ".join(kept)
 
-    looks, dropped = dict(sheet.row_dimensions), set(gone)
+    dropped = set(gone)
+    looks = dict(sheet.row_dimensions)
     sheet.row_dimensions.clear()
     for line, look in looks.items():
         if line not in dropped:
@@ -263,13 +280,17 @@ def _move_ranges(sheet: Any, gone: list[int]) -> None:
     tables = list(sheet.tables.values())
     for holder in filter(None, [sheet.auto_filter, *tables, *(table.autoFilter for table in tables)]):
         if re.fullmatch(r"\D+\d+:\D+\d+", holder.ref or ""):  # a filter may name whole columns
-            holder.ref, holder.sortState = moved(holder.ref) or holder.ref, None
+            holder.ref = moved(holder.ref) or holder.ref
+            holder.sortState = None
     for validation in sheet.data_validations.dataValidation:
         validation.sqref = moved(validation.sqref)
-    formats, sheet.conditional_formatting = sheet.conditional_formatting, ConditionalFormattingList()
+    formats = sheet.conditional_formatting
+    sheet.conditional_formatting = ConditionalFormattingList()
     for cells in formats:
-        for rule in cells.rules if moved(cells.sqref) else ():
-            sheet.conditional_formatting.add(moved(cells.sqref), rule)
+        place = moved(cells.sqref)
+        if place:
+            for rule in cells.rules:
+                sheet.conditional_formatting.add(place, rule)
     sheet._images = [image for image in sheet._images if _top_line(image) not in dropped]
     for drawing in [*sheet._images, *sheet._charts]:
         for corner in filter(None, (getattr(drawing.anchor, side, None) for side in ("_from", "to"))):
@@ -278,4 +299,4 @@ def _move_ranges(sheet: Any, gone: list[int]) -> None:
 
 def _top_line(drawing: Any) -> int | None:
     corner = getattr(drawing.anchor, "_from", None)
-    return corner and corner.row + 1
+    return None if corner is None else corner.row + 1
