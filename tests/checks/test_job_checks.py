@@ -48,8 +48,9 @@ def linear(**options):
 
 
 def test_the_weighted_threshold_worked_by_hand():
-    # 39 rows allow 0.25 · 40 = 10 misses, less (4 + 1) / 2 held back: 7.5. From the least likely label upwards, rows
-    # 0 to 2 count 3, and row 3's overturned label brings 4 more. Row 4 is the first too many, and so must be covered.
+    # About (3 + 4) / 39 of the labels are left wrong, which is 0.72 of alpha. So 0.25 · 40 = 10 misses are allowed,
+    # less 1 + 0.72 · 3 / 2 held back: 7.9. From the least likely label upwards, rows 0 to 2 count 3, and row 3's
+    # overturned label brings 4 more. Row 4 is the first too many, and so must be covered.
     p_given = np.array([0.10, 0.15, 0.20, 0.75, 0.30, *np.linspace(0.4, 0.9, 34)])
     probs, given = np.column_stack([p_given, 1 - p_given]), np.zeros(39, int)
     job = replace(

@@ -23,12 +23,14 @@ class Weights:
         proposals: the label that the row would have kept without a check.
         of_proposals: the weight of that label. It is 0, or negative where a check overturned it.
         heaviest: the most rows that one check of the job can stand for.
+        wrong_left: about what share of the table's labels the job left wrong.
     """
 
     of_labels: np.ndarray
     proposals: np.ndarray
     of_proposals: np.ndarray
     heaviest: float
+    wrong_left: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,12 @@ class Chances:
     def heaviest(self) -> float:
         return float(1 / self.of_picking.min())
 
+    @property
+    def wrong_left(self) -> float:
+        """Each wrong label that a coin found stands for some that none did. One more is counted, as there are few."""
+        found = self.picked & (self.answers != self.proposals)
+        return float((np.sum(1 / self.of_picking[found] - 1) + self.heaviest) / len(found))
+
     def weighted(self, rows: np.ndarray) -> tuple[CodedAnswers, Weights]:
         """The rows' labels with their weights. An unclear answer takes away its own row and those that it stands for,
         so the weights describe the rows that a person can judge."""
@@ -66,14 +74,15 @@ class Chances:
         labels = np.where(answered, self.answers[rows], proposals)
         overturned = unclear | (labels != proposals)
         stands_for = np.where(overturned, 1 / self.of_picking[rows], 1.0)
-        weights = Weights(np.where(unclear, 0.0, stands_for), proposals, 1 - stands_for, self.heaviest)
+        weights = Weights(np.where(unclear, 0.0, stands_for), proposals, 1 - stands_for, self.heaviest, self.wrong_left)
         return CodedAnswers(rows, labels), weights
 
 
-def held_back(heaviest: float) -> float:
+def held_back(heaviest: float, heavy_share: float = 1.0) -> float:
     """How many of the allowed misses a threshold must leave unused.
 
-    The count of misses passes its limit by a whole check at a time, and so by half of that check's weight on average.
-    Where every weight is 1, this is the one row that the conformal quantile holds back.
+    The count of misses passes its limit by a whole check at a time, and so by half of a miss's weight on average. At
+    most ``heavy_share`` of the misses are wrong labels that cleaning left, and the others weigh 1. Where all do, this
+    is the one row that the conformal quantile holds back.
     """
-    return (heaviest + 1) / 2
+    return 1 + min(1.0, heavy_share) * (heaviest - 1) / 2

@@ -75,6 +75,6 @@ def chances_for_sets(
     chances = job.known_chances(classes, Checks(rows, answers))
     if chances is None:
         return None
-    weights_fill_the_sets = alpha * (int(JOB_SHARE * n_rows) + 1) < held_back(chances.heaviest)
+    weights_may_fill_the_sets = alpha * (int(JOB_SHARE * n_rows) + 1) < held_back(chances.heaviest)
     sample_would_do = alpha * (len(calibrating_rows(sample, None, n_rows, job.seed)) + 1) >= 1
-    return None if weights_fill_the_sets and sample_would_do else chances
+    return None if weights_may_fill_the_sets and sample_would_do else chances

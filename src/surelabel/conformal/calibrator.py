@@ -159,7 +159,7 @@ class Calibrator:
         unknown = calibration.codes < 0
         if weights:
             claim = claims.weighted_claim(n, self.alpha, scope)
-            least = least_rows(self.alpha / held_back(weights.heaviest))
+            least = least_rows(self.alpha / self._held_back(weights))
             unknown &= weights.of_labels > 0
         else:
             claim = claims.coverage_claim(self.label_source, n, 1 - self.alpha, scope)
@@ -246,7 +246,7 @@ class Calibrator:
         weight = np.concatenate([weights.of_labels, weights.of_proposals])
 
         def threshold(among: np.ndarray | slice) -> float:
-            return weighted_quantile(scores[among], weight[among], self.aim, held_back(weights.heaviest))
+            return weighted_quantile(scores[among], weight[among], self.aim, self._held_back(weights))
 
         if not self.options.by_class:
             return np.full(n_classes, threshold(slice(None))), np.zeros(n_classes, dtype=bool)
@@ -254,6 +254,11 @@ class Calibrator:
         pooled = class_counts(calibration.codes, n_classes) < least_rows(self.aim)
         thresholds[pooled] = threshold((codes < 0) | pooled[codes.clip(0)])
         return thresholds, pooled
+
+    def _held_back(self, weights: Weights) -> float:
+        if self.options.by_class:  # the wrong labels may all be in one class
+            return held_back(weights.heaviest)
+        return held_back(weights.heaviest, weights.wrong_left / self.alpha)
 
     def _scope(self, calibration: CodedAnswers, rare: np.ndarray, alpha: float, *, full: bool) -> str:
         """The words that narrow a claim to each class, if it is by class."""
