@@ -25,6 +25,8 @@ from .core.store import load as load
 from .core.votes import Votes as Votes
 from .model.classifier import SureClassifier as SureClassifier
 from .model.finding import find_label_errors as find_label_errors
+from .opening import open_job as open_job
+from .opening import open_page as open_page
 from .training.correction import LabelCorrector as LabelCorrector
 from .training.loop import train as train
 from .training.losses import SetSize as SetSize

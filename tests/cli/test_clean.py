@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from worlds import answer_on_page, blobs
 
-from surelabel.jobs.journal import Journal
+import surelabel as sl
 
 CLEAN = "clean data.csv --label kind --target 0.05 --learner linear --out job"
+VERIFIED = "data.csv --label kind --verified job/verified.csv"
 NAMES = np.array(["cat", "dog", "émeu"], dtype=object)
 
 
@@ -45,7 +46,7 @@ def work(cli, true, command=CLEAN, until=lambda: not Path("job/to_check.csv").ex
 
 
 def walking():
-    return b"begin_walk" in Path("job/journal.log").read_bytes()
+    return sl.open_job("job").walking
 
 
 def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monkeypatch):
@@ -60,7 +61,10 @@ def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monk
 
     monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true))
     commands = re.findall("<code>surelabel (.*?)</code>", Path("job/report.html").read_text())
-    for command in commands:
+    said = " ".join(cli("", *shlex.split(html.unescape(commands[0]))).out.split())
+    assert json.loads(Path("run/summary.json").read_text())["sets"]["guarantee"]["level"] == "approximate"
+    assert "surelabel sample job -n 300" in said
+    for command in [*commands[1:], commands[0]]:
         cli("", *shlex.split(html.unescape(command)))
     fitted = json.loads(Path("run/summary.json").read_text())
     assert (len(commands), fitted["data"]["verified"], fitted["sets"]["guarantee"]["level"]) == (3, 300, "exact")
@@ -110,18 +114,6 @@ def test_a_changed_goal_or_table_needs_a_restart_and_keeps_the_answers(cli, true
     assert fixes["verified_label"].tolist() == true[::-1][fixes["row"]].tolist()
 
 
-def test_a_kill_at_any_line_of_the_journal_tosses_no_coin_again(cli, true):
-    work(cli, true)
-    whole = Path("job/journal.log").read_bytes()
-    start, key = whole.index(b"\n", whole.index(b"begin_walk")) + 1, re.search(rb'"key":\d+', whole)[0]
-    for end in np.linspace(start, len(whole) - 1, 4).astype(int):
-        Path("job/journal.log").write_bytes(whole[:end])
-        work(cli, true)
-        now = Path("job/journal.log").read_bytes()
-        assert re.findall(rb'"key":\d+', now) == [key]
-        assert now.startswith(whole[: whole.rindex(b"\n", 0, end)])
-
-
 def test_another_label_column_or_id_is_another_job(cli, true):
     pd.read_csv("data.csv").assign(other=true, number=np.arange(600)).to_csv("data.csv", index=False)
     cli(f"{CLEAN} --batch 80")
@@ -162,7 +154,7 @@ def test_mending_the_file_of_corrections_counts_and_so_does_a_later_edit_in_the_
     assert answers_in("job/corrections.csv") == {5: "émeu"}
 
 
-def test_rows_that_differ_only_in_their_id_are_seen_to_move_and_the_journal_stands_in_for_lost_files(cli, true):
+def test_rows_that_differ_only_in_their_id_are_seen_to_move_and_the_store_stands_in_for_lost_files(cli, true):
     frame = pd.DataFrame({"number": 7 * np.arange(600), "kind": np.sort(true)})
     frame.to_csv("data.csv", index=False)
     command = "clean data.csv --label kind --id number --out job --batch 80"
@@ -173,7 +165,7 @@ def test_rows_that_differ_only_in_their_id_are_seen_to_move_and_the_journal_stan
     Path("job/verified.csv").unlink()
     frame.sort_values(["kind", "number"], ascending=[True, False]).to_csv("data.csv", index=False)
     assert "61 of the 61 answers are kept" in cli(command).err
-    assert answers_in("job/corrections.csv") == answered
+    assert answers_in("job/verified.csv") == answered
 
 
 def test_answers_in_another_column_are_put_aside(cli, true):
@@ -183,22 +175,25 @@ def test_answers_in_another_column_are_put_aside(cli, true):
     assert set(pd.read_csv("job/batches/1-to_check.csv")["answer"]) == {"cat"}
 
 
-def test_an_open_page_overwrites_neither_an_edit_nor_another_run(cli, true, monkeypatch):
-    def edit(queue, *_, **__):
+def test_an_open_page_keeps_an_edit_and_refuses_every_other_writer_but_no_reader(cli, true, monkeypatch):
+    def serve(queue, *_, **__):
+        queue.announce("http://127.0.0.1:1234/")
         sample = pd.read_csv("job/verified.csv", dtype=str)
         sample.loc[9, "verified_label"] = "dog"
         sample.to_csv("job/verified.csv", index=False)
         queue.record(*queue.next_rows(1), "cat")
+        before = {path: path.read_bytes() for path in Path("job").iterdir()}
+        for command in (f"{CLEAN} --batch 80 --target 0.1", "sample job", "review job", f"review {VERIFIED}"):
+            assert "http://127.0.0.1:1234/" in cli(command, code=1).err
+        with pytest.raises(sl.InputError, match="1234"):
+            sl.open_job("job").answer([0], ["cat"])
+        assert sl.open_job("job").result().checked.sum() == 2
+        cli("export job --out now.csv")
+        assert before == {path: path.read_bytes() for path in Path("job").iterdir()}
 
-    def other_run(queue, *_, **__):
-        cli(f"{CLEAN} --batch 80")
-        fill(true)
-        cli(f"{CLEAN} --batch 80")
-
-    for serve, code, count in ((edit, 0, 2), (other_run, 1, 61)):
-        monkeypatch.setattr("surelabel.cli.serving.serve", serve)
-        cli(CLEAN, code=code)
-        assert len(answers_in("job/verified.csv")) == count
+    monkeypatch.setattr("surelabel.cli.serving.serve", serve)
+    cli(CLEAN)
+    assert len(answers_in("job/verified.csv")) == 2
 
 
 @pytest.mark.parametrize("brought", [False, True])
@@ -221,15 +216,3 @@ def test_a_table_with_labels_from_the_model_gets_its_note(cli, true, monkeypatch
     cli(f"{CLEAN} --target 0.1 --relabel")
     cli(f"{CLEAN} --out plain")
     assert [path.as_posix() for path in Path().glob("*/*.txt")] == ["job/cleaned.csv.model-labels.txt"]
-
-
-def test_a_damaged_or_shared_journal_is_named(tmp_path):
-    one, other = Journal(tmp_path / "log"), Journal(tmp_path / "log")
-    one.start([{"rows": [17]}])
-    other.read()
-    one.append({"rows": [18]})
-    with pytest.raises(ValueError, match="Another program"):
-        other.append({})
-    one.path.write_bytes(one.path.read_bytes().replace(b"[17]", b"[19]"))
-    with pytest.raises(ValueError, match="line 1"):
-        other.read()

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from worlds import answer_on_page, articles, noisy, write_verified
 
-from surelabel.report import commands
+from surelabel.jobs import commands
 
 AUDIT = "audit t.csv --label y --probs p.npy"
 

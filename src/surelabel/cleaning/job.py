@@ -56,6 +56,7 @@ class Cleaning(Stored):
     _model: Ranker | None = None
     _opinion: Opinion | None = None
     _pending: "Future[Opinion] | None" = None
+    _shown: Any = None  # the rows, for the checking page
     _decided = -1  # the stage of the last opinion that was acted on
 
     def __init__(
@@ -84,6 +85,7 @@ class Cleaning(Stored):
         classes, given = coded_labels(labels, table, classes)
         goal = Goal(target, confidence, relabel).checked(len(given))
         self.history = Start(classes, given, goal, ids, groups, seed).history(verified, corrections)
+        self._shown = X
         self._model = risk_model(
             classes,
             given,
@@ -232,6 +234,7 @@ class Cleaning(Stored):
             raise InputError(f"{path} holds a model, not a cleaning job.")
         if inputs:
             job._model = risk_model(job.classes, job._progress.given, job._progress.seed, **inputs)
+            job._shown = inputs.get("X")
         return job
 
     def _positions(self, rows: Any) -> np.ndarray:
@@ -247,7 +250,7 @@ class Cleaning(Stored):
     def _walk_to_next_check(self) -> None:
         """If the coins that are left pick no row, the job is done once they are read."""
         progress = self._progress
-        if self.walking and not progress.listed and not len(progress.due_in_walk):
+        if self.walking and progress.open.any() and not progress.listed and not len(progress.due_in_walk):
             self.next_rows(1)
 
     def _stage(self) -> int:
@@ -349,14 +352,21 @@ def _without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def keep_answers(
-    history: History, rows: np.ndarray, answers: Any, *, seconds: float | None, by: str = "", second_look: bool = False
+    history: History,
+    rows: np.ndarray,
+    answers: Any,
+    *,
+    seconds: float | None = None,
+    by: str = "",
+    second_look: bool = False,
+    for_sample: bool = False,
 ) -> None:
     """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once."""
     progress = history.progress
     codes, problem = coded_answers(answers, progress.classes, len(rows))
     usable = (codes != MISSING) & (codes != UNKNOWN)
     if not second_look:
-        history.record_answers(rows[usable], codes[usable], seconds=seconds, by=by)
+        history.record_answers(rows[usable], codes[usable], for_sample=for_sample, seconds=seconds, by=by)
     elif not progress.checked[rows].all():
         raise InputError("A second look is for rows that have an answer.")
     elif usable.any():

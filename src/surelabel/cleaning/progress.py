@@ -60,7 +60,7 @@ class Origins:
         split: the name of the job's division of the sample into roles.
         names: the ids or positions of the sample's first rows when they were drawn. None means today's positions.
         labels: those rows' labels when they were checked, for a sample that the job didn't draw.
-        missing, shaped: as in ``Checks``.
+        missing, shaped, relabelled: as in ``Checks``.
         sample_ranked_with, ranked_with: ``Checks.ranked_with`` of an earlier sample, and of earlier corrections.
     """
 
@@ -69,6 +69,7 @@ class Origins:
     labels: list[Any] | None = None
     missing: int = 0
     shaped: Shaping | None = None
+    relabelled: bool = False
     sample_ranked_with: Collection[str] = ()
     ranked_with: Collection[str] = ()
 
@@ -216,6 +217,10 @@ class Progress:
         return not (self.listed or self.open.any() or len(self.due_in_walk))
 
     @property
+    def unanswered_sample(self) -> np.ndarray:
+        return self.sample[~self.checked[self.sample]]
+
+    @property
     def sample_so_far(self) -> np.ndarray:
         """The sample as far as a person has come. An answer that was given for another reason doesn't show that, or
         a sample that is left halfway would end on the suspects that happen to lie further down."""
@@ -257,7 +262,9 @@ class History(Stored):
         self.events.append(event)
         _apply(progress, event)
 
-    def record_answers(self, rows: np.ndarray, codes: np.ndarray, *, for_sample: bool = False, **details: Any) -> None:
+    def record_answers(
+        self, rows: np.ndarray, codes: np.ndarray, *, for_sample: bool | np.ndarray = False, **details: Any
+    ) -> None:
         """Answers, with MISSING for one that is taken back. ``details`` are the event's other fields.
 
         An answer to a row that the walk hasn't reached may come from a copy of the job that read the row's coin. The

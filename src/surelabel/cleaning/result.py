@@ -161,6 +161,7 @@ def _sample_of(progress: Progress) -> Checks:
         missing=origins.missing,
         ranked_with=set(origins.sample_ranked_with),
         shaped=origins.shaped,
+        relabelled=origins.relabelled,
     )
 
 

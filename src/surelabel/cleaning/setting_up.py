@@ -88,6 +88,7 @@ class Start:
             labels=None if sample.labels is None else sample.labels.tolist(),
             missing=int(sample.missing),
             shaped=sample.shaped,
+            relabelled=bool(sample.relabelled),
             sample_ranked_with=sorted(sample.ranked_with),
         )
         history.record("aim", **vars(self.goal))

@@ -2,12 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from surelabel.cli import options as o
+from surelabel.cli.arguments import needed_out, settings_of, typed_options
 from surelabel.cli.options import PageFlags
 from surelabel.tables.source import Source
 
@@ -26,17 +27,6 @@ def _show_version(asked: bool) -> None:
 
         print(metadata.version("surelabel"))
         raise typer.Exit
-
-
-def _typed(context: typer.Context) -> dict[str, Any]:
-    """The options that the user gave, by their flags, for advice that repeats them."""
-    typed = {}
-    for option in context.command.params:
-        value, origin = context.params[str(option.name)], context.get_parameter_source(str(option.name))
-        if option.param_type_name == "option" and origin and origin.name == "COMMANDLINE":
-            flag = (option.secondary_opts if value is False else option.opts)[0]
-            typed[flag.lstrip("-")] = value is False or value
-    return typed
 
 
 @app.callback()
@@ -63,7 +53,10 @@ def example(
     """Write the tutorial's made-up support tickets into this folder."""
     from surelabel.cli import example
 
-    example.answer(answer) if answer else example.write()
+    if answer:
+        example.answer(answer)
+    else:
+        example.write()
 
 
 @app.command(epilog="Example: surelabel clean tickets.csv --label team --target 0.02 --out job")
@@ -80,7 +73,9 @@ def clean(
     *,
     context: typer.Context,
     source: Source,
-    out: Annotated[Path, Option(metavar="DIR", help="The job's folder. The same command resumes it.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The job's folder. `surelabel clean DIR` resumes it.")
+    ] = None,
     target: Annotated[
         float | None, Option(metavar="SHARE", help="The share of wrong labels that may be left. At first 0.02.")
     ] = None,
@@ -111,20 +106,31 @@ def clean(
     """Check the fewest rows that certify the table: at most this share of its labels is wrong."""
     from surelabel.cli import cleaning
 
+    settings = settings_of(source, context)
+    job = settings.source.job
+    if job and out and out.resolve() != job.resolve():
+        raise typer.BadParameter(f"the job is in {job}, so leave this out.", param_hint="--out")
     goal = {"target": target, "confidence": confidence, "relabel": relabel}
-    model = {"seed": seed, "encoder": encoder, "learner": learner}
-    cleaning.clean(
-        source, out, goal, model, page, typed=_typed(context), batch=batch, second_look=second_look, restart=restart
+    flags = cleaning.CleanFlags(
+        goal={name: value for name, value in goal.items() if value is not None},
+        batch=batch,
+        second_look=second_look,
+        restart=restart,
+        seed=seed if "seed" in typed_options(context) else None,
     )
+    cleaning.clean(settings, job or needed_out(out, "a folder for the job"), flags, page)
 
 
-@app.command(epilog="Example: surelabel sample tickets.csv --label team --out verified.csv")
+@app.command(epilog="Example: surelabel sample job -n 1000")
 @o.source(corrections=o.Corrections)
 def sample(
     *,
+    context: typer.Context,
     source: Source,
     n: Annotated[int, Option("-n", metavar="N", help="How many rows, earlier ones included.")] = 1000,
-    out: Annotated[Path, Option(metavar="FILE", help="The CSV to write. An earlier sample there is extended.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The CSV to write or extend. A job keeps its own sample.")
+    ] = None,
     extend: Annotated[
         Path | None, Option(metavar="FILE", help="An earlier sample to start from.", rich_help_panel=o.OTHER)
     ] = None,
@@ -133,16 +139,22 @@ def sample(
     seed: o.Seed = 0,
 ) -> None:
     """Draw random rows to check. They are what every guarantee rests on."""
-    from surelabel.cli import checking
+    from surelabel.cli import checking, on_a_job
 
-    checking.sample(source, n, out, extend, alpha, max_error, seed)
+    settings = settings_of(source, context)
+    if settings.source.job and not (out or extend):
+        on_a_job.sample(settings.source.job, settings, n, alpha, max_error)
+    else:
+        out = needed_out(out, "a file for the sample")
+        checking.sample(settings.source, n, out, extend, alpha, max_error, settings.seed)
 
 
-@app.command(epilog="Example: surelabel review tickets.csv --label team --verified verified.csv")
+@app.command(epilog="Example: surelabel review job")
 @o.source()
 @o.page
 def review(
     *,
+    context: typer.Context,
     source: Source,
     verified: Annotated[Path | None, Option(metavar="FILE", help="Check the random sample in this file.")] = None,
     run: Annotated[Path | None, Option(metavar="DIR", help="Review this run's suspects.")] = None,
@@ -153,12 +165,20 @@ def review(
     page: PageFlags,
 ) -> None:
     """Check labels in the browser, one row at a time, by keyboard."""
-    from surelabel.cli import checking
+    from surelabel.cli import checking, on_a_job
+    from surelabel.jobs.runs import CORRECTIONS
 
-    checking.review(source, verified, run, corrections, page, show_label=show_label)
+    settings = settings_of(source, context)
+    job = settings.source.job
+    if job and not (verified or run or corrections):
+        on_a_job.review(job, settings, page, show_label=show_label)
+        return
+    if job and run and not corrections:
+        corrections = job / CORRECTIONS
+    checking.review(settings.source, verified, run, corrections, page, show_label=show_label)
 
 
-@app.command(epilog="Example: surelabel audit tickets.csv --label team --verified verified.csv --out run")
+@app.command(epilog="Example: surelabel audit tickets.csv --label team --out run")
 @o.source(
     verified=o.Verified,
     corrections=o.Corrections,
@@ -182,12 +202,21 @@ def audit(
     """Find the wrong labels, from the table alone or from your own probabilities."""
     from surelabel.cli import running
 
+    settings = settings_of(source, context)
     running.audit(
-        source, out, _typed(context), encoder=encoder, learner=learner, seed=seed, rule=rule, fdr=fdr, rank_by=rank_by
+        settings.source,
+        out,
+        typed_options(context),
+        encoder=settings.encoder,
+        learner=settings.learner,
+        seed=settings.seed,
+        rule=rule,
+        fdr=fdr,
+        rank_by=rank_by,
     )
 
 
-@app.command(epilog="Example: surelabel fit tickets.csv --label team --verified verified.csv --out run")
+@app.command(epilog="Example: surelabel fit job --out run")
 @o.source(verified=o.Verified, corrections=o.Corrections, embeddings=o.Embeddings, evidence=o.Evidence)
 @o.sets
 def fit(
@@ -221,14 +250,22 @@ def fit(
     """Train a classifier through the noise, calibrate its sets, and find the wrong labels."""
     from surelabel.cli import running
 
-    training = {
-        "method": method,
-        "learner": learner,
-        "encoder": encoder,
-        "cv_plus": cv_plus,
-        "keep_copies": keep_copies,
-    }
-    running.fit(source, out, _typed(context), sets, **training, random_state=seed, audit=audit, fdr=fdr, rule=rule)
+    settings = settings_of(source, context)
+    running.fit(
+        settings.source,
+        out,
+        typed_options(context),
+        sets,
+        method=method,
+        learner=settings.learner,
+        encoder=settings.encoder,
+        cv_plus=cv_plus,
+        keep_copies=keep_copies,
+        random_state=settings.seed,
+        audit=audit,
+        fdr=fdr,
+        rule=rule,
+    )
 
 
 @app.command(epilog="Example: surelabel calibrate held_out.csv --label team --probs probs.npy --noise 0 --out run")
@@ -245,7 +282,8 @@ def calibrate(
     """Calibrate prediction sets on your own model's probabilities."""
     from surelabel.cli import running
 
-    running.calibrate(source, out, _typed(context), sets, seed)
+    settings = settings_of(source, context)
+    running.calibrate(settings.source, out, typed_options(context), sets, settings.seed)
 
 
 @app.command(epilog="Example: surelabel predict run new.csv --out sets.csv")
@@ -288,10 +326,11 @@ def evaluate(
     predicting.evaluate(run, source, versus, as_json=as_json)
 
 
-@app.command(epilog="Example: surelabel export tickets.csv --label team --verified verified.csv --out cleaned.csv")
+@app.command(epilog="Example: surelabel export job --out cleaned.csv")
 @o.source(verified=o.Verified, corrections=o.Corrections)
 def export(
     *,
+    context: typer.Context,
     source: Source,
     out: o.OutFile,
     run: Annotated[Path | None, Option(metavar="DIR", help="The run whose flags --flagged acts on.")] = None,
@@ -300,9 +339,13 @@ def export(
     ] = "keep",
 ) -> None:
     """Write your table with the checked labels applied. All else stays as it was."""
-    from surelabel.cli import checking
+    from surelabel.cli import checking, on_a_job
 
-    checking.export(source, out, run, flagged)
+    source = settings_of(source, context).source
+    if source.job and run is None and flagged == "keep":
+        on_a_job.export(source.job, source, out)
+    else:
+        checking.export(source, out, run, flagged)
 
 
 def main(arguments: list[str] | None = None) -> None:

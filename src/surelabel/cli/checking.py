@@ -19,12 +19,13 @@ from surelabel.core.intervals import clopper_pearson
 from surelabel.jobs.changes import Changes, consensus_in, export_consensus
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.commands import Commands
 from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.job_inputs import read_inputs
 from surelabel.jobs.locks import Lock, is_job
 from surelabel.jobs.runs import LABELS, check_flags
 from surelabel.jobs.sampling import extended, reusing
 from surelabel.model.finding import find_label_errors
-from surelabel.report.commands import Commands
 from surelabel.review.file_queues import open_queue
 from surelabel.tables import export as exporting
 from surelabel.tables.shaping import note_shaping
@@ -54,7 +55,7 @@ def sample(
         raise InputError(f"{out} exists and may hold answers. Choose another --out, or extend that file.")
     may_be_open = out.exists() or is_job(out.resolve().parent)
     with Lock.of_check_file(out) if may_be_open else nullcontext(), noting():
-        inputs = Inputs.read(source)
+        inputs = read_inputs(source)
         data = inputs.data
         data.check_classes()
         checks = (
@@ -152,7 +153,7 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     if source.has_votes:
         return _export_votes(source, out, run, flagged)
     with noting():
-        inputs = Inputs.read(source)
+        inputs = read_inputs(source)
         changes = Changes.of(inputs, run)
         relabelled, dropped = (changes.suspects if flagged == action else {} for action in ("relabel", "drop"))
         exporting.export(inputs.data, changes.corrected | relabelled, dropped, out, encoding=source.encoding)
@@ -178,7 +179,7 @@ def _note(out: Path, inputs: Inputs, shaping: Shaping | None) -> None:
 
 def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     with noting():
-        inputs = Inputs.read(source)
+        inputs = read_inputs(source)
         data, changes = inputs.data, Changes.of(inputs, run)
         if run is None:
             audit = find_label_errors(data.given, corrections=inputs.picked, **inputs.checks())

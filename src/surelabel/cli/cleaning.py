@@ -1,111 +1,106 @@
 """``clean``: data in, and by way of the page or of batches, a certified table out."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from surelabel.cleaning.job import Cleaning
-from surelabel.cli import serving
+import numpy as np
+
+from surelabel.cleaning.job import Cleaning, keep_answers
+from surelabel.cleaning.setting_up import HOW_TO_ANSWER
 from surelabel.cli.options import PageFlags
-from surelabel.cli.terminal import noting, say
-from surelabel.core.errors import InputError, check_share
-from surelabel.jobs.folder import BATCH, JOURNAL, JobFolder
-from surelabel.jobs.inputs import Inputs
-from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
-from surelabel.report.certificate import CleaningRun
-from surelabel.review.cleaning_queue import CleaningQueue
-from surelabel.tables.source import Source
-from surelabel.tables.targets import check_targets
+from surelabel.cli.terminal import noting, say, say_step
+from surelabel.core.errors import check_share, warn
+from surelabel.jobs.commands import shell_line
+from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.importer import BATCH
+from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
+from surelabel.jobs.settings import Settings
+from surelabel.report.certificate import CleaningRun, write_results
 
 
-def clean(
-    source: Source,
-    out: Path,
-    goal: dict[str, Any],
-    model: dict[str, Any],
-    page: PageFlags,
-    *,
-    typed: dict[str, Any],
-    batch: int | None,
-    second_look: float | None,
-    restart: bool,
-) -> None:
-    if second_look is not None:
-        check_share("--second-look", second_look)
-    goal = {name: value for name, value in goal.items() if value is not None}  # the rest stays as it was
+@dataclass(frozen=True)
+class CleanFlags:
+    """What one run of ``clean`` is to do.
+
+    Attributes:
+        goal: the parts of it that the user gave. The others stay as they were.
+        seed: None unless the user gave one.
+    """
+
+    goal: dict[str, Any]
+    batch: int | None
+    second_look: float | None
+    restart: bool
+    seed: int | None
+
+
+def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> None:
+    if flags.second_look is not None:
+        check_share("--second-look", flags.second_look)
+    n_asked = 0
     with noting() as notes:
-        folder = opened(source, out, goal, model, restart=restart)
-        job, rows = folder.job, None
-        try:
-            if taken := folder.take_batch():
-                say(f"Took {taken:,} answers from {out / BATCH}.")
-            job.aim(**goal, restart=restart)
-            if batch:
-                rows = job.next_rows(batch)
-                if again := bool(second_look and job.done):
-                    rows = job.second_rows(second_look or 0)[:batch]
-                folder.write_batch(rows, second_look=again)
-            elif not job.done or (second_look and len(job.second_rows(second_look))):
-                serving.serve(CleaningQueue(folder, second_look), page, encoding=source.encoding)
-        finally:
-            folder.sync()
-        run = written(folder, notes, typed)
+        folder = JobFolder(out, settings)
+        with folder.changing(flags.goal, restart=flags.restart):
+            if flags.seed not in (None, folder.progress.seed):
+                seed = folder.progress.seed
+                warn(f"The job goes on with its own seed, {seed}. Trying others would void the certificate.")
+            say_batch_taken(folder)
+            job = folder.cleaning()
+            job.aim(**flags.goal, restart=flags.restart)
+            if flags.batch:
+                n_asked = _write_batch(folder, job, flags.batch, flags.second_look)
+            elif len(job.next_rows(1)) or (flags.second_look and len(job.second_rows(flags.second_look))):
+                _serve(folder, job, flags.second_look, page)
+            run = write_results(folder, job, notes)
     tell(run)
-    if rows is not None and len(rows):
+    if n_asked:
         say()
         say(
-            f"Next: fill in verified_label for the {len(rows):,} rows of {out / BATCH}, and run this command again. "
-            'Give a class, "unclear" if nobody can tell, or "no class" if none fits. Rows left blank come again.'
+            f"Next: fill in verified_label for the {n_asked:,} rows of {out / BATCH}, and run this command again. "
+            f"{HOW_TO_ANSWER} Rows left blank come again."
         )
-    elif run.result.certificate:
-        say(f"To change an answer, edit {out / CORRECTIONS} or {out / VERIFIED}, and run this command again.")
     else:
-        say("Next: run this command again to go on.")
+        say_next(run)
 
 
-def opened(
-    source: Source, out: Path, goal: dict[str, Any], model: dict[str, Any], *, restart: bool = False
-) -> JobFolder:
-    own = [out / name for name in (JOURNAL, BATCH, SUMMARY, REPORT, *table_names(source).values())]
-    check_targets(own, source.files)
-    check_targets([out / VERIFIED, out / CORRECTIONS], replace(source, verified=None, corrections=None).files)
-    inputs = Inputs.read(source)
-    inputs.data.check_classes()
-    if source.probs is None:
-        X = inputs.data.features(source.embeddings, needed=False)[0]
-        model = model | {"X": None if X.empty else X}
-    elif source.embeddings:
-        raise InputError("With --probs no model is trained, so there is no use for --embeddings.")
-    else:
-        model = model | dict(zip(("probs", "classes"), inputs.probs(), strict=True))
-    if (out / JOURNAL).exists():  # its stored goal replaces this one, which suits a table of any length
-        goal = {"target": 0.5}
-    return JobFolder(out, inputs, partial(_job, **goal, **model), restart=restart)
+def say_batch_taken(folder: JobFolder) -> None:
+    if folder.from_batch:
+        say(f"Took {folder.from_batch:,} answers from {folder.path / BATCH}.")
+
+
+def _write_batch(folder: JobFolder, job: Cleaning, size: int, second_look: float | None) -> int:
+    """Returns how many rows it has."""
+    rows = job.next_rows(size)
+    again = False
+    if second_look and job.done:
+        rows = job.second_rows(second_look)[:size]
+        again = True
+    folder.write_batch(rows, second_look=again)
+    return len(rows)
+
+
+def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: PageFlags) -> None:
+    from surelabel.cli import serving  # a batch needs no server
+    from surelabel.review.cleaning_queue import CleaningQueue
+
+    folder.write_views()
+    serving.serve(CleaningQueue(job, folder.data, folder, second_look), page, encoding=folder.settings.source.encoding)
+    folder.take_edits()
 
 
 def answered(
-    source: Source, out: Path, goal: dict[str, Any], model: dict[str, Any], true: Any, notes: list[str], *, by: str = ""
+    settings: Settings, out: Path, goal: dict[str, Any], true: np.ndarray, notes: list[str], *, by: str = ""
 ) -> CleaningRun:
     """The job to its end, for made-up data whose ``true`` labels are known."""
-    folder = opened(source, out, goal, model)
-    while len(rows := folder.job.next_rows()):
-        folder.job.answer(rows, true[rows], by=by)
-    folder.sync()
-    return written(folder, notes, {})
-
-
-def _job(inputs: Inputs, **options: Any) -> Cleaning:
-    data = inputs.data
-    return Cleaning(data.given, evidence=data.evidence(), corrections=inputs.picked, **inputs.checks(), **options)
-
-
-def written(folder: JobFolder, notes: list[str], typed: dict[str, Any]) -> CleaningRun:
-    job = folder.job
-    forecast = job.forecast() if not job.done and job.informed else None
-    run = CleaningRun(folder.inputs, job.result(), forecast, job.history.progress.seed, folder.path, notes, typed)
-    run.write()
-    return run
+    folder = JobFolder(out, settings)
+    with folder.changing(goal):
+        job = folder.cleaning()
+        while len(rows := job.next_rows()):
+            keep_answers(job.history, rows, true[rows], by=by)
+        rows = folder.progress.unanswered_sample
+        keep_answers(job.history, rows, true[rows], by=by, for_sample=True)
+        return write_results(folder, job, notes)
 
 
 def tell(run: CleaningRun) -> None:
@@ -123,3 +118,13 @@ def tell(run: CleaningRun) -> None:
         say(f"The table is {run.table}, and its certificate is {run.out / REPORT}.")
     else:
         say(f"The table so far is {run.table}.")
+
+
+def say_next(run: CleaningRun) -> None:
+    resume = shell_line("clean", run.out)
+    if not run.result.certificate:
+        say(f"Next: go on with `{resume}`.")
+        return
+    say(f"To change an answer, edit {run.out / CORRECTIONS} or {run.out / VERIFIED}, and run `{resume}`.")
+    if run.steps:
+        say_step("Next", run.steps[0])

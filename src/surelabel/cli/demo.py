@@ -20,9 +20,10 @@ from surelabel.conformal import metrics
 from surelabel.core import noise
 from surelabel.core.errors import CoarseImagesWarning, InputError
 from surelabel.jobs.check_file import CheckFile
-from surelabel.jobs.folder import JOURNAL
 from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.locks import is_job
 from surelabel.jobs.runs import REPORT
+from surelabel.jobs.settings import Settings
 from surelabel.report.folder import write_run
 from surelabel.report.run import Run
 from surelabel.tables.dataset import Dataset
@@ -79,12 +80,12 @@ def _say_found(run: Run, wrong: np.ndarray) -> None:
 
 
 def _clean(source: Source, true: np.ndarray, out: Path, seed: int) -> None:
-    if (out / JOURNAL).exists():  # an earlier demo's
+    if is_job(out):  # an earlier demo's
         shutil.rmtree(out)
     with noting() as notes:
         warnings.simplefilter("ignore", CoarseImagesWarning)
         goal = {"target": TARGET, "relabel": True}
-        result = answered(replace(source, verified=None), out, goal, {"seed": seed}, true, notes).result
+        result = answered(Settings(replace(source, verified=None), seed=seed), out, goal, true, notes).result
     say()
     say("Cleaning, with the demo answering from the known labels in place of a person", style="bold")
     say(f"{result.guarantee.statement} In fact {np.mean(result.labels != true):.1%} are wrong now.", indent=2)

@@ -15,12 +15,17 @@ READING, SETS, AUDIT, MODEL = "Reading the data", "Prediction sets", "Wrong labe
 PAGE, OTHER = "The checking page", "Less common"
 PANELS = (READING, PAGE, MODEL, SETS, AUDIT, OTHER)
 
-Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, or a folder of images.")]
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, a folder of images, or a job's folder.")
+]
 RunFolder = Annotated[Path, Argument(metavar="DIR", help="The folder that fit or calibrate wrote.")]
 Label = Annotated[str | None, Option(metavar="COL", help="The column of labels. A folder of images needs none.")]
 Labels = Annotated[
     list[str] | None,
-    Option(metavar="COL", help="The column of labels; repeat it for each annotator's. A folder of images needs none."),
+    Option(
+        metavar="COL",
+        help="The column of labels; repeat it for each annotator's. A job or images need none.",
+    ),
 ]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
@@ -77,7 +82,7 @@ Embeddings = Annotated[
 ]
 PROBS = "Your model's out-of-sample probabilities, a row for each row of the data: .npy, CSV or Parquet."
 Probs = Annotated[Path | None, Option(metavar="FILE", help=PROBS, rich_help_panel=MODEL)]
-NeededProbs = Annotated[Path, Option(metavar="FILE", help=PROBS)]
+NeededProbs = Annotated[Path | None, Option(metavar="FILE", help=f"{PROBS} A job has its own.")]
 Classes = Annotated[
     str | None,
     Option(
@@ -162,7 +167,7 @@ class SetFlags:
 
 
 def _default(kind: Any, option: str, hint: Any) -> Any:
-    return Parameter.empty if hint in (Data, NeededProbs) else getattr(kind, option)
+    return Parameter.empty if hint == Data else getattr(kind, option)
 
 
 def _place(parameter: Parameter) -> int:

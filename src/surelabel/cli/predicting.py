@@ -14,9 +14,9 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError
 from surelabel.core.progress import track
+from surelabel.jobs.commands import shell_line
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import LABELS, read_summary
-from surelabel.report.commands import shell_line
 from surelabel.report.evaluation import Evaluation, Rival
 from surelabel.tables.new_rows import load_model, sets_frame, sets_in_pieces, sets_of
 from surelabel.tables.source import Source

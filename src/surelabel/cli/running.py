@@ -10,16 +10,20 @@ import pandas as pd
 
 from surelabel.checks.record import split_verified
 from surelabel.cli.options import SetFlags
-from surelabel.cli.terminal import noting, say
+from surelabel.cli.terminal import noting, say, say_step
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
 from surelabel.conformal.calibrator import SetOptions
+from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.scores import named_score
 from surelabel.core.errors import InputError
 from surelabel.core.matching import match_labels
 from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
 from surelabel.features.kinds import column_kind
+from surelabel.jobs.commands import shell_word
 from surelabel.jobs.inputs import Inputs, read_noise
+from surelabel.jobs.job_inputs import JobInputs, read_inputs
+from surelabel.jobs.locks import is_job
 from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
@@ -38,7 +42,8 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
     if source.probs is not None and (options["encoder"] or source.embeddings or options["learner"] != "auto"):
         raise InputError("With --probs no model is trained: there is no use for --encoder, --embeddings or --learner.")
     with noting() as notes:
-        inputs, columns = _read(source, out), dict[str, Any]()
+        inputs = _read(source, out)
+        columns: dict[str, Any] = {}
         if source.probs is None:
             X, columns = _features(inputs, needed=not (source.evidence or source.has_votes))
             options["X"] = None if X.empty else X
@@ -76,18 +81,32 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
 
 
 def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, seed: int) -> None:
+    if source.probs is None:
+        raise InputError("calibrate needs --probs: your model's out-of-sample probabilities for these rows.")
     with noting() as notes:
         inputs = _read(source, out)
         inputs.warn_of_unnamed_groups()
-        labels, (probs, classes) = inputs.data.labels, inputs.probs()
+        labels = inputs.data.labels
+        probs, classes = inputs.probs()
         options = _set_options(sets, match_labels(labels, probs, classes)[0].tolist())
         predictor = calibrate_sets(
             inputs.data.given, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options)
         )
-        rows = split_verified(**inputs.checks(), seed=seed)[1] if source.verified else np.flatnonzero(pd.notna(labels))
+        rows = _calibration_rows(inputs, predictor, seed)
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
         run = Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview)
         _finish(run, out, typed)
+
+
+def _calibration_rows(inputs: Inputs, predictor: SetPredictor, seed: int) -> np.ndarray:
+    """With a job's weighted checks, as without any sample, every row calibrates."""
+    sample = inputs.checks()["verified"]
+    if isinstance(inputs, JobInputs):
+        sample = sample or inputs.job_checks.sample
+        seed = inputs.job_checks.seed
+    if "job_chances" in predictor.guarantee.reasons or not inputs.verified.answered.any():
+        return np.flatnonzero(pd.notna(inputs.data.labels))
+    return split_verified(sample, ids=inputs.data.ids, groups=inputs.data.groups, seed=seed)[1]
 
 
 def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
@@ -99,10 +118,12 @@ def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
 
 
 def _read(source: Source, out: Path) -> Inputs:
+    if is_job(out):
+        raise InputError(f"{out} holds a cleaning job, whose certificate must stay. Choose another --out, such as run.")
     check_targets(
         [out / name for name in (LABELS, ANNOTATORS, MORE_VOTES, SUMMARY, REPORT, f"{MODEL}/{INDEX}")], source.files
     )
-    inputs = Inputs.read(source)
+    inputs = read_inputs(source)
     inputs.data.check_classes()
     return inputs
 
@@ -115,7 +136,10 @@ def _features(inputs: Inputs, *, needed: bool = True) -> tuple[pd.DataFrame, dic
 def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
     run = replace(run, typed=typed)
     write_run(run, out)
-    say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {run.verified:,} verified.")
+    checked = f"{run.verified:,} verified"
+    if run.job:
+        checked = f"{run.job.progress.checked.sum():,} checked, of which {run.verified:,} are a random sample"
+    say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {checked}.")
     if run.used:
         say(f"Columns used: {_listed(run.used)}. Left out: {_listed(run.left_out)}.")
     if run.model:
@@ -125,14 +149,14 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
         say(" ".join(finding.sentences), indent=2)
-        say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
+        advice = claim.advice.replace(" JOB ", f" {shell_word(str(run.inputs.source.job or 'JOB'))} ")
+        say(f"{claim.headline}. {claim.statement} {advice}", style=COLOURS[claim.level], indent=2)
     say()
     say(f"The report, with what each claim assumes and the later steps: {out / REPORT}")
     first, *later = next_steps(run, out)
-    for lead, step in zip(("Next", "Then"), [first, *(later[-1:] if run.predictor else [])], strict=False):
-        say(f"{lead}: {step.words}")
-        for command in step.commands:
-            say(command, indent=2, wrap=False)
+    say_step("Next", first)
+    if later and run.predictor:
+        say_step("Then", later[-1])
 
 
 def _listed(columns: dict[str, str]) -> str:

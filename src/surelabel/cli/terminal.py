@@ -12,6 +12,7 @@ from typing import Any
 from rich.console import Console
 
 from surelabel.core.errors import InputError, SurelabelWarning
+from surelabel.jobs.commands import Step
 
 WIDEST = 100
 
@@ -37,6 +38,12 @@ def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool
     encoding = sys.stdout.encoding or "utf-8"
     encodable = lines.encode(encoding, "replace").decode(encoding)
     Console(soft_wrap=True).out(encodable, style=style, highlight=False)
+
+
+def say_step(lead: str, step: Step) -> None:
+    say(f"{lead}: {step.words}")
+    for command in step.commands:
+        say(command, indent=2, wrap=False)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The package's error and warnings, and the argument checks that raise them."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 import numpy as np
@@ -25,6 +26,14 @@ class WeightsWarning(SurelabelWarning):
 
 def warn(message: str, category: type[SurelabelWarning] = SurelabelWarning) -> None:
     warnings.warn(message, category, stacklevel=3)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For work whose warnings are given elsewhere."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SurelabelWarning)
+        yield
 
 
 def quoted(values: Iterable[object], *, most: int = 8) -> str:

@@ -1,212 +1,374 @@
-"""The folder of a cleaning job. Its journal holds the job; its check files show the answers, and take changes."""
+"""The folder of a cleaning job. Its store holds the job; its check files show the answers, and take changes."""
 
+import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.progress import Event, History, answer_names
-from surelabel.cleaning.setting_up import coded_answers
-from surelabel.core.errors import InputError, warn
-from surelabel.core.labels import MISSING
-from surelabel.jobs import job_journal
-from surelabel.jobs.check_file import ANSWERED_BY, DRAW, RANKED_WITH, CheckFile
+from surelabel.cleaning.job import Cleaning, resumed
+from surelabel.cleaning.progress import Event, Goal, History, Progress
+from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.setting_up import Start
+from surelabel.core.errors import InputError, warn, without_warnings
+from surelabel.jobs import views
+from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.importer import BATCH, BROUGHT_CORRECTIONS, BROUGHT_SAMPLE, VIEWS, Importer, Incoming
 from surelabel.jobs.inputs import Inputs
-from surelabel.jobs.job_journal import WRITTEN
-from surelabel.jobs.journal import Entry, Journal
+from surelabel.jobs.job_model import JobModel, kept_opinion
+from surelabel.jobs.journal import read_store
+from surelabel.jobs.ledger import Ledger, ends_certificate, entry_of
+from surelabel.jobs.locks import STORE, Lock, is_job
+from surelabel.jobs.marks import BLANK, FIRST_LOOK, SECOND_LOOK, Mark
+from surelabel.jobs.out_folder import EARLIER, OutFolder, digest_of, spare_name
 from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
+from surelabel.jobs.sampling import extended
+from surelabel.jobs.settings import Settings
+from surelabel.jobs.store import Store
+from surelabel.jobs.versions import NextVersion, TableNow
 from surelabel.tables.spreadsheet import write_csv
+from surelabel.tables.targets import check_targets
 
-JOURNAL, BATCH = "journal.log", "to_check.csv"
-LOOK, SECOND = "which_look", "second"
+BATCHES = "batches"
+SHOWN_IN_VIEWS = ("start", "extend_sample", "answer")
+FIRST_GOAL = Goal(target=0.02, confidence=0.95, relabel=False)
 
 
 class JobFolder:
-    """Opening it starts the job, or resumes it with whatever people have entered in its files since."""
+    """Making one reads the table. ``read`` or ``changing`` then opens the job, with whatever people have entered in
+    its files.
 
-    def __init__(self, path: Path, inputs: Inputs, start: Callable[[Inputs], Cleaning], *, restart: bool) -> None:
-        self.path, self.inputs, self.data = path, inputs, inputs.data
-        self._journal, self._encoding = Journal(path / JOURNAL), inputs.source.encoding
-        self._files, self._contents = dict[str, CheckFile](), dict[str, bytes | None]()
-        if entries := self._journal.read():
-            job_journal.check_same_job(entries, self.data, path)
-        elif taken := [name for name in (VERIFIED, CORRECTIONS, BATCH) if self._foreign(path / name)]:
-            raise InputError(f"{path / taken[0]} exists and may hold answers. Choose another --out.")
-        self.job = start(inputs)
-        if not entries:
-            self._begin(inputs)
-        elif change := job_journal.change_of_table(entries, self.data, self.job.history.progress):
-            self._carry_over(entries, change, start, restart)
-        else:
-            self._resume(entries)
-        self.sync()
+    Attributes:
+        inputs: the table, with any files that --verified and --corrections named.
+        from_batch: how many answers the waiting batch had.
+    """
 
-    def _foreign(self, path: Path) -> bool:
-        return path.exists() and not any(path.samefile(own) for own in self.inputs.source.files if own.exists())
+    store: Store
+    ledger: Ledger
+    history: History
 
-    def _begin(self, inputs: Inputs) -> None:
-        history = self.job.history
-        events = [job_journal.entry_of(event, self.data) for event in history.events]
-        self._journal.start([job_journal.table_entry(self.data), *events, WRITTEN])
-        history.listener, self._written = self._keep, history.progress.answers.copy()
-        sample = inputs.verified if history.progress.draw is None else CheckFile.empty()
-        self._files = {VERIFIED: sample, CORRECTIONS: inputs.corrections}
-        self._contents = {name: self._content(name) for name in self._files}
-        self._take_brought(self._written)
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path = path
+        self.settings = settings
+        self.lock = Lock.of_job(path)
+        self._table_digest = digest_of(settings.source.path) if settings.source.path.is_file() else None
+        self.inputs = Inputs.read(settings.source)
+        self.data = self.inputs.data
+        self.model = JobModel(self.inputs, settings)
+        self.from_batch = 0
+        self._writing = False
+        self._version: int | None = None  # of the table that was read, once the job is open
+        self._views = dict.fromkeys(VIEWS, CheckFile.empty())
+        self._digests: dict[str, str | None] = {}  # of the views, as they were last read or written
 
-    def _resume(self, entries: list[Entry]) -> None:
-        history = History(job_journal.events_in(entries))
-        if history.progress.seed != self.job.history.progress.seed:
-            warn(
-                f"The job goes on with its own seed, {history.progress.seed}. Trying others would void the certificate."
+    def read(self) -> None:
+        """It takes no lock and writes nothing, so waiting answers are taken up in memory alone."""
+        self._resume(restart=False)
+
+    @contextmanager
+    def changing(self, goal: dict[str, Any] | None = None, *, restart: bool = False) -> Iterator[None]:
+        """Start the job with this ``goal``, or resume it. It is locked meanwhile, and its views are written after."""
+        _check_targets(self.path, self.settings)
+        with _locked(self.path, self.lock):
+            self._writing = True
+            try:
+                if is_job(self.path):
+                    self._resume(restart=restart)
+                else:
+                    self._begin(replace(FIRST_GOAL, **goal or {}))
+                try:
+                    yield
+                finally:
+                    self.write_views()
+            finally:
+                self._writing = False
+
+    @property
+    def progress(self) -> Progress:
+        return self.history.progress
+
+    def cleaning(self) -> Cleaning:
+        return resumed(self.history, self.model, self.kept_opinion())
+
+    def kept_opinion(self) -> Opinion | None:
+        kept = self.store.kept("opinion")
+        if kept is None or kept["basis"] != self._basis:
+            return None
+        return kept_opinion(kept, len(self.progress.taught))
+
+    # Opening
+
+    @property
+    def _basis(self) -> list[Any]:
+        return self.model.basis(self._table_digest, self.ledger.version)
+
+    def _start(self, goal: Goal) -> Start:
+        classes, given = self.model.coded
+        return Start(classes, given, goal.checked(len(given)), self.data.ids, self.data.groups, self.settings.seed)
+
+    def _begin(self, goal: Goal) -> None:
+        for name in (*VIEWS, BATCH):
+            if (self.path / name).exists() and not self._is_brought(self.path / name):
+                raise InputError(f"{self.path / name} exists and may hold answers. Choose another --out.")
+        sample = self.inputs.checks()["verified"]
+        history = self._start(goal).unanswered(sample if len(sample.rows) else None)
+        _ = self.model.risk_model  # options that it refuses must not be kept
+        self._table = TableNow(self.data, None, self._table_digest)
+        self.store = Store(self.path / STORE)
+        job = {"kind": "job", "id": secrets.token_hex(4), "label": self.data.label, "id_column": self.data.id_column}
+        entries = [job, *(entry_of(event, self.data) for event in history.events)]
+        self.store.add(entries, views={"step": 0, "sampled": 0, "digests": {}})
+        self.ledger = Ledger(self.store)
+        self._follow(history)
+        self._digests = {name: self._digest(name) for name in VIEWS}
+        self._views = {VERIFIED: self.inputs.verified, CORRECTIONS: self.inputs.corrections}
+        self._version = 0
+        self._importer().take(self._brought())
+        self._start_saving()
+
+    def _resume(self, *, restart: bool) -> None:
+        self._open_store()
+        if change := self._change():
+            self._carry_over(f"{self.data.table.path} has changed since this job began: {change}.", restart=restart)
+        self._version = self.ledger.version
+        digests = {name: self._digest(name) for name in VIEWS}
+        edited = self._edited_views(digests)
+        batch = self._waiting_batch()
+        if self._writing:
+            self._start_saving()
+        elif self.store.path.exists() and not self.store.is_current():
+            self._open_store()  # another process has gone on, and may have written those files
+        if self.progress.origins.split is None:
+            self.history.record("describe", split=self.inputs.split(self.progress.seed))
+        importer = self._importer()
+        importer.name_sample()
+        importer.take([*self._brought(), *edited, *batch])
+        self._adopt(edited, digests)
+        self._follow_brought_sample()
+        self.from_batch = sum(len(file.lines.rows) for file in batch)
+        if self._writing and self.from_batch:
+            self._put_batch_aside()
+
+    def _open_store(self) -> None:
+        """A store that is open already stays so, if all that it holds is saved and nobody has added to it."""
+        if self._version is not None and self.store.saving and self.store.is_current():
+            self.store.saving = self._writing
+            return
+        self.store = read_store(self.path)
+        self.ledger = Ledger(self.store)
+        if self._version not in (None, self.ledger.version):
+            raise InputError(f"The job in {self.path} has moved on to a changed table. Open it again.")
+        self._check_same_question()
+        self._table = TableNow(self.data, self.store.kept("table"), self._table_digest)
+        self._digests = {}
+        self._follow(self.ledger.history())
+        self.settings = replace(self.settings, seed=self.progress.seed)
+        self.model.seed = self.progress.seed
+
+    def _check_same_question(self) -> None:
+        job = self.ledger.job
+        if (job["label"], job["id_column"]) != (self.data.label, self.data.id_column):
+            named = f"--id {job['id_column']}" if job["id_column"] else "no --id"
+            raise InputError(
+                f"The job in {self.path} began with --label {job['label']} and {named}. Keep to that, or start "
+                "another job."
             )
-        self.job.resume(history)
-        history.listener = self._keep
-        self._written = job_journal.codes_in(entries[: job_journal.last_written(entries)], "answer", len(self.data))
-        self._take_brought(job_journal.codes_in(entries, "brought", len(self.data)))
 
-    def _carry_over(
-        self, entries: list[Entry], change: str, start: Callable[[Inputs], Cleaning], restart: bool
-    ) -> None:
-        """Answers follow their rows into a new job. A walk can't, as it was a walk of the old table."""
-        old, mark = History(job_journal.events_in(entries)).progress, job_journal.last_written(entries)
-        news = f"{self.data.table.path} has changed since this job began: {change}."
+    def _change(self) -> str:
+        if change := self._table.change(self.progress):
+            return change
+        kept = self.store.kept("opinion")
+        if not self._writing or (kept and kept["basis"] == self._basis):
+            return ""
+        _ = self.model.risk_model  # options that it refuses must not be kept
+        return "" if self.model.coded[0].tolist() == self.progress.classes.tolist() else "the classes differ"
+
+    def _carry_over(self, news: str, *, restart: bool) -> None:
+        old = self.progress
+        if not self._writing:
+            raise InputError(
+                f"{news} Put it back as it was, or run `surelabel clean {self.path}` to carry the answers over to it."
+            )
+        start = self._start(old.goal)
         try:
-            sample, fixes = self._read(VERIFIED), self._read(CORRECTIONS)
-            early, late = (
-                job_journal.followed(part, old.classes, self.data) for part in (entries[:mark], entries[mark:])
-            )
+            version = NextVersion(self.ledger, old, self._table, start)
         except InputError:
             raise InputError(
-                f"{news} The answers' rows can't be found in it. Put it back, or choose another --out."
+                f"{news} The answers' rows or classes can't be found in it. Put it back, or start a job with another "
+                "--out."
             ) from None
-        answers = early.where(~np.isin(early.rows, [*sample.rows, *fixes.rows])).by_row()
-        answers |= dict(zip(late.rows.tolist(), late.answers, strict=True))
-        drawn = set(sample.rows.tolist())
-        sample = sample.answering({row: answers[row] for row in answers if row in drawn}, self.data)
-        fixes = fixes.answering({row: answers[row] for row in answers if row not in drawn}, self.data)
-        news += f" {len(sample.by_row() | fixes.by_row()):,} of the {old.checked.sum():,} answers"
+        news += f" {version.history.progress.checked.sum():,} of the {old.checked.sum():,} answers"
         if old.walk and not restart:
             raise InputError(
-                f"{news} can be kept, but not the walk. Put the table back as it was; or pass --restart for a new "
-                "walk, "
-                "whose certificate has a little less confidence."
+                f"{news} can be kept, but not the walk. Put the table back as it was; or run clean with --restart for "
+                "a new walk, whose certificate has a little less confidence."
             )
         warn(f"{news} are kept.")
-        self.job = start(inputs := replace(self.inputs, verified=sample, corrections=fixes))
-        self.job.aim(**vars(old.goal))
-        self.job.history.record("inherit", spent=old.spent)
         self._void_certificate()
-        shutil.copyfile(self._journal.path, self._spare_name("earlier", JOURNAL))
-        self._begin(inputs)
+        self.store.start_saving()
+        self.store.add(version.entries(), table=self._table.to_keep())
+        self._follow(version.history)
+
+    def _follow(self, history: History) -> None:
+        self.history = history
+        history.listener = self._keep
+
+    def _start_saving(self) -> None:
+        """A new store is written with all of this at once."""
+        self.store.saving = self.store.path.exists()
+        settings = self.settings.to_keep(self.path, self.data, self.store.kept("settings"))
+        self.store.add(settings=settings, table=self._table.to_keep())
+        self.store.start_saving()
+        self._table = TableNow(self.data, self.store.kept("table"), self._table_digest)
 
     def _keep(self, event: Event) -> None:
-        self._journal.check()
-        self._void_certificate()
-        self._journal.append(job_journal.entry_of(event, self.data))
+        if self.store.saving and ends_certificate(event, self.progress):
+            self._void_certificate()
+        self.store.add([entry_of(event, self.data)])
 
     def _void_certificate(self) -> None:
         """At once, so that no error or kill leaves one beside answers that it doesn't know."""
-        if (table := self.path / table_names(self.inputs.source)[True]).exists():
-            for path in (self.path / SUMMARY, self.path / REPORT, table):
-                path.unlink(missing_ok=True)
+        table = table_names(self.inputs.source)[True]
+        if (self.path / table).exists():
+            OutFolder(self.path, of_job=True).remove([REPORT, table, SUMMARY])
 
-    def _content(self, name: str) -> bytes | None:
-        return (self.path / name).read_bytes() if (self.path / name).exists() else None
+    # Files in
+
+    def _importer(self) -> Importer:
+        return Importer(self.ledger, self.history, self.data)
+
+    def _is_brought(self, path: Path) -> bool:
+        return any(path.samefile(named) for named in self.inputs.source.files if named.exists())
+
+    def _brought(self) -> list[Incoming]:
+        source = self.inputs.source
+        return [
+            Incoming(source.corrections or source.verified or "", BROUGHT_CORRECTIONS, self.inputs.corrections),
+            Incoming(source.verified or "", BROUGHT_SAMPLE, self.inputs.verified),
+        ]
+
+    def _follow_brought_sample(self) -> None:
+        """Rows that the job's sample lacked may have been added to its file since."""
+        is_the_jobs = self.progress.draw is None and np.isin(self.progress.sample, self.inputs.verified.rows).all()
+        if is_the_jobs and self.inputs.missing != self.progress.origins.missing:
+            self.history.record("describe", missing=int(self.inputs.missing))
+
+    def _digest(self, name: str) -> str | None:
+        return digest_of(self.path / name) if (self.path / name).is_file() else None
 
     def _read(self, name: str) -> CheckFile:
-        path = self.path / name
-        return read_checks(path, self.data, encoding=self._encoding) if path.exists() else CheckFile.empty()
+        return read_checks(self.path / name, self.data, encoding=self.inputs.source.encoding)
 
-    def _coded(self, file: CheckFile, name: object) -> np.ndarray:
-        """One slip refuses the whole file, as its answers may have been pasted a line off."""
-        codes, problem = coded_answers(file.answers, self.job.classes, len(file.rows))
-        if problem:
-            raise InputError(f"{name}: {problem} The file is as you left it. Mend it, and run this again.")
-        return codes
+    def _edited_views(self, digests: dict[str, str | None]) -> list[Incoming]:
+        """The views that are new to this process. One that is as the job wrote it is read for its other columns."""
+        written = self.store.kept("views")["digests"]
+        edited = []
+        for name in VIEWS:
+            if digests[name] is None or digests[name] == self._digests.get(name):
+                continue
+            if digests[name] != written.get(name):
+                edited.append(Incoming(self.path / name, name, self._read(name)))
+            elif self._writing:
+                with without_warnings(), suppress(InputError):  # the table may have changed, and the job knows how
+                    self._views[name] = self._read(name)
+        return edited
 
-    def _take(
-        self, rows: np.ndarray, codes: np.ndarray, before: np.ndarray, name: object, *, drawn: bool = False
-    ) -> None:
-        """The answers that differ from those ``before``. A sample's new lines may calibrate, so none teaches."""
-        progress = self.job.history.progress
-        new = (codes != before[rows]) & (codes != progress.answers[rows])
-        for verb, own in (("changes", codes != MISSING), ("takes back", codes == MISSING)):
-            if count := np.sum(new & own & progress.checked[rows]):
-                warn(f"{name} {verb} {count:,} of the earlier answers.")
-        for unseen in (False, True):
-            if (own := new & (unseen == (drawn & ~np.isin(rows, progress.sample)))).any():
-                self.job.history.record("answer", rows=rows[own], codes=codes[own], unseen=unseen)
+    def _adopt(self, edited: list[Incoming], digests: dict[str, str | None]) -> None:
+        self._views |= {file.via: file.lines for file in edited}
+        self._digests = digests
 
-    def _take_brought(self, before: np.ndarray) -> None:
-        """What is new or mended in the files of --verified and --corrections. The sample's answer counts."""
-        sample, fixes = (file.where(file.answered) for file in (self.inputs.verified, self.inputs.corrections))
-        for file, flag in ((fixes.where(~np.isin(fixes.rows, sample.rows)), "--corrections"), (sample, "--verified")):
-            codes = self._coded(file, flag)
-            self._take(file.rows, codes, before, f"The file of {flag}", drawn=file is sample)
-            if len(codes):
-                self._journal.append({"kind": "brought", "rows": file.rows, "codes": codes})
+    def _waiting_batch(self) -> list[Incoming]:
+        if not (self.path / BATCH).exists():
+            return []
+        lines = self._read(BATCH)
+        if not lines.answered.any():
+            return []
+        return [Incoming(self.path / BATCH, BATCH, lines.where(lines.answered))]
 
-    def take_batch(self) -> int:
-        """Take up what is filled in, put the file aside with any notes, and say how many answers there were."""
-        file, progress = self._read(BATCH), self.job.history.progress
-        file = file.where(file.answered)
-        codes, second = (
-            self._coded(file, self.path / BATCH),
-            (file.column(LOOK) == SECOND) & progress.checked[file.rows],
-        )
-        self._take(file.rows[~second], codes[~second], progress.answers.copy(), self.path / BATCH)
-        self.job.answer(file.rows[second], file.answers[second], second_look=True)
-        if len(codes):
-            (self.path / BATCH).replace(self._spare_name("batches", BATCH))
-        elif (self.path / BATCH).exists():
-            warn(f"{self.path / BATCH} has no answer in its column verified_label.")
-        return len(codes)
+    def take_edits(self) -> bool:
+        """Take up what people have saved in the views since they were last read, and say whether they had."""
+        digests = {name: self._digest(name) for name in VIEWS}
+        edited = self._edited_views(digests)
+        if edited:
+            self._importer().take(edited)
+        self._adopt(edited, digests)
+        return bool(edited)
 
-    def _spare_name(self, folder: str, name: str) -> Path:
-        (self.path / folder).mkdir(exist_ok=True)
-        names = (self.path / folder / f"{number}-{name}" for number in range(1, 10**9))
-        return next(path for path in names if not path.exists())
+    def extend_sample(self, size: int) -> None:
+        """To ``size`` rows in all."""
+        view = views.sample_view(self._views[VERIFIED], self.progress, self.data)
+        self._views[VERIFIED] = extended(view, self.data, size, self.progress.seed)
+        new_rows = self._views[VERIFIED].rows[len(view.rows) :]
+        if len(new_rows):
+            self._importer().draw(new_rows)
+
+    # Files out
+
+    def _put_batch_aside(self) -> None:
+        """With any notes, or answers in another column."""
+        (self.path / BATCH).replace(spare_name(self.path / BATCHES, BATCH))
 
     def write_batch(self, rows: np.ndarray, *, second_look: bool) -> None:
-        """Without the labels, which would sway the answers. With no rows there is no file."""
-        if (path := self.path / BATCH).exists():  # it may hold answers in another column
-            path.replace(self._spare_name("batches", BATCH))
+        """With no rows there is no file."""
+        if (self.path / BATCH).exists():
+            warn(f"{self.path / BATCH} has no answer in its column verified_label.")
+            self._put_batch_aside()
         if len(rows):
-            frame = (
-                CheckFile.empty().followed_by(np.sort(rows), self.data).to_frame(self.data).drop(columns="given_label")
-            )
-            write_csv(path, [frame.assign(**{LOOK: SECOND}) if second_look else frame], encoding=self._encoding)
+            look = SECOND_LOOK if second_look else FIRST_LOOK
+            self.store.add([{"kind": "batch", "rows": rows, "look": look}])
+            frame = views.batch_frame(rows, Mark.of_now(self.ledger, look), self.data)
+            write_csv(self.path / BATCH, [frame], encoding=self.inputs.source.encoding)
 
-    def sync(self) -> None:
-        """Take up people's changes to the check files, and then write every answer to them."""
-        self._journal.check()
-        edited = {
-            name: self._read(name)
-            for name in (CORRECTIONS, VERIFIED)
-            if self._contents.get(name, b"") != self._content(name) or name not in self._files
+    def write_views(self) -> None:
+        """Take up people's changes to the views, and then write every answer to them."""
+        self.take_edits()
+        if opinion := self.model.to_keep(self._basis):
+            self.store.add(opinion=opinion)
+        written = self.store.kept("views")
+        steps_since = {step.kind for step in self.store.steps[written["step"] :]}
+        if self._digests == written["digests"] and steps_since.isdisjoint(SHOWN_IN_VIEWS):
+            return
+        now = Mark.of_now(self.ledger, BLANK)
+        self._views = {
+            VERIFIED: views.sample_view(self._views[VERIFIED], self.progress, self.data),
+            CORRECTIONS: views.corrections_view(self._views[CORRECTIONS], self.progress, self.data),
         }
-        for name, codes in [(name, self._coded(file, self.path / name)) for name, file in edited.items()]:
-            self._take(edited[name].rows, codes, self._written, self.path / name, drawn=name == VERIFIED)
-        self._files |= edited
-        data, progress = self.data, self.job.history.progress
-        sample, fixes = self._files[VERIFIED].followed_by(progress.sample, data), self._files[CORRECTIONS]
-        if progress.draw is not None:
-            sample = sample.noting(DRAW, progress.sample, f"draw-{progress.draw}")
-        others = np.setdiff1d(np.flatnonzero(progress.checked), np.append(sample.rows, fixes.rows))
-        fixes = fixes.followed_by(others, data).noting(RANKED_WITH, others, self.inputs.split(progress.seed))
-        for name, file in ((VERIFIED, sample), (CORRECTIONS, fixes)):
-            named = [row for row in file.rows.tolist() if progress.by.get(row)]
-            file = file.noting(ANSWERED_BY, named, [progress.by[row] for row in named])
-            self._files[name] = file = replace(
-                file, answers=answer_names(progress.answers[file.rows], progress.classes)
-            )
-            if len(file.rows):
-                write_csv(self.path / name, [file.to_frame(data)], encoding=self._encoding)
-            self._contents[name] = self._content(name)
-        self._journal.append(WRITTEN)
-        self._written = progress.answers.copy()
+        for name, view in self._views.items():
+            is_ours = self._digests[name] == written["digests"].get(name) and "moved" not in steps_since
+            if self._digests[name] and not is_ours:
+                shutil.copyfile(self.path / name, spare_name(self.path / EARLIER, name))
+            self._write_view(name, views.marked(view, now))
+        self.store.add(views={"step": now.step, "sampled": len(self.progress.sample), "digests": self._digests})
+
+    def _write_view(self, name: str, view: CheckFile) -> None:
+        if len(view.rows):
+            write_csv(self.path / name, [view.to_frame(self.data)], encoding=self.inputs.source.encoding)
+        else:
+            (self.path / name).unlink(missing_ok=True)
+        self._digests[name] = self._digest(name)
+
+
+def _check_targets(path: Path, settings: Settings) -> None:
+    source = settings.source
+    check_targets([path / name for name in (STORE, SUMMARY, REPORT, *table_names(source).values())], source.files)
+    check_targets([path / BATCH], source.files)
+    check_targets([path / name for name in VIEWS], replace(source, verified=None, corrections=None).files)
+
+
+@contextmanager
+def _locked(path: Path, lock: Lock) -> Iterator[None]:
+    """A job that fails to begin leaves no folder behind."""
+    is_new = not path.exists()
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        with lock:
+            yield
+    finally:
+        if is_new:
+            with suppress(OSError):  # it isn't empty
+                path.rmdir()

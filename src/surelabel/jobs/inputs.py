@@ -134,17 +134,21 @@ class Inputs:
         if self.data.groups is None:
             warn_of_unnamed_groups(self.data.table.frame.drop(columns=[*roles, *besides], errors="ignore"))
 
+    @property
+    def named_classes(self) -> list[Any] | None:
+        """Those of --classes, spelled as the table has them."""
+        if not self.source.classes:
+            return None
+        as_in_table = {str(name): name for name in self.data.classes}
+        named = [cell_text(cell) for cell in next(csv.reader([self.source.classes]))]
+        return [as_in_table.get(str(name), name) for name in named] or None
+
     def probs(self) -> tuple[Probs, list[Any] | None]:
         """The user's probabilities, and the classes that --classes gives their columns."""
-        source = self.source
-        assert source.probs is not None
-        classes = None
-        if source.classes:
-            as_in_table = {str(name): name for name in self.data.classes}
-            named = [cell_text(cell) for cell in next(csv.reader([source.classes]))]
-            classes = [as_in_table.get(str(name), name) for name in named] or None
-        probs = read_probabilities(source.probs, self.data, classes or self.data.classes, encoding=source.encoding)
-        return probs, classes
+        assert self.source.probs is not None
+        classes = self.named_classes
+        columns = classes or self.data.classes
+        return read_probabilities(self.source.probs, self.data, columns, encoding=self.source.encoding), classes
 
 
 def _read_sample(source: Source, data: Dataset) -> tuple[Dataset, CheckFile]:

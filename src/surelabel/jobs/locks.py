@@ -15,6 +15,10 @@ def is_job(folder: Path) -> bool:
     return (folder / STORE).is_file() or (folder / JOURNAL).is_file()
 
 
+class Locked(InputError):
+    """Another command or page is changing the same thing."""
+
+
 class Lock:
     """It refuses at once if another holds it, in this process too. Its own holder may enter it again."""
 
@@ -39,7 +43,7 @@ class Lock:
         try:
             self._file.acquire()
         except filelock.Timeout:
-            raise InputError(self._refusal()) from None
+            raise Locked(self._refusal()) from None
         if self._file.lock_counter == 1:
             self._page_note.unlink(missing_ok=True)  # a killed page leaves its note
         return self

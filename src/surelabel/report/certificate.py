@@ -1,7 +1,6 @@
 """What a cleaning job leaves in its folder: the table, the summary and the certificate's page."""
 
 import datetime
-import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +12,14 @@ import numpy as np
 
 from surelabel.checks.drawing import advised_size
 from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning.job import Cleaning
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.schema import encode
-from surelabel.core.writing import staged
+from surelabel.jobs.commands import Step, shell_line, unused
+from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
-from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, SUMMARY_VERSION, VERIFIED, table_names
-from surelabel.report.commands import CHECKS, Commands, unused
-from surelabel.report.steps import Step
+from surelabel.jobs.out_folder import OutFolder, digest_of
+from surelabel.jobs.runs import REPORT, SUMMARY_VERSION, table_names
 from surelabel.report.templates import template
 from surelabel.tables.export import export
 from surelabel.tables.shaping import note_shaping
@@ -29,13 +29,14 @@ CLASSES_SHOWN = 10
 
 @dataclass(frozen=True)
 class CleaningRun:
+    """``sampled`` is how many rows of the random sample have an answer."""
+
     inputs: Inputs
     result: Cleaned
     forecast: Forecast | None
-    seed: int
+    sampled: int
     out: Path
     notes: list[str]
-    typed: dict[str, Any]
 
     @property
     def table(self) -> Path:
@@ -44,63 +45,71 @@ class CleaningRun:
     @property
     def facts(self) -> list[str]:
         """The certificate's figures in words."""
-        if not (figures := self.result.certificate):
+        figures = self.result.certificate
+        if not figures:
             return []
-        looks, differed = figures["second_looks"], figures["second_looks_differed"]
+        guess = self.result.estimated_wrong
         facts = [
-            f"That is at most {figures['most_wrong']:,} wrong labels. The best guess is "
-            f"{self.result.estimated_wrong:,.0f}.",
+            f"That is at most {figures['most_wrong']:,} wrong labels. The best guess is {guess:,.0f}.",
             f"People changed {figures['changed_by_people']:,} labels, and the model {figures['changed_by_model']:,}.",
-            f"The model gave a label to {figures['filled_by_model']:,} rows that had none."
-            * bool(figures["filled_by_model"]),
-            f"{figures['without_label']:,} rows are left without a label, as nobody could tell or no class fitted."
-            * bool(figures["without_label"]),
-            f"A blind second look at {looks:,} answers differed in {differed:,} ({differed / looks:.0%})."
-            if looks
-            else "Nobody looked at any row twice, so the answers themselves are untested.",
         ]
-        return [*filter(None, facts)]
+        if filled := figures["filled_by_model"]:
+            facts.append(f"The model gave a label to {filled:,} rows that had none.")
+        if unlabelled := figures["without_label"]:
+            facts.append(f"{unlabelled:,} rows are left without a label, as nobody could tell or no class fitted.")
+        if looks := figures["second_looks"]:
+            differed = figures["second_looks_differed"]
+            facts.append(f"A blind second look at {looks:,} answers differed in {differed:,} ({differed / looks:.0%}).")
+        else:
+            facts.append("Nobody looked at any row twice, so the answers themselves are untested.")
+        return facts
 
     @cached_property
     def steps(self) -> list[Step]:
         """How a finished job's checks can serve a model, if the table has what one needs."""
-        source, data, drawn = self.inputs.source, self.inputs.data, len(self.result.verified.rows)
-        if not source.probs and data.features(source.embeddings, needed=False)[0].empty:
-            return []
-        fixes = self.out / CORRECTIONS if len(self.result.corrections.rows) else None
-        commands = Commands.of(source, self.typed).with_sample(self.out / VERIFIED).changed(corrections=fixes)
-        steps, size, more = [], advised_size(len(data)), {"seed": self.seed or None, "out": unused("run")}
-        if drawn < size // 2:
-            words = f"To predict sets of labels, first extend the random sample from {drawn:,} rows to {size:,}."
-            steps.append(Step(words, commands.sampling(size, self.out / VERIFIED)))
+        source = self.inputs.source
         if source.probs:
-            verb, line = "Calibrate", commands.line("calibrate", "verified", "probs", "classes", **more)
+            words = "Calibrate sets of labels for your own model's predictions, with no further checks."
+            command = "calibrate"
+        elif not self.inputs.data.features(source.embeddings, needed=False)[0].empty:
+            words = "Train a classifier, with no further checks."
+            command = "fit"
         else:
-            verb, line = "Train", commands.line("fit", *CHECKS, "embeddings", "evidence", "encoder", "learner", **more)
-        return [*steps, Step(f"{verb} on the original table: these checks aren't valid for the cleaned one.", [line])]
+            return []
+        steps = [Step(words, [shell_line(command, self.out, out=unused("run"))])]
+        size = advised_size(len(self.inputs.data))
+        if self.sampled < size:
+            words = f"Its guarantee is approximate. For an exact one, first extend the random sample to {size:,} rows."
+            steps.append(Step(words, [shell_line("sample", self.out, n=size), shell_line("review", self.out)]))
+        return steps
 
     def write(self) -> None:
-        """The files of the other state go, so that no certified table outlives its certificate."""
-        data, result = self.inputs.data, self.result
-        changed, labels = np.flatnonzero(result.changed), result.labels
-        with staged(self.out) as scratch:
-            edits = dict(zip(changed.tolist(), labels[changed].tolist(), strict=True))
-            export(data, edits, (), scratch / self.table.name, encoding=self.inputs.source.encoding, beside=self.out)
-            with (scratch / self.table.name).open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            summary = json.dumps(self._summary(digest), indent=1, ensure_ascii=False, allow_nan=False)
-            (scratch / SUMMARY).write_text(summary + "\n", encoding="utf-8", errors="replace")
-            classes = result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
-            page = template("certificate.html").render(
-                run=self, digest=digest, classes=classes, today=datetime.date.today()
-            )
-            (scratch / REPORT).write_text(page, encoding="utf-8", errors="replace")
-            (other := self.out / table_names(self.inputs.source)[not result.certificate]).unlink(missing_ok=True)
-        note_shaping(self.table, self.inputs.shaped, "labels" if (result.changed & ~result.checked).any() else None)
-        note_shaping(other)
+        """The table of the other state goes, so that no certified table outlives its certificate."""
+        result = self.result
+        changed = np.flatnonzero(result.changed)
+        edits = dict(zip(changed.tolist(), result.labels[changed].tolist(), strict=True))
+        other_table = table_names(self.inputs.source)[not result.certificate]
+        summary: dict[str, Any] = {}
+        with OutFolder(self.out, of_job=True).writing(summary, retiring=[other_table]) as scratch:
+            table = scratch / self.table.name
+            export(self.inputs.data, edits, (), table, encoding=self.inputs.source.encoding, beside=self.out)
+            digest = digest_of(table)
+            summary |= self._summary(digest)
+            (scratch / REPORT).write_text(self._page(digest), encoding="utf-8", errors="replace")
+        by_model = (result.changed & ~result.checked).any()
+        inherited = None if self.inputs.shaped == "cleaned" else self.inputs.shaped  # the summary tells of cleaning
+        note_shaping(self.table, inherited, "labels" if by_model else None)
+        note_shaping(self.out / other_table)
+
+    def _page(self, digest: str) -> str:
+        classes = self.result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
+        page = template("certificate.html")
+        return page.render(run=self, digest=digest, classes=classes, today=datetime.date.today())
 
     def _summary(self, digest: str) -> dict[str, Any]:
-        data, result, forecast = self.inputs.data, self.result, self.forecast
+        data = self.inputs.data
+        result = self.result
+        forecast = self.forecast
         return {
             "format_version": SUMMARY_VERSION,
             "surelabel": metadata.version("surelabel"),
@@ -121,3 +130,12 @@ class CleaningRun:
             "forecast": forecast and json.loads(forecast.options.to_json(orient="records")),
             "notes": self.notes + result.warnings,
         }
+
+
+def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> CleaningRun:
+    result = job.result()
+    forecast = job.forecast() if not job.done and job.informed else None
+    sampled = int(result.checked[result.verified.rows].sum())
+    run = CleaningRun(folder.inputs, result, forecast, sampled, folder.path, notes)
+    run.write()
+    return run

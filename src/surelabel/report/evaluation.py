@@ -17,8 +17,8 @@ from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
 from surelabel.core.labels import MISSING, Column
 from surelabel.core.schema import encode
+from surelabel.jobs.commands import Commands, unused
 from surelabel.jobs.inputs import Inputs
-from surelabel.report.commands import Commands, unused
 from surelabel.report.findings import covers_each_class
 
 NOISY = 0.01  # of the training labels: with more wrong, the test labels are suspect too

@@ -204,6 +204,8 @@ def _surety_of_sets(run: Run, predictor: SetPredictor) -> str:
         return "No row was verified, so how often a set holds the true label is unknown."
     if run.noisy_sets:
         return "The sets reach their aim only if the labels are wrong as often and as randomly as --noise says."
+    if run.by_chances:
+        return "The promise rests on the job's checks, each of which stands for the rows that chance passed over."
     basis = "the rows that were checked" if run.verified else "your labels, all taken as true (--noise 0)"
     likely = predictor.coverage_range()
     if likely and likely[0] < 1:

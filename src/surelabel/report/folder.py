@@ -1,12 +1,11 @@
 """Write a run's files. An earlier run in the folder stays whole until all of them are ready."""
 
-import json
 from pathlib import Path
 
 from surelabel.core.errors import warn
 from surelabel.core.store import MODEL
-from surelabel.core.writing import staged
-from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY
+from surelabel.jobs.out_folder import OutFolder
+from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT
 from surelabel.report.page import render
 from surelabel.report.run import Run
 from surelabel.tables.spreadsheet import write_csv
@@ -16,10 +15,9 @@ def write_run(run: Run, out: Path) -> None:
     for name, made in ((LABELS, run.audit), (ANNOTATORS, run.voting), (MODEL, run.predictor)):
         if not made and (out / name).exists():
             warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
-    summary = json.dumps(run.summary(), indent=1, ensure_ascii=False, allow_nan=False)
+    summary = run.summary()
     report = render(run, out)
-    with staged(out) as scratch:
-        (scratch / SUMMARY).write_text(summary + "\n", encoding="utf-8", errors="replace")
+    with OutFolder(out, of_job=False).writing(summary) as scratch:
         (scratch / REPORT).write_text(report, encoding="utf-8", errors="replace")
         if run.audit:
             write_csv(scratch / LABELS, run.labels())

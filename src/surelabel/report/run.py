@@ -19,9 +19,10 @@ from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import UNCLEAR
 from surelabel.core.schema import encode
 from surelabel.jobs.check_reading import FROM_RUN, SHEET_LINE
+from surelabel.jobs.commands import Commands
 from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import SUMMARY_VERSION
-from surelabel.report.commands import Commands
 from surelabel.report.voting import Voting
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.display import sheet_lines
@@ -47,7 +48,12 @@ class Preview:
         step = 1 + len(rows) // PREVIEW_ROWS
         rows = rows[::step]
         answers = inputs.verified.aligned(len(inputs.data))[rows]
-        labels = np.where(pd.notna(answers), answers, inputs.data.labels[rows])
+        others = inputs.cleaned_labels if isinstance(inputs, JobInputs) else inputs.data.labels
+        labels = np.where(pd.notna(answers), answers, others[rows])
+        rows = rows[pd.notna(labels)]
+        labels = labels[pd.notna(labels)]
+        if not len(rows):
+            return None
         sets = predict(rows)
         if set(labels).isdisjoint(sets.classes):
             return None
@@ -81,6 +87,16 @@ class Run:
     @property
     def data(self) -> Dataset:
         return self.inputs.data
+
+    @property
+    def job(self) -> JobInputs | None:
+        """The job that stood in for the table, if one did."""
+        return self.inputs if isinstance(self.inputs, JobInputs) else None
+
+    @property
+    def by_chances(self) -> bool:
+        """Whether the sets were calibrated on a job's weighted checks, and not on its random sample."""
+        return self.predictor is not None and "job_chances" in self.predictor.guarantee.reasons
 
     @property
     def verified(self) -> int:
@@ -183,6 +199,7 @@ class Run:
             "run": self.name,
             "data": {
                 "path": str(data.table.path),
+                "job": self.job and self.job.job_id,
                 "rows": len(data),
                 "digest": self.inputs.digest if self.model else None,
                 "label": data.label,

@@ -1,6 +1,5 @@
 """What to do after a run. The steps run as printed, in their order."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from surelabel.checks.drawing import advised_size
@@ -8,24 +7,20 @@ from surelabel.checks.reasons import MENDED_BY_A_NEW_SAMPLE
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
+from surelabel.jobs.commands import CHECKS, Commands, Step, shell_line, unused
+from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import table_names
-from surelabel.report.commands import CHECKS, Commands, shell_line, unused
 from surelabel.report.run import Run
 from surelabel.tables.formats import own_suffix
 
 MODELLING = ("probs", "classes", "embeddings", "evidence", "encoder", "learner", "seed")
-TARGET, LEAST_TO_CERTIFY = 0.02, 100
-
-
-@dataclass(frozen=True)
-class Step:
-    """One sentence that says what to do, and the commands that do it."""
-
-    words: str
-    commands: list[str]
+TARGET = 0.02
+LEAST_TO_CERTIFY = 100  # rows
 
 
 def next_steps(run: Run, out: Path) -> list[Step]:
+    if run.job:
+        return _steps_for_a_job(run, run.job, out)
     start = _without_spoiled_sample(run)
     steps, commands = _sampling(run, start, out)
     if run.audit and run.unchecked:
@@ -36,7 +31,42 @@ def next_steps(run: Run, out: Path) -> list[Step]:
             steps.append(Step(words, [start.line("clean", *CHECKS, *MODELLING, **goal)]))
     elif run.audit:
         steps.append(Step("Write your table with the checked labels applied.", [_export(run, commands, out)]))
-    return steps + ([prediction_step(run, out)] if run.predictor else [])
+    if run.predictor:
+        steps.append(prediction_step(run, out))
+    return steps
+
+
+def _steps_for_a_job(run: Run, job: JobInputs, out: Path) -> list[Step]:
+    folder = job.source.job
+    again = run.commands.again(run.command, out)
+    steps = []
+    if not job.progress.done:
+        words = f"Finish the job, and run {run.command} again: so far it has only some of the answers."
+        steps.append(Step(words, [shell_line("clean", folder), again]))
+    elif not run.predictor:
+        steps.append(Step("Write the cleaned table.", [_export(run, run.commands, out)]))
+    sampling = _sampling_a_job(run, job, again)
+    if not run.predictor:
+        return steps + sampling
+    predicting = [prediction_step(run, out)]
+    if run.predictor.acceptance or not run.by_chances:
+        return steps + sampling + predicting
+    return steps + predicting + sampling
+
+
+def _sampling_a_job(run: Run, job: JobInputs, again: str) -> list[Step]:
+    folder = job.source.job
+    size = advised_size(len(run.data), _strictest(run.predictor) if run.predictor else None)
+    if job.further_sample is not None or _spoiled(run) or (run.predictor and job.shaped == "rows"):
+        return []
+    if len(job.verified.rows) < size:
+        why = "an exact guarantee" if run.by_chances else "steadier results"
+        words = f"For {why}, extend the job's random sample to {size:,} rows, and run {run.command} again."
+        return [Step(words, [shell_line("sample", folder, n=size), shell_line("review", folder), again])]
+    if job.skipped:
+        words = f"Give your best answer for the sample's {job.skipped:,} skipped rows, and run {run.command} again."
+        return [Step(words, [shell_line("review", folder), again])]
+    return []
 
 
 def prediction_step(run: Run, out: Path) -> Step:
@@ -44,7 +74,9 @@ def prediction_step(run: Run, out: Path) -> Step:
     rows = "new_images" if run.data.table.of_images else f"new{own_suffix(source.path)}"
     new = rows if run.model else "new_probs.npy"
     vectors = source.embeddings and "new_embeddings.npy"
-    own = f"{'rows' if run.model else 'probabilities'} in place of {new}" + f" and {vectors}" * bool(vectors)
+    own = f"{'rows' if run.model else 'probabilities'} in place of {new}"
+    if vectors:
+        own += f" and {vectors}"
     command = shell_line("predict", out, new, embeddings=vectors, encoding=source.encoding, out=unused("sets.csv"))
     return Step(f"Predict for new rows, naming your own {own}.", [command])
 
@@ -75,14 +107,17 @@ def _without_spoiled_sample(run: Run) -> Commands:
 
 def _sampling(run: Run, commands: Commands, out: Path) -> tuple[list[Step], Commands]:
     """The step that would earn a better guarantee, if one would, and the options after it."""
-    predictor, sample, inputs = run.predictor, commands.options["verified"], run.inputs
+    predictor = run.predictor
+    inputs = run.inputs
+    sample = commands.options["verified"]
     if predictor and inputs.shaped == "rows":
         words = f"For sets with a guarantee, run {run.command} on the table as it was before its rows were dropped."
         return [Step(words, [])], commands
     size: int | None = advised_size(len(run.data), _strictest(predictor) if predictor else None)
     if sample is None and (run.audit or _spoiled(run) or commands.options.get("noise") not in ("0", "0.0")):
         why = "the present checks earn no guarantee" if _spoiled(run) else "that earns guarantees about the true labels"
-        words, sample = f"Check {size:,} random rows and run {run.command} again: {why}.", unused("verified.csv")
+        words = f"Check {size:,} random rows and run {run.command} again: {why}."
+        sample = unused("verified.csv")
     elif sample is None or not Path(sample).is_file():
         return [], commands
     elif predictor and _too_few(predictor) and run.verified < (size or 0):
@@ -110,8 +145,7 @@ def _fixing(run: Run, commands: Commands, out: Path) -> Step:
 
 
 def _export(run: Run, commands: Commands, out: Path) -> str:
-    """A consensus comes from the run."""
+    """A consensus comes from the run, unless a job has one."""
     source = run.inputs.source
-    return commands.line(
-        "export", *CHECKS, run=out if source.has_votes else None, out=unused(table_names(source)[True])
-    )
+    of_run = out if source.has_votes and not source.job else None
+    return commands.line("export", *CHECKS, run=of_run, out=unused(table_names(source)[True]))

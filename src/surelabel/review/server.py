@@ -153,11 +153,11 @@ def _meant(text: str | None, queue: Queue) -> Any:
     return cell_text(str(text))
 
 
-def create_server(app: flask.Flask, port: int, *, shared: bool = False) -> Any:
+def create_server(app: flask.Flask, port: int, *, shared: bool = False, channels: dict[int, Any] | None = None) -> Any:
     """A server that is already listening; ``run()`` serves until interrupted. Port 0 takes any free one."""
     try:
         return waitress.create_server(
-            app, host=EVERYWHERE if shared else LOOPBACK, port=port, outbuf_overflow=IN_MEMORY
+            app, host=EVERYWHERE if shared else LOOPBACK, port=port, map=channels, outbuf_overflow=IN_MEMORY
         )
     except OSError as error:
         raise InputError(f"Can't listen on port {port} ({error.strerror}). Choose another with --port.") from None

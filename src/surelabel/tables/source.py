@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Source:
-    """A table, how to read it, and the files that go with it."""
+    """A table, how to read it, and the files that go with it. ``job`` is the folder that stood in for them."""
 
     path: Path
     label: str | list[str] | None = None
@@ -21,6 +21,7 @@ class Source:
     group: str | None = None
     evidence: list[str] | None = None
     annotator: str | None = None
+    job: Path | None = None
 
     @property
     def has_votes(self) -> bool:

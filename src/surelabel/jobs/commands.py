@@ -21,7 +21,8 @@ def shell_word(word: str) -> str:
     if not WINDOWS:
         return shlex.quote(word)
     escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""')
-    return word if re.fullmatch(r"[\w./:\\-]+", word) else f'"{escaped}"'
+    is_plain = re.fullmatch(r"[\w./:\\-]+", word)
+    return word if is_plain else f'"{escaped}"'
 
 
 def shell_line(*words: object, **options: Any) -> str:
@@ -30,7 +31,9 @@ def shell_line(*words: object, **options: Any) -> str:
     for name, values in options.items():
         for value in values if isinstance(values, list | tuple) else [values]:
             if value is not None:
-                parts += [f"--{name}" if len(name) > 1 else f"-{name}", *[str(value)] * (value is not True)]
+                parts.append(f"--{name}" if len(name) > 1 else f"-{name}")
+            if value is not None and value is not True:
+                parts.append(str(value))
     return " ".join(["surelabel", *map(shell_word, parts)])
 
 
@@ -42,6 +45,14 @@ def unused(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class Step:
+    """One sentence that says what to do, and the commands that do it."""
+
+    words: str
+    commands: list[str]
+
+
+@dataclass(frozen=True)
 class Commands:
     """A table, and the options that go with it, by their flags."""
 
@@ -50,19 +61,24 @@ class Commands:
 
     @classmethod
     def of(cls, source: Source, typed: Mapping[str, Any] | None = None) -> "Commands":
-        """``typed`` are the user's other options."""
-        own = {"id" if name == "id_column" else name: value for name, value in vars(source).items() if name != "path"}
-        return cls(source.path, own | {name: value for name, value in (typed or {}).items() if name not in own})
+        """``typed`` are the options that the user gave. A job stands for its table and all other options."""
+        of_source = {"id" if name == "id_column" else name: value for name, value in vars(source).items()}
+        del of_source["path"], of_source["job"]
+        if source.job:
+            return cls(source.job, dict.fromkeys(of_source) | dict(typed or {}))
+        others = {name: value for name, value in (typed or {}).items() if name not in of_source}
+        return cls(source.path, of_source | others)
 
     def changed(self, **options: Any) -> "Commands":
         return replace(self, options={**self.options, **options})
 
     def with_sample(self, verified: Path | None) -> "Commands":
         """Another sample. If the old one is a column, its answers must not turn into a feature."""
-        old, ignored = self.options["verified"], self.options["ignore"]
-        return self.changed(
-            verified=verified, ignore=[*(ignored or []), old] if old and not Path(old).is_file() else ignored
-        )
+        old = self.options["verified"]
+        ignored = self.options["ignore"]
+        if old and not Path(old).is_file():
+            ignored = [*(ignored or []), old]
+        return self.changed(verified=verified, ignore=ignored)
 
     def line(self, command: str, *carried: str, **more: Any) -> str:
         """With the options for reading the table, those that are ``carried`` over, and ``more``."""
@@ -74,5 +90,7 @@ class Commands:
 
     def sampling(self, size: int | None, path: str | Path) -> list[str]:
         """Draw or extend a sample, unless ``size`` is None, and check it."""
-        drawing = [self.line("sample", "corrections", n=size, out=path)] * (size is not None)
-        return [*drawing, self.line("review", verified=path)]
+        checking = self.line("review", verified=path)
+        if size is None:
+            return [checking]
+        return [self.line("sample", "corrections", n=size, out=path), checking]

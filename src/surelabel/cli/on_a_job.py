@@ -1,0 +1,89 @@
+"""``sample``, ``review`` and ``export``, where a job stands in for the table."""
+
+from pathlib import Path
+
+import numpy as np
+
+from surelabel.cli import checking, serving
+from surelabel.cli.cleaning import say_batch_taken, say_next, tell
+from surelabel.cli.options import PageFlags
+from surelabel.cli.terminal import noting, say
+from surelabel.core.errors import check_share, warn
+from surelabel.core.guarantee import percent
+from surelabel.jobs.commands import shell_line
+from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.job_inputs import JobInputs
+from surelabel.jobs.locks import STORE
+from surelabel.jobs.runs import REPORT, VERIFIED
+from surelabel.jobs.settings import Settings
+from surelabel.report.certificate import write_results
+from surelabel.review.cleaning_queue import due_queue
+from surelabel.tables.export import export as export_table
+from surelabel.tables.shaping import note_shaping
+from surelabel.tables.source import Source
+from surelabel.tables.targets import check_targets
+
+
+def sample(job: Path, settings: Settings, size: int, alpha: float, max_error: float) -> None:
+    check_share("alpha", alpha)
+    check_share("--max-error", max_error)
+    with noting():
+        folder = JobFolder(job, settings)
+        with folder.changing():
+            say_batch_taken(folder)
+            had = len(folder.progress.sample)
+            folder.extend_sample(size)
+    n_rows = len(folder.progress.sample)
+    to_check = len(folder.progress.unanswered_sample)
+    say(f"The job's random sample has {n_rows:,} rows of {len(folder.data):,}, of which {n_rows - had:,} are new.")
+    if not to_check:
+        say("All of them have an answer.")
+        return
+    say(f"{to_check:,} need a check. The others have an answer in the job, so nobody is asked twice.")
+    checking.say_what_it_buys(n_rows, alpha, max_error, thinned=folder.inputs.shaped == "rows")
+    say(f"Fill in verified_label in {job / VERIFIED} from the top down, in a spreadsheet or with")
+    say(shell_line("review", job), indent=2, wrap=False)
+
+
+def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) -> None:
+    with noting() as notes:
+        folder = JobFolder(job, settings)
+        with folder.changing():
+            say_batch_taken(folder)
+            cleaning = folder.cleaning()
+            if len(folder.progress.unanswered_sample) or len(cleaning.next_rows(1)):
+                queue = due_queue(cleaning, folder.data, folder)
+                folder.write_views()
+                serving.serve(queue, page, encoding=settings.source.encoding, show_label=show_label)
+                folder.take_edits()
+            else:
+                say("No row is waiting for a check.")
+            run = write_results(folder, cleaning, notes)
+    tell(run)
+    if waiting := len(folder.progress.unanswered_sample):
+        say(f"{waiting:,} rows of the random sample are still to check, with `{shell_line('review', job)}`.")
+    else:
+        say_next(run)
+
+
+def export(job: Path, source: Source, out: Path) -> None:
+    check_targets([out], [*source.files, job / STORE])
+    with noting():
+        inputs = JobInputs.read(source)
+        checks = inputs.job_checks
+        changed = np.flatnonzero(checks.cleaned != checks.given)
+        edits = dict(zip(changed.tolist(), inputs.cleaned_labels[changed].tolist(), strict=True))
+        export_table(inputs.data, edits, (), out, encoding=source.encoding)
+        by_model = int(np.sum(~inputs.progress.checked[changed]))
+        note = note_shaping(out, inputs.shaped, "labels" if by_model else "cleaned")
+        if note:
+            warn(f"Keep {note.name} beside the table. By it, fit and calibrate know that its labels aren't all true.")
+    say(
+        f"Wrote {len(inputs.data):,} rows to {out}. People changed {len(changed) - by_model:,} labels, and the model "
+        f"{by_model:,}."
+    )
+    if inputs.progress.done:
+        say(f"The job is finished: at most {percent(inputs.progress.goal.target)} of these labels are wrong.")
+        say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")
+    else:
+        say("The job isn't finished, so this table has no certificate.")

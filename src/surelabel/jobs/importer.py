@@ -1,0 +1,294 @@
+"""The one way by which answers in a file enter a job: from its views, a batch, --verified or --corrections.
+
+The latest deliberate answer stands. A line counts if it differs from what the job wrote there. If the row has been
+looked at since, it counts only with an answer that the row never had, so no old file undoes a later change.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surelabel.checks.drawing import NO_SAMPLE
+from surelabel.cleaning.progress import History, Progress, answer_names
+from surelabel.cleaning.setting_up import coded_answers
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.core.guarantee import percent
+from surelabel.core.labels import MISSING
+from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, JOB_MARK, RANKED_WITH, REUSED, CheckFile
+from surelabel.jobs.ledger import Ledger, Look
+from surelabel.jobs.marks import SECOND_LOOK, Mark, sign_of
+from surelabel.jobs.runs import CORRECTIONS, VERIFIED
+from surelabel.jobs.sampling import NO_DRAW, Origins, unlisted
+from surelabel.tables.dataset import Dataset
+
+BATCH = "to_check.csv"
+LOOK, SECOND = "which_look", "second"  # a batch's column that tells people of a second look, and its cells
+BROUGHT_SAMPLE = "--verified"
+BROUGHT_CORRECTIONS = "--corrections"
+VIEWS = (CORRECTIONS, VERIFIED)  # where both have an edit for a row, the sample's counts
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A file's lines with their rows found.
+
+    Attributes:
+        via: the name of the job's own file, or the flag that named another.
+    """
+
+    path: Path | str
+    via: str
+    lines: CheckFile
+
+    def codes(self, classes: np.ndarray) -> np.ndarray:
+        """One slip refuses the whole file, as its answers may have been pasted a line off."""
+        codes, problem = coded_answers(self.lines.answers, classes, len(self.lines.rows))
+        if problem:
+            raise InputError(f"{self.path}: {problem} The file is as you left it. Mend it, and run this again.")
+        return codes
+
+
+class Importer:
+    """For the files that are waiting at one moment."""
+
+    def __init__(self, ledger: Ledger, history: History, data: Dataset) -> None:
+        self.ledger = ledger
+        self.history = history
+        self.data = data
+        self._furthest = ledger.furthest
+        self._written = ledger.store.kept("views")
+
+    @property
+    def progress(self) -> Progress:
+        return self.history.progress
+
+    def take(self, files: list[Incoming]) -> None:
+        """Nothing is taken if one of the files is refused."""
+        read = [(file, file.codes(self.progress.classes), self._marks(file)) for file in files]
+        for file, codes, marks in read:
+            self._notice_lost_steps(file, codes, marks)
+        for file, codes, marks in read:
+            self._extend_sample(file, marks)
+            second = self._second_looks(file, marks)
+            self._take_second_looks(file, np.flatnonzero(second & (codes != MISSING)), codes)
+            differs = codes != self.progress.answers[file.lines.rows]
+            self._take_answers(file, np.flatnonzero(differs & ~second), codes, marks)
+
+    # Whose file it is
+
+    def _marks(self, file: Incoming) -> list[Mark | None]:
+        """Each line's mark from this job. Another job's file is taken only where a flag names it."""
+        cells = file.lines.column(JOB_MARK)
+        marks = {cell: Mark.read(cell) for cell in set(cells)}
+        foreign = [cell for cell, mark in marks.items() if mark and mark.job != self.ledger.job["id"]]
+        if foreign and file.via in (BATCH, *VIEWS):
+            raise InputError(
+                f"{file.path} was written by another job, so none of its answers was taken. Move it to that job's "
+                "folder. If it does answer this job's question about this table, move it elsewhere and pass it as "
+                "--corrections."
+            )
+        marks |= dict.fromkeys(foreign)
+        if file.via != BATCH:
+            return [marks[cell] for cell in cells]
+        of_file = next(filter(None, marks.values()), None) or self._mark_of_bare_batch(file)
+        return [marks[cell] or of_file for cell in cells]
+
+    def _mark_of_bare_batch(self, file: Incoming) -> Mark | None:
+        """For a batch that has lost its marks: that of the latest batch which asked about all of its rows."""
+        rows = file.lines.rows
+        for step in reversed(self.ledger.steps("batch")):
+            if step.number > self.ledger.first_step and np.isin(rows, step.entry["rows"]).all():
+                return Mark(self.ledger.job["id"], step.number, step.checksum, (), step.entry["look"])
+        never_asked = self.progress.open[rows]
+        in_tail = self.progress.walk is not None and not self.progress.tossing
+        if never_asked.mean() > 0.5 and not in_tail and self.ledger.version == 0:
+            raise InputError(
+                f"{file.path} isn't a batch of this job, which never asked about {never_asked.sum():,} of its "
+                f"{len(rows):,} rows. If it does answer this job's question about this table, move it elsewhere and "
+                "pass it as --corrections."
+            )
+        return None
+
+    def _is_known(self, mark: Mark) -> bool:
+        return self.ledger.knows(mark.step, mark.checksum)
+
+    def _notice_lost_steps(self, file: Incoming, codes: np.ndarray, marks: list[Mark | None]) -> None:
+        """A store that was put back from an older copy has forgotten coins that were read. Answers that outlive
+        them can't be told to be catches, so that walk is given up, and its chance of failure is spent."""
+        unknown = {mark for mark in set(marks) if mark and not self._is_known(mark)}
+        if not unknown:
+            return
+        progress = self.progress
+        walks = sorted({name for mark in unknown for name in mark.walks} - set(self.ledger.walks()))
+        of_lost_steps = np.array([mark in unknown for mark in marks]) & (codes != MISSING)
+        outlived = progress.tossing and progress.open[file.lines.rows[of_lost_steps]].any()
+        if outlived:
+            self.history.record("aim", **vars(progress.goal))
+        for _ in walks:
+            self.history.record("inherit", spent=[*progress.spent, progress.next_delta])
+        last_step = max(mark.step for mark in unknown)
+        if walks or last_step > self.ledger.furthest_lost:
+            self.ledger.store.add([{"kind": "lost", "walks": walks, "step": last_step}])
+        if not (walks or outlived):
+            return
+        confidence = 1 - sum(progress.spent) - (0 if progress.walk else progress.next_delta)
+        warn(
+            f"{file.path} is from a later state of the job than {self.ledger.store.path}, which seems to be an older "
+            "copy. Every answer is kept, but the walk that it has forgotten can't count, and the confidence becomes "
+            f"{percent(confidence)}."
+        )
+
+    # The sample
+
+    def _extend_sample(self, file: Incoming, marks: list[Mark | None]) -> None:
+        """Lines that ``sample`` drew from this very table join the job's sample. Any others are corrections."""
+        lines = file.lines
+        first_step = self.ledger.first_step
+        if file.via == VERIFIED and self._written["step"] < first_step:
+            return
+        joins = ~np.isin(lines.rows, self.progress.sample)
+        if file.via not in (VERIFIED, BROUGHT_SAMPLE) or not joins.any():
+            return
+        joins &= np.array([not (mark and mark.step < first_step) for mark in marks])
+        joins &= lines.column(RANKED_WITH) == ""
+        drawn = Origins.of(lines, self.data).draws != NO_DRAW
+        grew_elsewhere = file.via == BROUGHT_SAMPLE and self.progress.draw is None and not drawn.any()
+        if not grew_elsewhere:
+            joins &= drawn
+        if not joins.any() or (lines.labels != self.data.labels[lines.rows]).any():
+            return
+        left_out = np.setdiff1d(unlisted(lines, self.data), self.progress.sample)
+        self.draw(np.append(left_out, lines.rows[joins]))
+
+    def draw(self, rows: np.ndarray) -> None:
+        """Add uniformly random rows to the sample."""
+        self.history.record("extend_sample", rows=rows)
+        self.name_sample()
+
+    def name_sample(self) -> None:
+        """Rows that have no name in the job yet get today's, which decides their role from then on."""
+        named = self.progress.origins.names or []
+        unnamed = self.data.row_names[self.progress.sample[len(named) :]].tolist()
+        if unnamed:
+            self.history.record("describe", names=[*named, *map(str, unnamed)])
+
+    # Answers
+
+    def _second_looks(self, file: Incoming, marks: list[Mark | None]) -> np.ndarray:
+        by_mark = np.array([mark is not None and mark.held == SECOND_LOOK for mark in marks], dtype=bool)
+        return (by_mark | (file.lines.column(LOOK) == SECOND)) & self.progress.checked[file.lines.rows]
+
+    def _take_second_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray) -> None:
+        rows = file.lines.rows
+        answers = answer_names(codes, self.progress.classes)
+        new = []
+        for line in lines.tolist():
+            earlier = [look.answer for look in self.ledger.looks_at(int(rows[line])) if look.second]
+            if answers[line] not in earlier:
+                new.append(line)
+        for by, own in _by_author(new, file.lines.column(ANSWERED_BY)).items():
+            self.history.record("answer_again", rows=rows[own], codes=codes[own], by=by, via=file.via)
+
+    def _take_answers(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> None:
+        """``lines`` are those that differ from the job's answers."""
+        rows = file.lines.rows
+        answers = answer_names(codes, self.progress.classes)
+        taken = []
+        outdated = []
+        for line in lines.tolist():
+            if self._counts(int(rows[line]), answers[line], marks[line], file.via):
+                taken.append(line)
+            elif answers[line] is not None and not self._is_untouched(answers[line], marks[line]):
+                outdated.append(line)
+        self._tell(file, taken, outdated, codes)
+        if taken:
+            self._record(file, taken, codes)
+
+    def _is_untouched(self, answer: Any, mark: Mark | None) -> bool:
+        """Whether the line is as the job wrote it, in the views that it wrote last."""
+        return mark is not None and mark.held == sign_of(answer) and mark.step >= self._written["step"]
+
+    def _counts(self, row: int, answer: Any, mark: Mark | None, via: str) -> bool:
+        looks = [look for look in self.ledger.looks_at(row) if not look.second]
+        if answer is None and via not in VIEWS:
+            return False
+        if mark is None:
+            return self._counts_without_mark(row, answer, via, looks)
+        if not self._is_known(mark):
+            return self._counts_from_lost_steps(answer, mark, via, looks)
+        if mark.held == sign_of(answer):
+            return False
+        looked_at_since = any(look.step > mark.step for look in looks)
+        if answer is None:
+            return not looked_at_since and not mark.of_batch
+        return not looked_at_since or _is_new(answer, looks, from_batch=mark.of_batch)
+
+    def _counts_without_mark(self, row: int, answer: Any, via: str, looks: list[Look]) -> bool:
+        if answer is None:
+            return self._view_held(row, via, looks)
+        if via == BATCH:
+            return not looks  # it may be a second look, which must not replace a first answer
+        return _is_new(answer, looks, from_batch=False)
+
+    def _counts_from_lost_steps(self, answer: Any, mark: Mark, via: str, looks: list[Look]) -> bool:
+        if via in VIEWS and mark.step > self._furthest:
+            return True
+        if answer is None:
+            return False
+        if mark.held == sign_of(answer) and mark.step < self.ledger.furthest_lost:
+            return not looks  # a later view has been taken already
+        return _is_new(answer, looks, from_batch=mark.of_batch)
+
+    def _view_held(self, row: int, via: str, looks: list[Look]) -> bool:
+        """Whether the job last wrote the row's present answer to this view."""
+        written = self._written
+        if written["step"] < max(self.ledger.first_step, looks[-1].step):
+            return False
+        return (row in self.progress.sample[: written["sampled"]]) == (via == VERIFIED)
+
+    def _tell(self, file: Incoming, taken: list[int], outdated: list[int], codes: np.ndarray) -> None:
+        rows = file.lines.rows
+        taken_back = int(np.sum(codes[taken] == MISSING))
+        changed = int(self.progress.checked[rows[taken]].sum()) - taken_back
+        if changed:
+            warn(f"{file.path} changes {changed:,} of the earlier answers.")
+        if taken_back:
+            warn(f"{file.path} takes back {taken_back:,} of the earlier answers.")
+        if outdated:
+            warn(
+                f"{file.path} has {len(outdated):,} answers that are older than the job's, for rows such as "
+                f"{quoted(self.data.row_names[rows[outdated]], most=3)}. The job's stand. To change one, edit the "
+                f"job's {CORRECTIONS} or {VERIFIED} as it is after this command."
+            )
+
+    def _record(self, file: Incoming, taken: list[int], codes: np.ndarray) -> None:
+        rows = file.lines.rows
+        origins = self.progress.origins
+        splits = set(file.lines.column(RANKED_WITH)[taken]) - {"", NO_SAMPLE, origins.split, *origins.ranked_with}
+        if splits:
+            self.history.record("describe", ranked_with=sorted({*origins.ranked_with, *splits}))
+        authors = file.lines.column(ANSWERED_BY)
+        for line in taken:
+            if file.via in VIEWS and authors[line] == self.progress.by.get(int(rows[line])):
+                authors[line] = ""  # the name belongs to the answer that was there before
+        for_sample = (file.via in (VERIFIED, BROUGHT_SAMPLE)) & (file.lines.column(ANSWER_FROM) != REUSED)
+        for by, own in _by_author(taken, authors).items():
+            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, via=file.via)
+
+
+def _is_new(answer: Any, looks: list[Look], *, from_batch: bool) -> bool:
+    """Whether an answer in a file that may be old can be told to be a deliberate change. A batch that comes back
+    corrected may change what batches said, and nothing else."""
+    if from_batch and looks and looks[-1].via != BATCH:
+        return False
+    return all(str(look.answer) != str(answer) for look in looks if look.answer is not None)
+
+
+def _by_author(lines: list[int], authors: np.ndarray) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for line in lines:
+        groups[authors[line]].append(line)
+    return groups

@@ -1,0 +1,78 @@
+"""A job as the input of a command that only reads it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surelabel.checks.answers import Checks
+from surelabel.checks.job_checks import JobChecks, sample_and_corrections
+from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.result import checks_of
+from surelabel.core.errors import warn
+from surelabel.core.labels import decode
+from surelabel.jobs.check_file import CheckFile
+from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.settings import Settings
+from surelabel.tables.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobInputs(Inputs):
+    """The job's table and every answer. ``verified`` is the job's sample, unless --verified named another.
+
+    Attributes:
+        further_sample: that other one.
+    """
+
+    job_id: str
+    progress: Progress
+    job_checks: JobChecks
+    further_sample: Checks | None
+
+    @classmethod
+    def read(cls, source: Source) -> "JobInputs":
+        assert source.job is not None
+        folder = JobFolder(source.job, Settings(source))
+        folder.read()
+        if folder.from_batch and not folder.progress.done:
+            warn(f"The answers of a waiting batch are used here. `surelabel clean {source.job}` goes on from them.")
+        brought = folder.inputs
+        checks = checks_of(folder.progress)
+        checks = replace(checks, sample=replace(checks.sample, shaped=brought.shaped or checks.sample.shaped))
+        further = brought.checks()["verified"] if source.verified else None
+        sample, others = sample_and_corrections(further, None, checks, folder.data.labels)
+        return cls(
+            source,
+            folder.data,
+            CheckFile(sample.rows, sample.answers, sample.labels),
+            CheckFile(others.rows, others.answers, others.labels),
+            sample.missing,
+            job_id=folder.ledger.job["id"],
+            progress=folder.progress,
+            job_checks=checks,
+            further_sample=further,
+        )
+
+    @property
+    def picked(self) -> Checks:
+        """None besides those that ``checks`` passes."""
+        return Checks.of(None, "corrections", len(self.data))
+
+    @property
+    def cleaned_labels(self) -> np.ndarray:
+        """Until the job is done, only answers change a label."""
+        return decode(self.job_checks.cleaned, self.job_checks.classes)
+
+    def checks(self, *, regrown: bool = False) -> dict[str, Any]:
+        return {
+            "checks": replace(self.job_checks, sample=replace(self.job_checks.sample, regrown=regrown)),
+            "verified": self.further_sample and replace(self.further_sample, regrown=regrown),
+            "ids": self.data.ids,
+            "groups": self.data.groups,
+        }
+
+
+def read_inputs(source: Source) -> Inputs:
+    return JobInputs.read(source) if source.job else Inputs.read(source)

@@ -1,0 +1,98 @@
+"""The model that ranks a stored job's rows. Most runs need no refit, so it is built only when one does."""
+
+import base64
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surelabel.checks.answers import CodedAnswers
+from surelabel.cleaning.risk import Opinion, RiskModel
+from surelabel.cleaning.setting_up import risk_model
+from surelabel.core.errors import InputError
+from surelabel.jobs.inputs import Inputs
+from surelabel.jobs.settings import Settings
+from surelabel.model.arguments import coded_labels
+
+STALE_AFTER = 1.25  # times the answers that a kept opinion learned from
+
+
+class JobModel:
+    """A ``Ranker`` whose latest opinion can be kept between runs."""
+
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self._inputs = inputs
+        self._settings = settings
+        self.seed = settings.seed
+        self._latest: tuple[Opinion, int] | None = None
+
+    @cached_property
+    def _probs(self) -> dict[str, Any]:
+        source = self._inputs.source
+        if source.probs and source.embeddings:
+            raise InputError("With --probs no model is trained, so there is no use for --embeddings.")
+        if source.probs is None:
+            return {"probs": None, "classes": self._inputs.named_classes}
+        probs, classes = self._inputs.probs()
+        return {"probs": probs, "classes": classes}
+
+    @cached_property
+    def coded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The classes, and each row's label as a code."""
+        if self._probs["classes"] is None:
+            self._inputs.data.check_classes()
+        return coded_labels(self._inputs.data.given, **self._probs)
+
+    @cached_property
+    def risk_model(self) -> RiskModel:
+        data = self._inputs.data
+        X = None
+        if self._probs["probs"] is None:
+            features = data.features(self._inputs.source.embeddings, needed=False)[0]
+            X = None if features.empty else features
+        return risk_model(
+            *self.coded,
+            self.seed,
+            labels=data.given,
+            X=X,
+            probs=self._probs["probs"],
+            evidence=data.evidence(),
+            groups=data.groups,
+            encoder=self._settings.encoder,
+            learner=self._settings.learner,
+        )
+
+    def opinion(self, taught: CodedAnswers, stage: int) -> Opinion:
+        opinion = self.risk_model.opinion(taught, stage)
+        self._latest = (opinion, len(taught))
+        return opinion
+
+    def basis(self, table_digest: str | None, version: int) -> list[Any]:
+        """All that an opinion depends on, besides the answers."""
+        source = self._inputs.source
+        stats = [path.stat() for path in (source.probs, source.embeddings) if path and path.exists()]
+        options = [source.classes, self._settings.encoder, self._settings.learner, self._inputs.data.reserved]
+        return [table_digest, version, [[stat.st_size, stat.st_mtime_ns] for stat in stats], *options]
+
+    def to_keep(self, basis: list[Any]) -> dict[str, Any] | None:
+        """The opinion that it has formed since it was last asked, if any."""
+        if self._latest is None:
+            return None
+        opinion, n_taught = self._latest
+        self._latest = None
+        return {
+            "basis": basis,
+            "taught": n_taught,
+            "stage": opinion.stage,
+            "proposals": base64.b64encode(opinion.proposals.astype("<i4").tobytes()).decode(),
+            "risks": base64.b64encode(opinion.risks.astype("<f4").tobytes()).decode(),
+        }
+
+
+def kept_opinion(kept: dict[str, Any], n_taught: int) -> Opinion | None:
+    """None if there are many more answers by now than it learned from."""
+    if n_taught > STALE_AFTER * kept["taught"]:
+        return None
+    proposals = np.frombuffer(base64.b64decode(kept["proposals"]), "<i4").reshape(2, -1)
+    risks = np.frombuffer(base64.b64decode(kept["risks"]), "<f4").reshape(2, -1)
+    return Opinion(proposals, risks, kept["stage"])

@@ -1,0 +1,66 @@
+"""The check files that show a job's answers, and its batches."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from surelabel.cleaning.progress import Progress, answer_names
+from surelabel.jobs.check_file import (
+    ANSWER_FROM,
+    ANSWERED_BY,
+    COLUMNS,
+    DRAW,
+    DRAWN_AS,
+    JOB_MARK,
+    RANKED_WITH,
+    REUSED,
+    CheckFile,
+)
+from surelabel.jobs.importer import LOOK, SECOND
+from surelabel.jobs.marks import SECOND_LOOK, Mark, sign_of
+from surelabel.tables.dataset import Dataset
+
+
+def _showing(rows: np.ndarray, earlier: CheckFile, progress: Progress, data: Dataset) -> CheckFile:
+    """These rows' answers, with the columns that people added to the ``earlier`` file."""
+    answers = answer_names(progress.answers[rows], progress.classes)
+    file = CheckFile(rows, answers, data.labels[rows], earlier.others)
+    return file.noting(ANSWERED_BY, rows, [progress.by.get(row, "") for row in rows.tolist()])
+
+
+def sample_view(earlier: CheckFile, progress: Progress, data: Dataset) -> CheckFile:
+    """It is a whole file for --verified too."""
+    file = _showing(progress.sample, earlier, progress, data)
+    if progress.origins.labels:
+        labels = file.labels.astype(object)
+        labels[: len(progress.origins.labels)] = progress.origins.labels
+        file = replace(file, labels=labels)
+    if progress.draw is not None:
+        first = progress.sample[: progress.first_drawn]
+        file = file.noting(DRAW, first, f"draw-{progress.draw}").noting(DRAWN_AS, first, "")
+    later = progress.sample[progress.first_drawn :]
+    reused = progress.checked[later] & progress.teaches[later]
+    return file.noting(ANSWER_FROM, later, np.where(reused, REUSED, "").tolist())
+
+
+def corrections_view(earlier: CheckFile, progress: Progress, data: Dataset) -> CheckFile:
+    """Its lines keep their order, and stay when their rows are drawn for the sample later."""
+    others = np.setdiff1d(np.flatnonzero(progress.checked), progress.sample)
+    rows = earlier.followed_by(others, data).rows
+    file = _showing(rows, earlier, progress, data)
+    unnoted = rows[(file.column(RANKED_WITH) == "") & ~np.isin(rows, earlier.rows)]
+    return file.noting(RANKED_WITH, unnoted, progress.origins.split or "")
+
+
+def marked(view: CheckFile, now: Mark) -> CheckFile:
+    answers = view.answers.tolist()
+    cells = {answer: str(replace(now, held=sign_of(answer))) for answer in set(answers)}
+    return view.noting(JOB_MARK, view.rows, [cells[answer] for answer in answers])
+
+
+def batch_frame(rows: np.ndarray, mark: Mark, data: Dataset) -> pd.DataFrame:
+    """Without the labels, which would sway the answers."""
+    file = CheckFile.empty().followed_by(np.sort(rows), data).noting(JOB_MARK, rows, str(mark))
+    frame = file.to_frame(data).drop(columns=COLUMNS[1])
+    return frame.assign(**{LOOK: SECOND}) if mark.held == SECOND_LOOK else frame

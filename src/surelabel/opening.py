@@ -1,0 +1,176 @@
+"""The command line's job and its checking page, from Python."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning.job import Cleaning, resumed
+from surelabel.cleaning.progress import History
+from surelabel.cleaning.result import Cleaned
+from surelabel.core.arrays import to_numpy_or_pandas
+from surelabel.core.errors import InputError, warn
+from surelabel.core.labels import decode
+from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.locks import Locked
+from surelabel.jobs.settings import Settings
+from surelabel.report.certificate import write_results
+from surelabel.review.cleaning_queue import due_queue
+from surelabel.review.open_page import OpenPage
+from surelabel.tables.dataset import Dataset
+from surelabel.tables.reading import Table
+
+HIDDEN_LABEL = "(label)"
+
+
+class FolderJob(Cleaning):
+    """A ``Cleaning`` that lives in a job's folder. Each change takes the job's lock, and first catches up with what
+    other programs did. Reading takes no lock."""
+
+    def __init__(self, folder: JobFolder) -> None:
+        self._folder = folder
+        self._model = folder.model
+        self._is_changing = False
+        folder.read()
+        self._follow_folder()
+
+    def aim(self, *, restart: bool = False, **goal: Any) -> None:
+        with self._changing():
+            super().aim(restart=restart, **goal)
+
+    def next_rows(self, n: int = 100, *, besides: Any = ()) -> np.ndarray:
+        with self._changing():
+            return super().next_rows(n, besides=besides)
+
+    def answer(
+        self, rows: Any, answers: Any, *, seconds: float | None = None, by: str = "", second_look: bool = False
+    ) -> None:
+        with self._changing():
+            super().answer(rows, answers, seconds=seconds, by=by, second_look=second_look)
+
+    def withdraw(self, rows: Any, *, second_look: bool = False) -> None:
+        with self._changing():
+            super().withdraw(rows, second_look=second_look)
+
+    def forecaster(self, *, options: bool = True) -> Callable[[], Forecast]:
+        self._read_again()
+        return super().forecaster(options=options)
+
+    def result(self) -> Cleaned:
+        self._read_again()
+        return super().result()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._copy().save(path)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._copy().__reduce_ex__(protocol)
+
+    def _copy(self) -> Cleaning:
+        """The job as it is now, apart from its folder."""
+        return resumed(History(list(self.history.events)), None, self._current_opinion())
+
+    def _walk_to_next_check(self) -> None:
+        with suppress(Locked):  # whoever has the job open will take that step
+            super()._walk_to_next_check()
+
+    def _read_again(self) -> None:
+        if not self._is_changing:
+            self._folder.read()
+            self._follow_folder()
+
+    def _follow_folder(self) -> None:
+        if getattr(self, "history", None) is not self._folder.history:
+            self.resume(self._folder.history)
+            self._opinion = self._folder.kept_opinion()
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        if self._is_changing:
+            yield
+            return
+        steps_before = self._folder.store.head
+        with self._folder.changing():
+            self._follow_folder()
+            self._is_changing = True
+            try:
+                yield
+                if self.done and self._folder.store.head != steps_before:
+                    write_results(self._folder, self, [])
+            finally:
+                self._is_changing = False
+
+
+def open_job(path: str | os.PathLike[str]) -> Cleaning:
+    """The job that ``surelabel clean`` keeps in this folder, with its table and its model.
+
+    Each answer is on disk when ``answer`` returns, and a job that ends here writes its table and certificate there.
+    While a command or a page has the job open, a change is refused, and ``result`` still works.
+    """
+    settings = Settings.of_job(Path(path))
+    settings.check_files()
+    return FolderJob(JobFolder(Path(path).absolute(), settings.anywhere()))
+
+
+def open_page(
+    job: Cleaning | str | os.PathLike[str],
+    *,
+    data: Any = None,
+    guide: Mapping[Any, str] | None = None,
+    wait: bool = True,
+    port: int = 0,
+    share: bool = False,
+    browser: bool = True,
+) -> OpenPage:
+    """The checking page for whatever a job has due. It closes when the job is done, or at an interrupt.
+
+    Args:
+        job: a job's folder, what ``open_job`` returned, or any ``Cleaning``. The answers to a job without a folder
+            are only in memory, until you ``save`` it.
+        data: for a job without a folder, what to show of each row: a DataFrame, or a list of texts. By default ``X``.
+        guide: a line of guidance for each class.
+        wait: with False it returns at once. Leave the job alone until you ``close`` the page, or ``wait`` for it.
+        port: 0 takes any free one.
+        share: let teammates on your network in, by a secret link. The traffic is unencrypted.
+        browser: open the page in a browser.
+    """
+    if not isinstance(job, Cleaning):
+        job = open_job(job)
+    with ExitStack() as stack:
+        stack.callback(setattr, job, "background", job.background)
+        if isinstance(job, FolderJob):
+            stack.enter_context(job._changing())
+            queue = due_queue(job, job._folder.data, job._folder)
+        else:
+            queue = due_queue(job, _dataset(job, data), None)
+        guidance = {str(name): words for name, words in (guide or {}).items()}
+        closing = ExitStack()
+        page = OpenPage(queue, port=port, share=share, guidance=guidance, after=closing.close)
+        closing.push(stack.pop_all())
+    print(f"Reviewing at {page.address}", flush=True)
+    if share:
+        print(f"For teammates, unencrypted: {page.shared_address}", flush=True)
+    if browser:
+        page.show()
+    if wait:
+        page.wait()
+    return page
+
+
+def _dataset(job: Cleaning, data: Any) -> Dataset:
+    progress = job.history.progress
+    shown = to_numpy_or_pandas(job._shown if data is None else data)
+    if shown is None:
+        warn("The page can show only each row's position. Pass data=, with what a person needs to judge a row.")
+        shown = {"position": np.arange(len(progress.given))}
+    frame = pd.DataFrame(shown).reset_index(drop=True).rename(columns=str)
+    if len(frame) != len(progress.given):
+        raise InputError(f"data has {len(frame):,} rows, and the job has {len(progress.given):,}.")
+    labels = decode(progress.given, progress.classes).astype(object)
+    table = Table(Path("data"), frame.assign(**{HIDDEN_LABEL: labels}))
+    return Dataset(table, HIDDEN_LABEL, labels, None, {HIDDEN_LABEL: "the label"})
