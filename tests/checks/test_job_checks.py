@@ -123,6 +123,14 @@ def test_no_class_is_a_miss_and_unclear_rows_are_an_assumption():
         claim = sl.calibrate(given, probs, checks=job_of(given, true, answers=answers), alpha=0.1).guarantee
         assert claim.level == level
     assert claim.reasons == ("unclear_rows", "job_chances")
+    assert "exact" not in claim.advice
+
+
+def test_a_model_that_has_learned_the_answers_gets_a_warning():
+    given, _, true = noisy(0, n=2000)
+    job = job_of(given, true)
+    with pytest.warns(sl.SurelabelWarning, match="trained on those rows"):
+        sl.calibrate(given, 0.05 + 0.8 * np.eye(4)[job.cleaned], checks=job)
 
 
 @pytest.mark.parametrize("options", [{}, {"nonconformity": "raps", "tune": True}])

@@ -129,8 +129,8 @@ def too_few_groups(effective: float) -> Reason:
     )
 
 
-def job_chances(sample_size: int, *, grouped: bool) -> Reason:
-    aim = "To do without that assumption" if grouped else "For an exact guarantee"
+def job_chances(sample_size: int, *, otherwise_exact: bool) -> Reason:
+    aim = "For an exact guarantee" if otherwise_exact else "To do without the job's chances"
     return Reason(
         "job_chances",
         "approximate",

@@ -320,7 +320,10 @@ class CheckRecord:
         if not self.chances:
             return []
         found = [reasons.UNCLEAR_ROWS] if self.chances.unclear.any() else []
-        return [*found, reasons.job_chances(advised_size(len(self.given), alpha), grouped=self.groups is not None)]
+        of_copies = self.copies.reasons(alpha) if self.copies else []
+        lasting = [*found, *of_copies, *self.table_reasons(declared_true=False)]
+        otherwise_exact = self.groups is None and all(reason.leaves == "exact" for reason in lasting)
+        return [*found, reasons.job_chances(advised_size(len(self.given), alpha), otherwise_exact=otherwise_exact)]
 
 
 def _coded_sample(checks: Checks, classes: np.ndarray) -> tuple[CodedAnswers, dict[int, Any]]:

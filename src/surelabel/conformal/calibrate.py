@@ -122,7 +122,7 @@ def calibrate(
     warn_if_in_sample(table, given, calibration.rows, IN_SAMPLE)
     reasons = []
     if record.chances:
-        warn_if_in_sample(table, record.chances.cleaned, calibration.rows, IN_SAMPLE)
+        warn_if_in_sample(table, record.chances.answers, np.flatnonzero(record.chances.picked), IN_SAMPLE)
     elif record.sample:
         reasons = record.held_out_reasons(calibration, table.at(given.clip(0)))
     return predictor.weakened_by(reasons + record.table_reasons(declared_true=calibrator.declared_true))
