@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from surelabel.checks.answers import Shaping
 from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.reasons import THINNED
 from surelabel.cli import serving
@@ -34,6 +33,7 @@ from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
 
 TYPICAL_NOISE = 0.2
+USUAL_FDR = 0.1
 SOURCES = {
     "plurality": "keep the plurality of their votes",
     "overruled": "have it overruled",
@@ -58,18 +58,18 @@ def sample(
         inputs = read_inputs(source)
         data = inputs.data
         data.check_classes()
-        checks = (
-            read_checks(earlier or out, data, encoding=source.encoding)
-            if earlier or out.exists()
-            else CheckFile.empty()
-        )
-        had, checks = len(checks.rows), extended(checks, data, size, seed)
-        answered, checks = checks.answered.sum(), reusing(checks, inputs.corrections, data)
+        before = CheckFile.empty()
+        if earlier or out.exists():
+            before = read_checks(earlier or out, data, encoding=source.encoding)
+        checks = reusing(extended(before, data, size, seed), inputs.corrections, data)
         write_csv(out, [checks.to_frame(data)], encoding=source.encoding)
     n = len(checks.rows)
-    kept = f" The {had:,} rows of the earlier sample and their answers are kept." if had else ""
-    say(f"Wrote {n:,} random rows of {len(data):,} to {out}.{kept}")
-    if reused := checks.answered.sum() - answered:
+    wrote = f"Wrote {n:,} random rows of {len(data):,} to {out}."
+    if len(before.rows):
+        wrote += f" The {len(before.rows):,} rows of the earlier sample and their answers are kept."
+    say(wrote)
+    reused = checks.answered.sum() - before.answered.sum()
+    if reused:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
     say_what_it_buys(n, alpha, max_error, thinned=inputs.shaped == "rows")
     say("Fill in verified_label from the top down, in a spreadsheet or with")
@@ -77,32 +77,37 @@ def sample(
 
 
 def say_what_it_buys(n: int, alpha: float, max_error: float, *, thinned: bool) -> None:
+    """What a checked sample of ``n`` rows can show. A ``thinned`` table has lost the rows that a model doubted."""
     low, high = clopper_pearson(round(TYPICAL_NOISE * n), n)
-    calibrating, level = int(CALIBRATION_SHARE * n), percent(1 - alpha)
-    least, most = coverage_range(calibrating, alpha)
-    say("Checking them buys:")
-    say(
-        f"The share of wrong labels to within {50 * (high - low):.1f} points, if it is near {TYPICAL_NOISE:.0%}.",
-        indent=2,
-    )
+    points = 100 * (high - low) / 2
+    calibrating = int(CALIBRATION_SHARE * n)
+    lines = [f"The share of wrong labels to within {points:.1f} points, if it is near {TYPICAL_NOISE:.0%}."]
     if thinned:
-        say(f"No guarantee for predictions. {THINNED.words} {THINNED.advice}", indent=2)
-    elif least < 1:
-        say(
-            f"{level} sets that really hold the true label about {least:.1%} to {most:.1%} of the time.",
-            indent=2,
-        )
+        lines.append(f"No guarantee for predictions. {THINNED.words} {THINNED.advice}")
     else:
-        say(f"No useful {level} sets: those need {rows_needed(alpha) / CALIBRATION_SHARE:,.0f} rows or more.", indent=2)
-    shortest = 1 / (0.1 * (calibrating + 1))
+        lines.append(_sets_for(calibrating, alpha))
+    shortest = 1 / (USUAL_FDR * (calibrating + 1))
     if shortest < 1:
-        say(f"A list with at most 10% false flags, if {shortest:.1%} of the rows or more are plainly wrong.", indent=2)
+        lines.append(
+            f"A list with at most {USUAL_FDR:.0%} false flags, if {shortest:.1%} of the rows or more are plainly wrong."
+        )
     if not thinned:
-        say(_acceptance_for(n, max_error), indent=2)
+        lines.append(_acceptance_for(calibrating, max_error))
+    say("Checking them buys:")
+    for line in lines:
+        say(line, indent=2)
 
 
-def _acceptance_for(n: int, max_error: float) -> str:
-    calibrating, least = int(CALIBRATION_SHARE * n), least_accepted(max_error, CONFIDENCE)
+def _sets_for(calibrating: int, alpha: float) -> str:
+    level = percent(1 - alpha)
+    least, most = coverage_range(calibrating, alpha)
+    if least < 1:
+        return f"{level} sets that really hold the true label about {least:.1%} to {most:.1%} of the time."
+    return f"No useful {level} sets: those need {rows_needed(alpha) / CALIBRATION_SHARE:,.0f} rows or more."
+
+
+def _acceptance_for(calibrating: int, max_error: float) -> str:
+    least = least_accepted(max_error, CONFIDENCE)
     goal = f"predictions accepted with at most {percent(max_error)} mistakes (--max-error)"
     if calibrating < least:
         return f"No {goal}: those need {least / CALIBRATION_SHARE:,.0f} rows at the very least."
@@ -132,9 +137,11 @@ def review(
         say(queue.notice)
     checks = queue.checks
     if not queue.path.exists():
-        return say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")
+        say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")
+        return
     say(f"{queue.path} has {checks.answered.sum():,} answers.")
-    if verified and (blank := np.sum(~checks.answered[: checks.reach])):
+    blank = np.sum(~checks.answered[: checks.reach])
+    if verified and blank:
         say(
             f"{blank:,} rows above the last answer were skipped or left open. {queue.skipping} Run this again, and "
             "press “Skipped rows”."
@@ -147,17 +154,23 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
         raise InputError(f"--flagged {flagged} needs --run, the folder with the flags.")
     if not (source.verified or source.corrections or run or source.has_votes):
         raise InputError("There is nothing to apply. Pass --verified, --corrections, or --run with --flagged.")
-    check_targets([out], [*source.files, *([run / LABELS] if run else [])])
+    check_targets([out], [*source.files, run / LABELS] if run else source.files)
     if run and flagged != "keep":
         check_flags(run)
     if source.has_votes:
-        return _export_votes(source, out, run, flagged)
+        _export_votes(source, out, run, flagged)
+    else:
+        _export_labels(source, out, run, flagged)
+
+
+def _export_labels(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     with noting():
         inputs = read_inputs(source)
         changes = Changes.of(inputs, run)
-        relabelled, dropped = (changes.suspects if flagged == action else {} for action in ("relabel", "drop"))
+        relabelled = changes.suspects if flagged == "relabel" else {}
+        dropped = changes.suspects if flagged == "drop" else {}
         exporting.export(inputs.data, changes.corrected | relabelled, dropped, out, encoding=source.encoding)
-        _note(out, inputs, "rows" if dropped else "labels" if relabelled else None)
+        _leave_note(out, inputs, dropped=bool(dropped), relabelled=bool(relabelled))
     counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
     say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
     if changes.corrected:
@@ -169,8 +182,10 @@ def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
         say(f"{len(changes.suspects):,} flagged rows that nobody checked were {FATES[flagged]}.")
 
 
-def _note(out: Path, inputs: Inputs, shaping: Shaping | None) -> None:
-    if note := note_shaping(out, inputs.shaped, shaping):
+def _leave_note(out: Path, inputs: Inputs, *, dropped: bool, relabelled: bool) -> None:
+    """Mark a table in which a model has dropped rows or chosen labels."""
+    note = note_shaping(out, inputs.shaped, "rows" if dropped else None, "labels" if relabelled else None)
+    if note:
         warn(
             f"Don't calibrate or test on this table: a model has shaped it, so sets would cover too seldom. Keep "
             f"{note.name} beside it, by which fit, calibrate and evaluate know that."
@@ -180,7 +195,8 @@ def _note(out: Path, inputs: Inputs, shaping: Shaping | None) -> None:
 def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     with noting():
         inputs = read_inputs(source)
-        data, changes = inputs.data, Changes.of(inputs, run)
+        data = inputs.data
+        changes = Changes.of(inputs, run)
         if run is None:
             audit = find_label_errors(data.given, corrections=inputs.picked, **inputs.checks())
             assert audit.p_suggested is not None
@@ -191,7 +207,7 @@ def _export_votes(source: Source, out: Path, run: Path | None, flagged: str) -> 
             consensus = consensus_in(run, changes.ranking, data)
         dropped = changes.suspects if flagged == "drop" else {}
         counts = export_consensus(data, consensus, changes.checked, dropped, out)
-        _note(out, inputs, "rows" if dropped else "labels" if run else None)
+        _leave_note(out, inputs, dropped=bool(dropped), relabelled=run is not None)
     parts = ", ".join(f"{counts[name]:,} {words}" for name, words in SOURCES.items() if name in counts)
     say(f"Wrote {sum(counts.values()):,} items to {out}, with their labels in the column {data.label}: {parts}.")
     say("The consensus is an estimate, with no certificate. `surelabel clean --relabel` on the votes gives one.")

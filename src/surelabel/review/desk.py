@@ -11,7 +11,8 @@ from surelabel.review.queue import Queue
 
 LEASE = 90  # seconds of silence after which a seat's rows go back. A hidden tab may speak only once a minute
 LONGEST_LOOK = 120  # seconds: more is a break
-PACE_OVER, LEAST_TIMED = 50, 3  # answers
+PACE_OVER = 50  # the latest answers, by which a seat's pace is measured
+LEAST_TIMED = 3  # answers before there is a pace
 
 
 class Refused(InputError):
@@ -33,7 +34,10 @@ class Seat:
 
     Attributes:
         hand: how many rows it gets: one to show, and the rest to load ahead.
+        heard: when it last spoke.
         rows: those that it holds.
+        steps: what it can undo.
+        seconds: how long its latest answers took.
     """
 
     hand: int
@@ -52,35 +56,40 @@ class Desk:
     """Programs that name no tab share one seat, whose undo reaches back into the file."""
 
     def __init__(self, queue: Queue) -> None:
-        self.seats = dict[str, Seat]()
+        self.seats: dict[str, Seat] = {}
         self._open(queue)
 
     def _open(self, queue: Queue) -> None:
-        self.queue, self._authors = queue, dict[int, Seat]()
+        self.queue = queue
+        self._authors: dict[int, Seat] = {}
         self.skipped = {row for row in queue.passed if queue.answer_of(row)[0] is None}
         for seat in self.seats.values():
-            seat.rows, seat.steps = [], []
-        self.seats.setdefault("", Seat(1)).steps = [
-            Step(row, (None, ""), queue.answer_of(row)[0]) for row in queue.passed
-        ]
+            seat.rows = []
+            seat.steps = []
+        shared_seat = self.seats.setdefault("", Seat(hand=1))
+        shared_seat.steps = [Step(row, (None, ""), queue.answer_of(row)[0]) for row in queue.passed]
 
     def seat(self, tab: str, name: str) -> Seat:
-        now, seat = time.monotonic(), self.seats.setdefault(tab, Seat(2))
-        seat.name, seat.heard = name, now
+        """The seat of a tab that has just spoken. Seats that have long been silent lose their rows."""
+        now = time.monotonic()
+        seat = self.seats.setdefault(tab, Seat(hand=2))
+        seat.name = name
+        seat.heard = now
         for other in self.seats.values():
             if now - other.heard > LEASE:
                 other.rows = []
         return seat
 
     def deal(self, seat: Seat) -> list[int]:
-        """The seat's rows."""
+        """Fill the seat's hand, and return its rows."""
         seat.rows = [row for row in seat.rows if self.queue.answer_of(row)[0] is None]
         if len(seat.rows) < seat.hand:
             seat.rows += self.queue.next_rows(seat.hand - len(seat.rows), self.skipped | self.held)
-        if not (self.held or self.skipped) and (following := self.queue.following()):
-            self._open(following)
-            return self.deal(seat)
-        return seat.rows
+        following = None if self.held or self.skipped else self.queue.following()
+        if following is None:
+            return seat.rows
+        self._open(following)
+        return self.deal(seat)
 
     @property
     def held(self) -> set[int]:
@@ -98,26 +107,32 @@ class Desk:
         Sending it twice does no harm, so a page may try again whenever it hasn't heard back.
         """
         self._refresh()
-        before = self.queue.answer_of(row)
-        if before[0] is not None and (answer is None or before[0] == answer):
-            return self._take_from_all(row)
-        if before[0] is not None and str(before[0]) != was:
+        earlier, author = self.queue.answer_of(row)
+        if earlier is not None and (answer is None or answer == earlier):
+            self._take_from_all(row)
+            return
+        if earlier is not None and str(earlier) != was:
             raise Refused(
-                f"{before[1] or 'Someone'} has answered that row “{before[0]}” meanwhile, so your “{answer}” wasn't "
-                "saved. You can change it in the list of answers."
+                f"{author or 'Someone'} has answered that row “{earlier}” meanwhile, so your “{answer}” wasn't saved. "
+                "You can change it in the list of answers."
             )
-        if before[0] is None and not self.queue.takes(row):
+        if earlier is None and not self.queue.takes(row):
             self._take_from_all(row)
             raise Refused("That row is no longer asked about, so the answer wasn't saved.")
         if answer is None and row in self.skipped:
-            return None
-        seconds = min(seconds, LONGEST_LOOK) if seconds and before[0] is None and answer is not None else None
+            return
+        is_first_answer = earlier is None and answer is not None
+        seconds = min(seconds, LONGEST_LOOK) if seconds and is_first_answer else None
         self._record(row, answer, seat.name, seconds)
         self._take_from_all(row)
         self._authors[row] = seat
-        seat.steps.append(Step(row, before, answer))
-        seat.seconds.extend([seconds] if seconds else [])
-        return self.skipped.add(row) if answer is None else self.skipped.discard(row)
+        seat.steps.append(Step(row, (earlier, author), answer))
+        if seconds:
+            seat.seconds.append(seconds)
+        if answer is None:
+            self.skipped.add(row)
+        else:
+            self.skipped.discard(row)
 
     def undo(self, seat: Seat, row: int | None = None) -> None:
         """Take back the seat's last step, if it is about ``row`` and nobody has changed that row since."""
@@ -139,7 +154,8 @@ class Desk:
         """Let the skipped rows come again."""
         for other in self.seats.values():
             other.steps = [step for step in other.steps if step.after is not None]
-        self.skipped, seat.rows = set(), []
+        self.skipped = set()
+        seat.rows = []
 
     def take_over(self) -> None:
         """Free every row, for when the people who hold the last ones have gone."""
@@ -161,4 +177,4 @@ class Desk:
 
     def _take_from_all(self, row: int) -> None:
         for seat in self.seats.values():
-            seat.rows = [own for own in seat.rows if own != row]
+            seat.rows = [held for held in seat.rows if held != row]

@@ -23,7 +23,8 @@ from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
 
 RECENT = 20  # answers by which the yield of the suspects is judged
-ONE_IN = 5  # suspects must be wrong, for more to be worth the time
+ONE_IN = 5  # checking more suspects pays while one in this many is wrong
+NO_EFFECT = "No guarantee changes. Export empties the label; fit ignores this answer."
 
 Answers = dict[int, tuple[Any, str]]  # by row, the answer and who gave it
 
@@ -48,7 +49,8 @@ class FileQueue(Queue):
         content = self._content()
         self._adopt(self._read(), content)
         asked = ~self.checks.answered | (self.checks.column(ANSWER_FROM) != REUSED)
-        self.passed = self.checks.rows[: self.checks.reach][asked[: self.checks.reach]].tolist()
+        reach = self.checks.reach
+        self.passed = self.checks.rows[:reach][asked[:reach]].tolist()
 
     @property
     @abstractmethod
@@ -73,7 +75,7 @@ class FileQueue(Queue):
         self.refresh()
         if self.answer_of(row)[0] != before:
             raise InputError(f"Another program has just changed that row's answer in {self.path.name}.")
-        self._save(self._with(self.checks, {row: (answer, "" if answer is None else by)}))
+        self._save(self._with_answers(self.checks, {row: (answer, "" if answer is None else by)}))
         if answer is None:
             self._given_here.pop(row, None)
         else:
@@ -93,7 +95,7 @@ class FileQueue(Queue):
         replaced = [row for row, (answer, _) in self._given_here.items() if in_file.get(row, answer) != answer]
         checks = self._without_stale_names(checks)
         if lacking:
-            self._save(self._with(checks, lacking))
+            self._save(self._with_answers(checks, lacking))
         else:
             self._adopt(checks, content)
         self.tell(f"Another program has saved {self.path.name}, and its answers are kept.")
@@ -117,7 +119,7 @@ class FileQueue(Queue):
         write_csv(self.path, [checks.to_frame(self.data)], encoding=self.encoding)
         self._adopt(checks, self._content())
 
-    def _with(self, checks: CheckFile, answers: Answers) -> CheckFile:
+    def _with_answers(self, checks: CheckFile, answers: Answers) -> CheckFile:
         checks = checks.answering({row: answer for row, (answer, _) in answers.items()}, self.data)
         checks = checks.noting(ANSWER_FROM, [*answers], "")
         return checks.noting(ANSWERED_BY, [*answers], [by for _, by in answers.values()])
@@ -182,13 +184,12 @@ class SuspectQueue(FileQueue):
 
     title = "Review the suspects"
     skipping = "A skipped row keeps its label, and no guarantee changes."
-    effects: ClassVar = dict.fromkeys(
-        NoLabel, "No guarantee changes. Export empties the label; fit ignores this answer."
-    )
+    effects: ClassVar = dict.fromkeys(NoLabel, NO_EFFECT)
 
     def __init__(self, data: Dataset, path: Path, encoding: str | None, suspects: CheckFile, split: str) -> None:
         super().__init__(data, path, encoding)
-        self.suspects, self.split = suspects, split
+        self.suspects = suspects
+        self.split = split
         self._chances = np.nan_to_num(suspects.numbers("p_wrong"))
         self._depth = max(RECENT, int(np.sum(self._chances >= 1 / ONE_IN)))
 
@@ -196,8 +197,8 @@ class SuspectQueue(FileQueue):
     def order(self) -> np.ndarray:
         return self.suspects.rows
 
-    def _with(self, checks: CheckFile, answers: Answers) -> CheckFile:
-        return super()._with(checks, answers).noting(RANKED_WITH, [*answers], self.split)
+    def _with_answers(self, checks: CheckFile, answers: Answers) -> CheckFile:
+        return super()._with_answers(checks, answers).noting(RANKED_WITH, [*answers], self.split)
 
     def shows_votes(self, row: int) -> bool:
         return True
@@ -212,7 +213,7 @@ class SuspectQueue(FileQueue):
         to_go = self._waiting(self.order[: self._depth], skipped)
         judged = [(row, answer) for row, (answer, _) in self._answers.items() if answer != UNCLEAR][-RECENT:]
         wrong = sum(answer != self.data.labels[row] for row, answer in judged)
-        words = f"{wrong} of the last {len(judged)} were really wrong. " * bool(judged)
+        words = f"{wrong} of the last {len(judged)} were really wrong. " if judged else ""
         if len(judged) == RECENT and wrong * ONE_IN < RECENT:
             words += "That is few, so this is a good place to stop."
         else:
@@ -224,10 +225,12 @@ class SuspectQueue(FileQueue):
 
 def open_queue(source: Source, verified: Path | None, run: Path | None, corrections: Path | None) -> FileQueue:
     path = verified or corrections
-    if path is None or (run is None) != (corrections is None) or (verified and corrections):
+    is_sample = verified is not None and run is None and corrections is None
+    is_suspects = verified is None and run is not None and corrections is not None
+    if path is None or not (is_sample or is_suspects):
         raise InputError("Pass either --verified FILE (the random sample), or --run DIR --corrections FILE (suspects).")
     check_csv(path)
-    check_targets([path], [*source.files, *([run / LABELS] if run else [])])
+    check_targets([path], [*source.files, run / LABELS] if run else source.files)
     data = Inputs.read(source).data
     if run is None:
         return SampleQueue(data, path, source.encoding)

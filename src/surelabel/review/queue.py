@@ -34,7 +34,7 @@ class Status:
 
 
 class Queue(ABC):
-    """It knows nothing of people or tabs. An answer is a class or a ``NoLabel``, and is on disk before it counts.
+    """A queue knows nothing of tabs. An answer is a class or a ``NoLabel``, and is on disk before it counts.
 
     Attributes:
         effects: what each ``NoLabel`` does to the guarantees.
@@ -52,8 +52,12 @@ class Queue(ABC):
     ends: ClassVar[bool] = False
 
     def __init__(self, data: Dataset, path: Path, classes: list[Any]) -> None:
-        self.data, self.path, self.classes = data, path, classes
-        self.added, self.passed, self.notice = list[Any](), list[int](), ""
+        self.data = data
+        self.path = path
+        self.classes = classes
+        self.added: list[Any] = []
+        self.passed: list[int] = []
+        self.notice = ""
 
     @abstractmethod
     def next_rows(self, n: int, besides: Collection[int] = ()) -> list[int]:
@@ -65,7 +69,7 @@ class Queue(ABC):
 
     @abstractmethod
     def answered_rows(self) -> list[int]:
-        """Oldest first."""
+        """The rows that have an answer, oldest first."""
 
     @abstractmethod
     def record(self, row: int, answer: Any, *, by: str = "", seconds: float | None = None) -> None:
@@ -87,6 +91,7 @@ class Queue(ABC):
         return None
 
     def takes(self, row: int) -> bool:
+        """Whether the row may be answered at all."""
         return 0 <= row < len(self.data)
 
     def opinion(self, row: int) -> dict[str, Any]:

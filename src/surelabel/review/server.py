@@ -19,7 +19,8 @@ from surelabel.review.queue import Queue
 from surelabel.review.views import Views, fault_in_words
 from surelabel.tables.spellings import cell_text
 
-LOOPBACK, EVERYWHERE = "127.0.0.1", "0.0.0.0"
+LOOPBACK = "127.0.0.1"
+EVERYWHERE = "0.0.0.0"
 LONGEST_NAME = 80
 IN_MEMORY = 2**26  # bytes of a response. The rest would go by the disk, which may be full
 HEADERS = {
@@ -43,15 +44,17 @@ def create_app(
         mimetypes.add_type(kind, ending)
     app = flask.Flask(__name__, static_folder="assets", static_url_path="/assets")
     app.config.update(TRUSTED_HOSTS=None if secret else [LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**20)
-    lock, views, request = threading.Lock(), Views(desk, show_label=show_label, guidance=guidance or {}), flask.request
+    lock = threading.Lock()
+    views = Views(desk, show_label=show_label, guidance=guidance or {})
+    request = flask.request
     user = "" if secret else os.environ.get("USER") or os.environ.get("USERNAME", "")
 
     @app.before_request
     def refuse_strangers() -> None:
         if not request.path.startswith("/api/"):
             return
-        own = request.headers.get("Origin", request.host_url).rstrip("/") == request.host_url.rstrip("/")
-        if not own or request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+        same_origin = request.headers.get("Origin", request.host_url).rstrip("/") == request.host_url.rstrip("/")
+        if not same_origin or request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
             flask.abort(403)
         if secret and not secrets.compare_digest(request.headers.get("X-Secret", "").encode(), secret.encode()):
             flask.abort(403)
@@ -70,7 +73,8 @@ def create_app(
         return flask.send_file("../base.css")
 
     def seat() -> Seat:
-        return desk.seat(request.args.get("tab", ""), " ".join(request.args.get("name", "").split())[:LONGEST_NAME])
+        name = " ".join(request.args.get("name", "").split())
+        return desk.seat(request.args.get("tab", ""), name[:LONGEST_NAME])
 
     def state(problem: str = "", *, again: bool = False) -> dict[str, Any]:
         """``problem`` is why the request's act wasn't done, and ``again`` whether trying again may help."""
@@ -93,7 +97,9 @@ def create_app(
     @app.get("/api/rows/<int:row>")
     def answered_row(row: int) -> dict[str, Any]:
         with lock:
-            return views.row(row) if row in desk.queue.answered_rows() else flask.abort(404)
+            if row not in desk.queue.answered_rows():
+                flask.abort(404)
+            return views.row(row)
 
     @app.post("/api/leave")
     def leave() -> dict[str, Any]:
@@ -127,16 +133,26 @@ def create_app(
 
 
 def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
-    """With the row's key, any row may be answered. Without, only the current one."""
-    row, queue, seconds = body["position"], desk.queue, body.get("seconds")
+    queue = desk.queue
+    row = body["position"]
+    seconds = body.get("seconds")
     if not isinstance(row, int) or (seconds is not None and not seconds >= 0):
         raise TypeError
-    if not (queue.takes(row) and body["key"] == views.key(row) if "key" in body else [row] == desk.deal(seat)[:1]):
+    if not _is_asked(desk, seat, views, body):
         raise Refused("That row isn't the one being asked about now, so the answer wasn't saved.")
-    answer, added = _meant(body["label"], queue), set(queue.added)
+    answer = _meant(body["label"], queue)
+    added_before = set(queue.added)
     desk.answer(seat, row, answer, was=body.get("was"), seconds=seconds)
-    if answer in set(queue.added) - added:
+    if answer in set(queue.added) - added_before:
         queue.tell(f"Saved as a new class: {with_lookalikes([answer], queue.classes)}. If it is a slip, undo it.")
+
+
+def _is_asked(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> bool:
+    """With the row's key, any row may be answered. Without, only the current one."""
+    row = body["position"]
+    if "key" in body:
+        return desk.queue.takes(row) and body["key"] == views.key(row)
+    return desk.deal(seat)[:1] == [row]
 
 
 def _meant(text: str | None, queue: Queue) -> Any:
@@ -146,8 +162,9 @@ def _meant(text: str | None, queue: Queue) -> Any:
     for name in [*queue.classes, *queue.added]:
         if spelling_key(name) == spelling_key(text):
             return name
-    if meant := no_label_meant(text):
-        return meant
+    no_label = no_label_meant(text)
+    if no_label:
+        return no_label
     if not queue.takes_new_classes or spelling_key(text) in NO_VALUE:
         raise Refused(f"{text!r} isn't one of the classes.")
     return cell_text(str(text))

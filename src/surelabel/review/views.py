@@ -16,9 +16,13 @@ from surelabel.review.desk import Desk, Seat
 from surelabel.review.queue import Queue, Status
 from surelabel.tables.display import fields_of, pictures_of
 
-PICTURE_SIDE, THUMBNAIL = 900, 96
-MOST_FIELDS, LONGEST_FIELD = 200, 100_000
-LISTED, SNIPPET, SEARCHED = 40, 200, 2000  # answers at a time; characters shown, and searched, of each cell
+PICTURE_SIDE = 900  # pixels
+THUMBNAIL = 96
+MOST_FIELDS = 200
+LONGEST_FIELD = 100_000  # characters
+LISTED = 40  # answers at a time
+SNIPPET = 200  # characters of a row that the list shows
+SEARCHED = 2000  # and that it searches
 
 
 def as_name(label: Any) -> str | None:
@@ -42,7 +46,10 @@ class Views:
     """Labels are hidden unless ``show_label`` or the queue shows them: people tend to agree with what they see."""
 
     def __init__(self, desk: Desk, *, show_label: bool, guidance: dict[str, str]) -> None:
-        self.desk, self.data, self.show_label, self.guidance = desk, desk.queue.data, show_label, guidance
+        self.desk = desk
+        self.data = desk.queue.data
+        self.show_label = show_label
+        self.guidance = guidance
         self._status = Status(answered=0, waiting=0, to_go=0, closing="")  # the last that could be had
         self._pictures = lru_cache(256)(lambda row, side: pictures_of(self.data, row, side))
         self._searched = lru_cache(None)(lambda row: _squashed([text for _, text in self._fields(row, SEARCHED)]))
@@ -57,11 +64,14 @@ class Views:
         except (OSError, InputError) as error:
             stalled = f"No further row can be handed out. {fault_in_words(error, desk.queue)}"
             self._status = self._status.counted_on(len(desk.queue.answered_rows()))
-        queue, status, rows = desk.queue, self._status, seat.rows
-        notice, queue.notice = queue.notice, ""
+        queue = desk.queue
+        status = self._status
+        rows = seat.rows
+        notice = queue.notice
+        queue.notice = ""
         finished = not (desk.held or desk.skipped or stalled)
         last = seat.steps[-1] if seat.steps and not (finished and queue.ends) else None
-        rate = sum(1 / other.pace for other in desk.working if other.pace)
+        rows_a_second = sum(1 / other.pace for other in desk.working if other.pace)
         return asdict(status) | {
             "title": queue.title,
             "file": queue.path.name,
@@ -80,7 +90,7 @@ class Views:
             "finished": finished,
             "ends": queue.ends,
             "pace": seat.pace,
-            "time_left": duration(status.to_go / rate / 3600) if rate and status.to_go else None,
+            "time_left": duration(status.to_go / rows_a_second / 3600) if rows_a_second and status.to_go else None,
             "notice": notice,
             "stalled": stalled,
             "last": last and {"position": last.row, "name": self.name(last.row), "label": as_name(last.after)},
@@ -89,8 +99,8 @@ class Views:
         }
 
     def row(self, row: int) -> dict[str, Any]:
-        opinion, (pictures, faults) = self.desk.queue.opinion(row), self._pictures(row, PICTURE_SIDE)
-        return {
+        pictures, faults = self._pictures(row, PICTURE_SIDE)
+        view = {
             "position": row,
             "key": self.key(row),
             "name": self.name(row),
@@ -100,7 +110,10 @@ class Views:
             "votes": self._votes(row),
             "given": as_name(self.data.labels[row]) if self._shows_label(row) else None,
             "answer": as_name(self.desk.queue.answer_of(row)[0]),
-        } | {name: value if name == "p_wrong" else as_name(value) for name, value in opinion.items()}
+        }
+        for name, value in self.desk.queue.opinion(row).items():
+            view[name] = value if name == "p_wrong" else as_name(value)
+        return view
 
     def _votes(self, row: int) -> list[tuple[str, str]]:
         votes = self.data.votes
@@ -109,41 +122,46 @@ class Views:
         return [(str(who), str(label)) for who, label in votes.of_item(row)]
 
     def key(self, row: int) -> str:
-        """It ties an answer to its row and its job, should the page outlive the command that showed the row."""
-        queue, name = self.desk.queue, row if self.data.ids is None else self.data.ids[row]
+        """A code that ties an answer to its row and its job, should the page outlive its command."""
+        queue = self.desk.queue
+        name = row if self.data.ids is None else self.data.ids[row]
         parts = queue.title, queue.path.resolve(), self.data.label, name, self.data.fingerprints.keys(np.array([row]))
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def name(self, row: int) -> str | None:
-        """None where the id could give the label away, as an image's path does."""
+        """The row's name, or None where its id could give the label away, as an image's path does."""
         if self.data.ids is None:
             return str(row)
-        name, label = str(self.data.ids[row]), _squashed(self.data.labels[row])
-        telling = self.data.id_column in self.data.pictures or (not label.isdecimal() and label in _squashed(name))
-        return None if telling and not self._shows_label(row) else name
+        name = str(self.data.ids[row])
+        label = _squashed(self.data.labels[row])
+        is_path = self.data.id_column in self.data.pictures
+        holds_label = not label.isdecimal() and label in _squashed(name)
+        return None if (is_path or holds_label) and not self._shows_label(row) else name
 
     def answers(self, query: str, start: int) -> dict[str, Any]:
-        """Newest first, those that hold every word of the query."""
-        queue, words = self.desk.queue, [*map(_squashed, query.split())]
+        """The answers that hold every word of the query, newest first."""
+        queue = self.desk.queue
+        words = [_squashed(word) for word in query.split()]
 
         def matches(row: int) -> bool:
             answer, by = queue.answer_of(row)
-            own = _squashed([self.name(row) or "", str(answer), by, *NO_LABEL_WORDS.get(answer, ())[:2]])
-            return all(word in own or word in self._searched(row) for word in words)
+            heading = _squashed([self.name(row) or "", str(answer), by, *NO_LABEL_WORDS.get(answer, ())[:2]])
+            return all(word in heading or word in self._searched(row) for word in words)
 
         rows = [row for row in queue.answered_rows()[::-1] if not words or matches(row)]
         return {"count": len(rows), "answers": [*map(self._line, rows[start : start + LISTED])]}
 
     def _line(self, row: int) -> dict[str, Any]:
         answer, by = self.desk.queue.answer_of(row)
-        text, pictures = " · ".join(text for _, text in self._fields(row, SNIPPET)[:3]), self._pictures(row, THUMBNAIL)
+        text = " · ".join(text for _, text in self._fields(row, SNIPPET)[:3])
+        pictures, _ = self._pictures(row, THUMBNAIL)
         return {
             "position": row,
             "name": self.name(row),
             "answer": str(answer),
             "by": by,
             "text": text,
-            "pictures": pictures[0],
+            "pictures": pictures,
         }
 
     def _fields(self, row: int, longest: int) -> list[tuple[str, str]]:

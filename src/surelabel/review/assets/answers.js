@@ -14,8 +14,9 @@ async function fetched(path, query) {
 }
 
 async function load(start, change) {
-  const own = ++latest, found = await fetched("answers", { search: $("find").value, start });
-  if (!found || own !== latest) return;
+  const ticket = ++latest;
+  const found = await fetched("answers", { search: $("find").value, start });
+  if (!found || ticket !== latest) return;
   if (!start) $("lines").replaceChildren();
   $("lines").append(...found.answers.map((answer) => line(answer, change)));
   $("found").textContent = found.count ? `${count(found.count)} in all, newest first. Choose one to change it.` : "None.";

@@ -7,7 +7,9 @@ const OTHERS = new Map([
   ["(unclear)", { text: "Can't judge", key: "?" }],
   ["(no class)", { text: "None of these classes", key: "!" }],
 ]);
-let state, suggested, onchoice, choices = [], selected = -1;
+let state, suggested, onchoice; // as they were last offered
+let choices = [];
+let selected = -1;
 
 export const wording = (name) => OTHERS.get(name)?.text ?? name;
 const squashed = (text) => text.normalize("NFKD").replace(/[\p{M}\p{Pd}\s_'’]/gu, "").toLowerCase();
@@ -27,10 +29,13 @@ const guidance = (name) => (Object.hasOwn(state.guidance, name) ? state.guidance
 
 // Lower is better: the very name, its start, its words in any order, and last the words of its guidance.
 function rank(name, typed) {
-  const query = squashed(typed), words = typed.split(/[\p{Pd}\s_]+/u).map(squashed);
+  const query = squashed(typed);
+  const words = typed.split(/[\p{Pd}\s_]+/u).map(squashed);
   const ways = state.others.find((other) => other.name === name)?.words.map(squashed);
-  if (ways) return ways.includes(query) ? 1.5 : query.length > 2 && ways.some((way) => way.startsWith(query)) ? 4.5 : null;
-  const own = squashed(name), holds = (text) => words.every((word) => text.includes(word));
+  if (ways?.includes(query)) return 1.5;
+  if (ways) return query.length > 2 && ways.some((way) => way.startsWith(query)) ? 4.5 : null;
+  const own = squashed(name);
+  const holds = (text) => words.every((word) => text.includes(word));
   const tests = [name === typed, own === query, own.startsWith(query), holds(own), holds(own + squashed(guidance(name)))];
   return tests.includes(true) ? tests.indexOf(true) : null;
 }

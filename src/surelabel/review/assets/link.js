@@ -1,5 +1,8 @@
 // The link to the server. An act waits in the outbox until the server has stored or refused it.
-const RETRY = 1500, HEARTBEAT = 10_000, IDLE = 300_000, PATIENCE = 30_000; // milliseconds
+const RETRY = 1500; // milliseconds, as are the next three
+const HEARTBEAT = 10_000;
+const IDLE = 300_000;
+const PATIENCE = 30_000;
 const GONE = "The server can't be reached. If the command has stopped, run it again.";
 const FAILED = "The command has met an error. Its terminal says more.";
 const LOCKED = "This link isn't valid. Each start of the command prints a new one: open that in this tab.";
@@ -18,7 +21,9 @@ export const link = {
   name: localStorage.getItem("name"),
   onchange() {},
 };
-let busy = false, timer, active = Date.now();
+let busy = false;
+let timer;
+let active = Date.now(); // when the person last did something
 
 export function request(path, body, query) {
   const address = `/api/${path}?${new URLSearchParams({ tab, name: link.name ?? link.state?.user ?? "", ...query })}`;

@@ -4,9 +4,15 @@ import { chooseSelected, classOfKey, move, offer, search, wording } from "./choi
 import { $, count, element, say } from "./dom.js";
 import { link, send, talk } from "./link.js";
 
-const DOUBLE_CLICK = 400, DOUBLE_PRESS = 150; // milliseconds in which a repeat can't be meant for the new row
+const DOUBLE_CLICK = 400; // milliseconds in which a repeat can't be meant for the new row
+const DOUBLE_PRESS = 150;
 const LONG = 120; // characters of a text that gets the row's whole width
-let shown = null, shownAt = 0, changing = null, lastPress = {}, wanted = null, settling;
+let shown = null; // the row on screen
+let shownAt = 0;
+let wanted = null; // the row that an answer would be for
+let changing = null; // an answered row that was opened from the list
+let lastPress = {};
+let settling; // the timer that ends the pause after a click
 
 // The row to answer: none while an act that may change it is on its way.
 function currentRow() {
@@ -35,7 +41,8 @@ function choose({ name, isNew }) {
 }
 
 function undo() {
-  const last = link.outbox.at(-1), position = last?.body.position ?? link.state.last?.position;
+  const last = link.outbox.at(-1);
+  const position = last?.body.position ?? link.state.last?.position;
   if (changing || $("undo").disabled || (last && last.path !== "answer")) return;
   send("undo", { position });
 }
@@ -45,13 +52,18 @@ function change(row) {
   show();
 }
 
+function savingWords() {
+  if (link.outbox.length) return link.trouble ? "Not saved" : "Saving…";
+  return link.saved ? "✓ Saved" : "";
+}
+
 function show() {
   const { state, outbox, trouble } = link;
   const unsaved = outbox.filter(({ path }) => path === "answer").length;
   const keeping = unsaved ? ` Your last ${unsaved > 1 ? `${unsaved} answers aren't` : "answer isn't"} saved yet. Keep this page open, and it will keep trying.` : "";
   const stalled = state?.stalled ? `${state.stalled} This page goes on by itself once that is mended.` : "";
   say("problem", trouble ? trouble + keeping : `${stalled} ${link.news}`.trim());
-  $("saved").textContent = outbox.length ? (trouble ? "Not saved" : "Saving…") : link.saved ? "✓ Saved" : "";
+  $("saved").textContent = savingWords();
   $("problem").className = trouble || stalled ? "unsaved" : "";
   $("saved").className = trouble ? "unsaved" : "";
   if (!state) return;
@@ -87,14 +99,20 @@ function showProgress({ title, answered, skipped, to_go, outlook, last, pace, ti
   $("last").textContent = last ? `${last.name === null ? "Last row" : `Row ${last.name}`}: ${wording(last.label) ?? "skipped"}` : "";
 }
 
-function showEnd({ finished, closing, skipped, skipping, held }) {
-  $("verdict").textContent = finished ? "All done" : skipped ? "Only skipped rows are left for you" : "Others have the last rows";
-  $("closing").textContent = finished ? closing : skipped ? `${skipping} Press “Skipped rows” to go back to them.` : "They come to you if those pages are closed or left alone.";
-  $("take_over").hidden = !held;
+function endWords({ finished, closing, skipped, skipping }) {
+  if (finished) return ["All done", closing];
+  if (skipped) return ["Only skipped rows are left for you", `${skipping} Press “Skipped rows” to go back to them.`];
+  return ["Others have the last rows", "They come to you if those pages are closed or left alone."];
+}
+
+function showEnd(state) {
+  [$("verdict").textContent, $("closing").textContent] = endWords(state);
+  $("take_over").hidden = !state.held;
 }
 
 function showRow(row) {
-  [shown, shownAt] = [row, performance.now()];
+  shown = row;
+  shownAt = performance.now();
   $("name").textContent = row.name === null ? "" : `Row ${row.name}`;
   $("pictures").replaceChildren(
     ...row.pictures.map((src) => element("img", { src, alt: "The row's image" })),
@@ -133,7 +151,8 @@ function keepName() {
 
 function movementFor({ key, shiftKey, target }) {
   const scroll = (by) => () => $("row").scrollBy(0, by * $("row").clientHeight);
-  const step = { ArrowDown: 1, ArrowUp: -1 }[key], leap = { PageDown: 1, PageUp: -1 }[key];
+  const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+  const leap = { PageDown: 1, PageUp: -1 }[key];
   if (step) return shiftKey || target === $("row") ? scroll(step / 5) : () => move(step);
   return leap && scroll(0.9 * leap);
 }
@@ -153,7 +172,8 @@ function actFor({ key, target, ctrlKey, metaKey, altKey }) {
 
 document.addEventListener("keydown", (event) => {
   if (!link.state || event.isComposing || document.querySelector("dialog[open]")) return;
-  const movement = wanted && movementFor(event), act = actFor(event);
+  const movement = wanted && movementFor(event);
+  const act = actFor(event);
   if (movement || act) event.preventDefault();
   else if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey) $("search").focus();
   if (movement) movement();
