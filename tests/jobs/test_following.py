@@ -129,6 +129,18 @@ def test_a_runs_flags_follow_their_rows_too(cli, kind):
     assert pd.read_csv("clean.csv")["y"].tolist() == np.array(list("abc"))[np.delete(true, 15)].tolist()
 
 
+@pytest.mark.parametrize("keyed", [True, False])
+def test_a_file_whose_headers_were_retyped_keeps_its_rows_and_its_draw(cli, keyed):
+    right = checked(cli, table_of("text"), keyed=keyed)
+    before = pd.read_csv("s.csv")
+    before.rename(columns=lambda name: name.replace("_", " ").title()).to_csv("s.csv", index=False)
+    table_of("text")[::-1].to_csv("t.csv", index=False)
+    cli(f"sample t.csv --label y -n {SAMPLE} --out s.csv")
+    assert pd.read_csv("s.csv")["sample_draw"].equals(before["sample_draw"])
+    cli(EXPORT)
+    assert pd.read_csv("clean.csv")["y"].tolist() == right[::-1].tolist()
+
+
 def test_a_file_for_other_data_is_refused(cli):
     checked(cli, table_of("text"))
     table_of("text").assign(text=[f"other {row}" for row in range(ROWS)]).to_csv("t.csv", index=False)

@@ -1,5 +1,6 @@
 """Reading a check file, as it comes back from people and spreadsheets, against the table as it is now."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from surelabel.jobs.check_file import ANSWER, COLUMNS, DRAWN_AS, GIVEN, HISTORY,
 from surelabel.jobs.locating import LOST, Fault, Lines, Located, locate
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in
+from surelabel.tables.headers import name_key
 from surelabel.tables.reading import Table, read_table
 from surelabel.tables.spellings import cell_text, label_cells
 from surelabel.tables.spreadsheet import from_text
@@ -42,6 +44,7 @@ def read_lines(path: Path, encoding: str | None, answer_in: str = ANSWER) -> Tab
 
 def checks_in(file: Table, data: Dataset, *, answer_in: str = ANSWER, length: int | None = None) -> CheckFile:
     """``read_checks`` for lines that have been read."""
+    file = _with_usual_headers(file, data)
     cells = file.frame[file.require(ROW)].tolist()
     names = np.array([cell_text(from_text(cell)) or "" for cell in cells], dtype=object)
     answers = _answers(file.frame[file.require(answer_in)], data)
@@ -67,6 +70,15 @@ def checks_in_column(data: Dataset, name: str) -> CheckFile:
     answers = _answers(data.table.frame[name], data)
     rows = np.flatnonzero(pd.notna(answers))
     return CheckFile(rows, answers[rows], data.labels[rows])
+
+
+def _with_usual_headers(file: Table, data: Dataset) -> Table:
+    """A header that was retyped, as Sample Draw for sample_draw, gets back the name under which it was written."""
+    usual = {name_key(name): name for name in [*data.table.frame.columns, *RESULT_COLUMNS]}
+    keys = {name: name_key(name) for name in file.frame}
+    uses = Counter(keys.values())
+    renamed = {name: usual[key] for name, key in keys.items() if key in usual and uses[key] == 1}
+    return replace(file, frame=file.frame.rename(columns=renamed))
 
 
 class _Lookup:
