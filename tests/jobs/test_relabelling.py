@@ -87,6 +87,27 @@ def test_answers_follow_rows_that_were_relabelled_and_sorted_at_once(followed, k
     assert after.index[checks.rows].tolist() == SAMPLE.tolist()
 
 
+def test_keys_alone_find_their_rows_however_many_columns_are_evidence(followed):
+    after = labelled("text", 1).sort_values("sure")
+    checks = followed(labelled("text", 0), after, without=["text", "desk", *EVIDENCE], evidence=EVIDENCE)
+    assert after.index[checks.rows].tolist() == SAMPLE.tolist()
+
+
+@pytest.mark.parametrize("written_with", [{}, {"evidence": []}])
+def test_other_content_voids_an_answer_beside_new_evidence(followed, written_with):
+    after = labelled("text", 1)
+    after.loc[SAMPLE[0], "text"] = "another ticket"
+    with pytest.warns(sl.SurelabelWarning, match=f"can't be told from others: '{SAMPLE[0]}'"):
+        checks = followed(labelled("text", 0), after, written_with=written_with, evidence=EVIDENCE)
+    assert checks.rows.tolist() == SAMPLE[1:].tolist()
+
+
+def test_short_keys_are_the_keys_of_the_table_read_without_evidence(tmp_path):
+    labelled("text", 0).to_csv(tmp_path / "t.csv", index=False)
+    plain, with_evidence = (Dataset.read(tmp_path / "t.csv", "y", evidence=names) for names in ([], EVIDENCE))
+    assert with_evidence.fingerprints.short_keys(SAMPLE) == plain.fingerprints.keys(SAMPLE)
+
+
 def test_ids_that_count_up_survive_new_labels_in_a_table_of_the_same_length(followed):
     before, after = (labelled("nothing", seed, "counter")[["id", "y"]] for seed in (0, 1))
     assert followed(before, after, id_column="id").rows.tolist() == SAMPLE.tolist()

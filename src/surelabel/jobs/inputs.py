@@ -88,7 +88,7 @@ class Inputs:
         """
         rows = np.arange(0, len(self.data), 1 + len(self.data) // DIGEST_ROWS)
         labels = self.data.labels[rows].tolist() if self.source.embeddings else []
-        return hashlib.sha256(repr([self.data.fingerprints.keys(rows), labels]).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr([self.data.fingerprints.short_keys(rows), labels]).encode()).hexdigest()[:16]
 
     def checks(self, *, regrown: bool = False) -> dict[str, Any]:
         """The library's arguments for the sample, and for which row is which."""

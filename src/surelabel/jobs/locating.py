@@ -253,7 +253,8 @@ class _Search:
         if not self.signs.keyed:  # people and spreadsheets change the cells that a file shows
             last_anchor = lines.named[self.anchors != LOST].max(initial=0)
             return plausible | (lines.length is not None) | (lines.named < last_anchor)
-        return plausible | (lines.by_id and self.same_length) | (not len(self.cells.parts))
+        only_whole_row = self.signs.are(Part.ROW).all()  # which any edit changes
+        return plausible | (lines.by_id and self.same_length) | only_whole_row
 
     @cached_property
     def _content_confirms_order(self) -> bool:

@@ -86,7 +86,8 @@ Sign = tuple[Part, np.ndarray, np.ndarray]  # the lines' hashes, and the rows'
 class Fingerprints:
     """The keys of a table's rows: its length, a hash of the whole row, and one of each of its most telling cells.
 
-    The whole row's hash survives the renaming of a column, and the cells' survive a column that comes or goes.
+    The whole row's hash survives the renaming of a column, and the cells' survive a column that comes or goes. Where
+    evidence takes the place of telling cells, those follow as further parts, because evidence may change.
     """
 
     def __init__(
@@ -114,9 +115,14 @@ class Fingerprints:
             self._keys.update(zip(new, self._new_keys(new), strict=True))
         return [self._keys[row] for row in wanted]
 
+    def short_keys(self, rows: np.ndarray) -> list[str]:
+        """The keys without their further parts, and so the same whichever columns are named as evidence."""
+        return ["-".join(key.split("-")[: 3 + MOST_PARTS]) for key in self.keys(rows)]
+
     def _new_keys(self, rows: list[int]) -> list[str]:
         hashes = self._cell_hashes(self.names, rows)
-        telling = self._telling(self.names)
+        content = [name for name in self.names if name not in self._evidence]
+        telling = list(dict.fromkeys(self._telling(self.names) + self._telling(content)))
         form = f"key-{len(self.table)}-%010x" + "".join(f"-{_tag(name)}%010x" for name in telling)
         columns = [self._row_hashes(hashes, len(rows)), *(hashes[name] for name in telling)]
         return [form % numbers for numbers in zip(*(column.tolist() for column in columns), strict=True)]
@@ -177,6 +183,8 @@ class Fingerprints:
     def _signs_in_keys(self, file: Table) -> tuple[list[Sign], bool]:
         """The signs, and whether the keys name a column that the table lacks."""
         lines = [key[2].split("-") if key else [] for key in _parsed_keys(file)]
+        if len({len(line) for line in lines if line}) > 1:  # further parts count only if every key has them
+            lines = [line[: 1 + MOST_PARTS] for line in lines]
         by_tag = [{part[:-HASH_DIGITS]: int(part[-HASH_DIGITS:], 16) for part in line} for line in lines]
         in_keys = pd.DataFrame(by_tag).fillna(0).astype(np.int64)
         names = {_tag(name): name for name in self.names}
