@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.audit import rate
 from surelabel.audit.consensus import Habits, sums_by_group
@@ -131,7 +131,7 @@ def _by_agreement(p_right: np.ndarray, who: np.ndarray, n_votes: np.ndarray) -> 
     variance = (n_votes * accuracy * (1 - accuracy)).clip(1e-9)
     vote_weight = (1 - doubt / variance).clip(0, 1)
     misses = (n_votes - hits).clip(0)
-    return accuracy, stats.beta.ppf(TAILS, vote_weight * hits + 1, vote_weight * misses + 1)
+    return accuracy, scipy.stats.beta.ppf(TAILS, vote_weight * hits + 1, vote_weight * misses + 1)
 
 
 def _corrected(
@@ -160,7 +160,7 @@ def _corrected(
         residuals = ~wrong[sampled] - guess[sampled]
         shift = residuals.mean()
         by_item = np.bincount(votes.rows[sampled], residuals - shift)  # an item's votes are off together
-        margin = stats.norm.ppf(TAILS[1]) * np.sqrt(by_item @ by_item + 1) / len(sampled)
+        margin = scipy.stats.norm.ppf(TAILS[1]) * np.sqrt(by_item @ by_item + 1) / len(sampled)
         reach = np.hypot(ends - accuracy, unchecked_share * margin)
         accuracy = accuracy + unchecked_share * shift
         ends = np.stack([accuracy - reach[0], accuracy + reach[1]]).clip(0, 1)

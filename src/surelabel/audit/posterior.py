@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from surelabel.audit.hints import Hints
 from surelabel.audit.support import FLOOR, LabelSupport
@@ -75,7 +76,8 @@ class Posterior:
         rows = checked.rows
         block = probs.read(rows).astype(np.float64)
         features = unfitted.features(block, support.given[rows], hints.on_label[rows], hints.on_class[rows])
-        return _Fitting(unfitted, features, checked.codes).best()
+        with threadpool_limits(1, "blas"):  # the products are small, and threads would spend their time waiting
+            return _Fitting(unfitted, features, checked.codes).best()
 
     def __call__(self, block: np.ndarray, given: np.ndarray, on_label: np.ndarray, on_class: np.ndarray) -> np.ndarray:
         """P(true = k) for a block of rows, shape (n, K)."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.core.guarantee import RANDOM_SAMPLE, Guarantee, percent
 
@@ -113,4 +113,4 @@ def _quantile_of_sum(seen: np.ndarray, extreme: float, caution: float, draws: in
     if not variance:
         return float(draws * mean)
     skew = spread * (2 * draws + n) / (n + 2) * third / variance**1.5
-    return float(stats.pearson3.ppf(level, skew, draws * mean, np.sqrt(variance)))
+    return float(scipy.stats.pearson3.ppf(level, skew, draws * mean, np.sqrt(variance)))

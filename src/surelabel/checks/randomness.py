@@ -1,7 +1,7 @@
 """Notice verified rows that are plainly not a random sample."""
 
 import numpy as np
-from scipy import stats
+import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.core.errors import quoted
 from surelabel.core.labels import MISSING
@@ -44,7 +44,7 @@ def plainly_better(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, *, 
     cuts = np.quantile(both, DOUBTED_SHARES)
     doubted = [np.count_nonzero(both <= cut) for cut in cuts]
     drawn = [np.count_nonzero(p_given[inside] <= cut) for cut in cuts]
-    chance = stats.hypergeom.cdf(drawn, len(both), doubted, inside.sum()).min()
+    chance = scipy.stats.hypergeom.cdf(drawn, len(both), doubted, inside.sum()).min()
     alarm = SPENT_ALARM if none_wrong else FALSE_ALARM / len(cuts)
     return bool(chance < alarm)
 
@@ -57,7 +57,7 @@ def nearly_all_wrong(wrong: int, checked: int) -> bool:
 
 def _unlikely_counts(drawn: np.ndarray, totals: np.ndarray, *, n_rows: int, n_drawn: int) -> bool:
     """Whether a random sample would hardly hold so many or so few of some kind of row. The table has ``totals``."""
-    law = stats.hypergeom(n_rows, totals, n_drawn)
+    law = scipy.stats.hypergeom(n_rows, totals, n_drawn)
     tails = np.minimum(law.cdf(drawn), law.sf(drawn - 1))
     return bool(2 * len(totals) * tails.min() < FALSE_ALARM)
 
@@ -72,11 +72,11 @@ def _sides(rows: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 def _differ(sample: np.ndarray, rest: np.ndarray) -> bool:
     """Kolmogorov–Smirnov, for a shift anywhere; and a count in the lowest 5%, where rows from a ranked list gather."""
     method = "asymp" if min(len(sample), len(rest)) > 1 else "exact"
-    if stats.ks_2samp(sample, rest, method=method).pvalue < FALSE_ALARM:
+    if scipy.stats.ks_2samp(sample, rest, method=method).pvalue < FALSE_ALARM:
         return True
     both = np.concatenate([sample, rest])
     low = both <= np.quantile(both, 0.05)
-    return bool(stats.hypergeom.sf(low[: len(sample)].sum() - 1, len(both), low.sum(), len(sample)) < FALSE_ALARM)
+    return bool(scipy.stats.hypergeom.sf(low[: len(sample)].sum() - 1, len(both), low.sum(), len(sample)) < FALSE_ALARM)
 
 
 def surer_of_the_rest(rows: np.ndarray, given: np.ndarray, p_given: np.ndarray, n_classes: int) -> bool:
@@ -94,7 +94,7 @@ def voting_on_the_sample(votes: Votes, rows: np.ndarray) -> str:
     in_all = np.bincount(votes.who, minlength=len(votes.annotators))
     on_sample = np.bincount(votes.who[np.isin(votes.rows, rows)], minlength=len(votes.annotators))
     on_most = on_sample > len(rows) / 2
-    chance = stats.hypergeom.sf(on_sample - 1, len(votes), len(rows), np.where(on_most, in_all, 0))
+    chance = scipy.stats.hypergeom.sf(on_sample - 1, len(votes), len(rows), np.where(on_most, in_all, 0))
     return quoted(votes.annotators[on_most & (chance < VOTING_ALARM)])
 
 

@@ -15,7 +15,8 @@ from surelabel.core.labels import RARE_ROWS, class_counts
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
-MOST_CELLS = 2_000_000  # answers times classes that the posterior learns from
+MOST_ANSWERS = 10_000  # that the posterior learns from: it has few weights, and more would only take time
+MOST_CELLS = 2_000_000  # the same limit for answers times classes
 # A model that learns mostly from suspects is too sure of the other rows, more so if it trains on its own corrections.
 FLOOR = 0.12  # of the mean risk is added to each row's
 FLOOR_WITH_PROBS = 0.05
@@ -68,7 +69,7 @@ class RiskModel:
             marks = [] if context.evidence is None else [context.evidence]
             context = replace(context, evidence=np.column_stack([*marks, unlabelled]).astype(np.float32))
         if not context.blind:
-            every = 1 + len(taught) * probs.n_classes // MOST_CELLS
+            every = 1 + len(taught) // min(MOST_ANSWERS, MOST_CELLS // probs.n_classes)
             taught = taught.where(slice(None, None, every))
         found = learned_estimate(probs, support, joint.calibrated_counts(support), taught, context)
         changes = np.stack([found.overruled & unlabelled, found.overruled])

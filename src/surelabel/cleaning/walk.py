@@ -8,7 +8,7 @@ before each catch are at most geometric, and independently so, whatever the mode
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import signal
+from scipy.linalg import blas
 
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING
@@ -27,8 +27,12 @@ def none_missed(allowed: int) -> np.ndarray:
 
 
 def after_catch(missed: np.ndarray, chance: float) -> np.ndarray:
-    """Those chances one catch later: their convolution with a geometric law."""
-    return signal.lfilter([chance], [1, chance - 1], missed + 1e-200)  # subnormal numbers are slow
+    """Those chances one catch later: their convolution with a geometric law.
+
+    That is the solution of after[k] − (1 − chance) · after[k − 1] = chance · missed[k], a banded triangular system.
+    """
+    bands = np.full((2, len(missed)), chance - 1, order="F")
+    return blas.dtbsv(1, bands, chance * missed + 1e-200, lower=True, diag=True)  # subnormal numbers are slow
 
 
 def failure_chance(chances: np.ndarray, allowed: int) -> float:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy  # scipy.stats is slow to load, and this way loads on first use
+from scipy import special
 
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.hashing import row_keys, uniforms
@@ -160,7 +161,7 @@ def _mistake_line(meta: Trial | None) -> tuple[np.ndarray, np.ndarray]:
     """The intercept and slope of a mistake's log-odds, and the precision matrix of that estimate."""
     if not meta:
         return PRIOR_LINE, np.diag(PRIOR_PRECISION)
-    doubt = special.ndtri(stats.rankdata(-meta.sureness) / (len(meta) + 1))
+    doubt = special.ndtri(scipy.stats.rankdata(-meta.sureness) / (len(meta) + 1))
     design = np.column_stack([np.ones(len(meta)), doubt])
     return fit_logistic(design, meta.wrong, PRIOR_LINE, PRIOR_PRECISION)
 
@@ -179,7 +180,11 @@ def find_threshold(
     least_rows = least_accepted(max_error, confidence) / worth
     pilot, tested = _split_off_pilot(len(calibration), least_rows, seed, has_meta_rows=bool(meta))
     pilot_sureness = calibration.sureness[pilot]
-    if meta and len(pilot) and stats.ks_2samp(pilot_sureness, meta.sureness, method="asymp").pvalue < UNLIKE_P_VALUE:
+    if (
+        meta
+        and len(pilot)
+        and scipy.stats.ks_2samp(pilot_sureness, meta.sureness, method="asymp").pvalue < UNLIKE_P_VALUE
+    ):
         meta = None
 
     planning_sureness = np.append(pilot_sureness, meta.sureness) if meta else pilot_sureness

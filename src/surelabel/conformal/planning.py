@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.conformal.quantile import conformal_rank, least_rows
 from surelabel.conformal.scores import as_score, label_scores
@@ -33,7 +33,7 @@ def range_as_if(n: int, effective: float, alpha: float, confidence: float) -> tu
     if k > n:
         return 1.0, 1.0
     shrinkage = (effective + 1) / (n + 1)
-    low, high = stats.beta.interval(confidence, k * shrinkage, (n + 1 - k) * shrinkage)
+    low, high = scipy.stats.beta.interval(confidence, k * shrinkage, (n + 1 - k) * shrinkage)
     return float(low), float(high)
 
 
@@ -53,7 +53,7 @@ def rows_needed(alpha: float, *, within: float | None = None, confidence: float 
         return least
     check_share("within", within)
     check_share("confidence", confidence)
-    z = stats.norm.isf((1 - confidence) / 2)
+    z = scipy.stats.norm.isf((1 - confidence) / 2)
     rows_if_normal = int(alpha * (1 - alpha) * (z / within) ** 2)
     start = least
     if rows_if_normal >= 100_000:  # that far out, the Beta law is nearly normal
@@ -61,7 +61,7 @@ def rows_needed(alpha: float, *, within: float | None = None, confidence: float 
     while True:
         n = np.arange(start, start + 4096)  # k moves in steps, so the chance isn't monotone in n: scan, don't bisect
         k = np.array([conformal_rank(size, alpha) for size in n.tolist()])
-        law = stats.beta(k, n + 1 - k)
+        law = scipy.stats.beta(k, n + 1 - k)
         enough = law.cdf(1 - alpha + within) - law.cdf(1 - alpha - within) >= confidence
         if enough.any():
             return int(n[enough.argmax()])
@@ -72,7 +72,7 @@ def _chance_in_set(below: Any, n: int, alpha: float) -> Any:
     """A label is in the set when fewer than k calibration scores lie below its own; each does with chance ``below``."""
     check_count("n", n, least=0)
     check_share("alpha", alpha)
-    return stats.binom.cdf(conformal_rank(n, alpha) - 1, n, below)
+    return scipy.stats.binom.cdf(conformal_rank(n, alpha) - 1, n, below)
 
 
 def expected_size(

@@ -4,12 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 MOST_TERMS = 50_000
 MOST_CHARACTERS = 20_000  # the rest of a longer text isn't read
@@ -44,7 +43,7 @@ def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.cs
     """
     texts = _filled(texts)
     try:
-        counter = CountVectorizer(analyzer=terms, min_df=min(2, len(texts)), max_features=MOST_TERMS, dtype=np.float32)
+        counter = _counter(min_df=min(2, len(texts)), max_features=MOST_TERMS)
         counts = counter.fit_transform(texts)
     except ValueError:  # no term occurs twice
         return [""], np.ones(1, dtype=np.float32), sparse.csr_matrix((len(texts), 1), dtype=np.float32)
@@ -55,8 +54,14 @@ def fit_terms(texts: Iterable[object]) -> tuple[list[str], np.ndarray, sparse.cs
 
 
 def weigh_terms(texts: Iterable[object], vocabulary: list[str], weights: np.ndarray) -> sparse.csr_matrix:
-    counter = CountVectorizer(analyzer=terms, vocabulary=vocabulary, dtype=np.float32)
+    counter = _counter(vocabulary=vocabulary)
     return _weighted(counter.transform(_filled(texts)), weights)
+
+
+def _counter(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # slow to load, and reading a table needs none
+
+    return CountVectorizer(analyzer=terms, dtype=np.float32, **options)
 
 
 def _filled(texts: Iterable[object]) -> list[object]:
@@ -66,5 +71,7 @@ def _filled(texts: Iterable[object]) -> list[object]:
 
 def _weighted(counts: sparse.csr_matrix, weights: np.ndarray) -> sparse.csr_matrix:
     """Rows of unit length, with (1 + log count) · weight for each term."""
+    from sklearn.preprocessing import normalize
+
     counts.data = (1 + np.log(counts.data)) * weights[counts.indices]
     return normalize(counts)

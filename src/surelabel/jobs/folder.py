@@ -274,9 +274,18 @@ class JobFolder:
             if digests[name] != written.get(name):
                 edited.append(Incoming(self.path / name, name, self._read(name)))
             elif self._writing:
-                with without_warnings(), suppress(InputError):  # the table may have changed, and the job knows how
-                    self._views[name] = self._read(name)
+                self._views[name] = self._unedited_view(name)
         return edited
+
+    def _unedited_view(self, name: str) -> CheckFile:
+        written = self.store.kept("views")
+        if name == CORRECTIONS and written.get("plain_rows") and written["step"] >= self.ledger.first_step:
+            return views.plain_corrections(np.array(written["plain_rows"]), self.progress, self.data)
+        try:
+            with without_warnings():  # the table may have changed, and the job knows how
+                return self._read(name)
+        except InputError:
+            return CheckFile.empty()
 
     def _adopt(self, edited: list[Incoming], digests: dict[str, str | None]) -> None:
         self._views |= {file.via: file.lines for file in edited}
@@ -343,7 +352,10 @@ class JobFolder:
             if self._digests[name] and not is_ours:
                 shutil.copyfile(self.path / name, spare_name(self.path / EARLIER, name))
             self._write_view(name, views.marked(view, now))
-        self.store.add(views={"step": now.step, "sampled": len(self.progress.sample), "digests": self._digests})
+        corrections = self._views[CORRECTIONS]
+        plain_rows = corrections.rows if views.is_plain(corrections, self.progress, self.data) else None
+        sampled = len(self.progress.sample)
+        self.store.add(views={"step": now.step, "sampled": sampled, "digests": self._digests, "plain_rows": plain_rows})
 
     def _write_view(self, name: str, view: CheckFile) -> None:
         if len(view.rows):

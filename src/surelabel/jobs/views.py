@@ -12,6 +12,7 @@ from surelabel.jobs.check_file import (
     COLUMNS,
     DRAW,
     DRAWN_AS,
+    HISTORY,
     JOB_MARK,
     RANKED_WITH,
     REUSED,
@@ -51,6 +52,16 @@ def corrections_view(earlier: CheckFile, progress: Progress, data: Dataset) -> C
     file = _showing(rows, earlier, progress, data)
     unnoted = rows[(file.column(RANKED_WITH) == "") & ~np.isin(rows, earlier.rows)]
     return file.noting(RANKED_WITH, unnoted, progress.origins.split or "")
+
+
+def plain_corrections(rows: np.ndarray, progress: Progress, data: Dataset) -> CheckFile:
+    return CheckFile.empty().followed_by(rows, data).noting(RANKED_WITH, rows, progress.origins.split or "")
+
+
+def is_plain(corrections: CheckFile, progress: Progress, data: Dataset) -> bool:
+    """Whether its rows say all that the store doesn't, which spares reading a long file back."""
+    usual = {*CheckFile.empty().to_frame(data).columns, *HISTORY}
+    return usual.issuperset(corrections.others) and set(corrections.column(RANKED_WITH)) <= {progress.origins.split}
 
 
 def marked(view: CheckFile, now: Mark) -> CheckFile:
