@@ -71,17 +71,17 @@ class Checks:
     relabelled: bool = False
 
     @classmethod
-    def of(cls, entries: Any, name: str, n_rows: int | None, *, labels: np.ndarray | None = None) -> "Checks":
-        """From an entry for each row, or from None. The rows and answers become arrays.
+    def of(cls, labels: Any, name: str, n_rows: int | None, *, given: np.ndarray | None = None) -> "Checks":
+        """From a true label or None for each row, or from None. The rows and answers become arrays.
 
-        The given ``labels`` help to tell answers of True and False from a mask of the checked rows.
+        The ``given`` labels help to tell answers of True and False from a mask of the checked rows.
         """
-        if isinstance(entries, Checks):
-            return entries._as_arrays(name, n_rows)
-        if entries is None:
+        if isinstance(labels, Checks):
+            return labels._as_arrays(name, n_rows)
+        if labels is None:
             return cls(np.empty(0, np.intp), np.full(0, None))
-        column = Column.of(entries, name, length=n_rows)
-        refuse_mask(column, name, labels)
+        column = Column.of(labels, name, length=n_rows)
+        refuse_mask(column, name, given)
         rows = np.flatnonzero(column.index != MISSING)
         return cls(rows, column.at(rows))
 

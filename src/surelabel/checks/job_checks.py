@@ -119,8 +119,8 @@ def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels:
     n_rows = len(labels)
     job = job_among(verified, corrections, checks)
     verified, corrections = (None if isinstance(each, JobChecks) else each for each in (verified, corrections))
-    sample = Checks.of(verified, "verified", n_rows, labels=labels)
-    corrected = Checks.of(corrections, "corrections", n_rows, labels=labels)
+    sample = Checks.of(verified, "verified", n_rows, given=labels)
+    corrected = Checks.of(corrections, "corrections", n_rows, given=labels)
     if job is None:
         return sample, corrected
     if len(job.given) != n_rows:
