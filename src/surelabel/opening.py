@@ -1,7 +1,7 @@
 """The command line's job and its checking page, from Python."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,14 @@ class FolderJob(Cleaning):
         with self._changing():
             super().withdraw(rows, second_look=second_look)
 
+    def recheck(self, by: str | None = None) -> np.ndarray:
+        with self._changing():
+            return super().recheck(by)
+
+    def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
+        self._read_again()
+        return super().for_others(name, present)
+
     def forecaster(self, *, options: bool = True) -> Callable[[], Forecast]:
         self._read_again()
         return super().forecaster(options=options)
@@ -75,9 +83,14 @@ class FolderJob(Cleaning):
         """The job as it is now, apart from its folder."""
         return resumed(History(list(self.history.events)), None, self._current_opinion())
 
-    def _walk_to_next_check(self) -> None:
-        with suppress(Locked):  # whoever has the job open will take that step
-            super()._walk_to_next_check()
+    def _set_confirming(self, on: bool) -> None:
+        with self._changing():
+            super()._set_confirming(on)
+
+    def _read_to_next_check(self) -> None:
+        with suppress(Locked), self._changing():  # whoever has the job open will take that step
+            self._judge()
+            super()._read_to_next_check()
 
     def _read_again(self) -> None:
         if not self._is_changing:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from surelabel.checks.answers import Checks
 from surelabel.checks.chances import Chances
+from surelabel.checks.reasons import Reason
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNCLEAR, UNKNOWN, Column, decode
 
@@ -30,6 +31,7 @@ class JobChecks:
         taught: whether the row's answer has helped to choose other rows to check.
         seed: the job's. With the sample's ``names`` it decides which of those rows calibrate.
         split: the name of that division into roles, as ``Checks.ranked_with`` has it.
+        refutations: what the finished job's own evidence shows against its answers.
     """
 
     sample: Checks
@@ -43,6 +45,7 @@ class JobChecks:
     taught: np.ndarray
     seed: int
     split: str
+    refutations: tuple[Reason, ...] = ()
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))

@@ -34,6 +34,7 @@ def clean(
     classes: Any = None,
     seed: int = 0,
     second_look: float | None = None,
+    confirm: bool = False,
 ) -> Cleaned:
     """Ask about as few rows as it takes to certify that at most ``target`` of the labels are wrong.
 
@@ -50,6 +51,8 @@ def clean(
         relabel: let the model replace given labels too. Without it, only an answer changes one.
         verified, corrections: earlier checks, which aren't asked again.
         second_look: a share of the answered rows to ask again at the end, to see how often answers differ.
+        confirm: ask again, in a later call, about each row whose answer is surprising. A third look settles a
+            disagreement. Turn it on whenever people answer: their slips cost checks, and can make a certificate false.
 
     Examples:
         >>> true = np.arange(1000) % 2
@@ -78,6 +81,7 @@ def clean(
         learner=learner,
         classes=classes,
         seed=seed,
+        confirm=confirm,
     )
     try:
         _ask_until_done(job, ask)

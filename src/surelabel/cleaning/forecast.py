@@ -9,6 +9,7 @@ import pandas as pd
 from surelabel.cleaning.plan import DOUBT, Outcomes, RiskCurve, plan, simulate
 from surelabel.cleaning.progress import Goal, Progress
 from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.slips import Slips
 from surelabel.cleaning.walk import allowed_wrong
 from surelabel.core.guarantee import percent
 
@@ -79,17 +80,34 @@ def duration(hours: float) -> str:
     return "a minute"
 
 
-def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> tuple[np.ndarray, Outcomes]:
-    """The chances of the catches to come, and what walking the open rows with them may cost."""
+@dataclass(frozen=True)
+class Outlook:
+    """The ``chances`` of the catches to come, and what walking the open rows with them may cost.
+
+    Attributes:
+        allowance: the wrong labels that a new walk is planned for: the target's, less those set aside for slips.
+    """
+
+    chances: np.ndarray
+    outcomes: Outcomes
+    allowance: int | None = None
+
+
+def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> Outlook:
     risks = opinion.risks[int(goal.relabel)]
     curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)])
     walk = progress.walk
     if not walk:
-        chances = plan(curve, allowed_wrong(goal.target, len(progress.given)), progress.next_delta)
-        return chances, simulate(chances, curve, doubt=doubt)
+        allowed = allowed_wrong(goal.target, len(progress.given))
+        chances = plan(curve, allowed, progress.next_delta)
+        checks_to_come = len(progress.listed) + simulate(chances, curve).checks.mean()
+        allowance = Slips.of(progress.looks, len(progress.classes)).allowance(allowed, checks_to_come)
+        if allowance < allowed:
+            chances = plan(curve, allowance, progress.next_delta)
+        return Outlook(chances, simulate(chances, curve, doubt=doubt), allowance)
     caught = len(progress.catches)
     expected = float(risks[walk.rows[progress.checked[walk.rows]]].sum())
-    return walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, expected)
+    return Outlook(walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, expected))
 
 
 def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True) -> Forecast:
@@ -112,7 +130,7 @@ def _goals_near(progress: Progress) -> list[Goal]:
 def _cost(progress: Progress, opinion: Opinion, goal: Goal) -> dict[str, Any]:
     made = int(progress.checked.sum())
     certain = made + len(progress.listed) + len(progress.due_in_walk)
-    outcomes = outlook(progress, opinion, goal, EARLY_DOUBT)[1]
+    outcomes = outlook(progress, opinion, goal, EARLY_DOUBT).outcomes
     low, checks, high = (certain + np.quantile(outcomes.checks, [0.1, 0.5, 0.9])).round()
     hours = None
     if progress.timed:

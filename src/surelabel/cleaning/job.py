@@ -3,7 +3,7 @@
 import copy
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning import repeats
+from surelabel.cleaning.checkers import resting_on
 from surelabel.cleaning.forecast import Forecast, forecast, outlook
 from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
 from surelabel.cleaning.result import Cleaned, result_of
@@ -78,6 +80,7 @@ class Cleaning(Stored):
         learner: str = "auto",
         classes: Any = None,
         seed: int = 0,
+        confirm: bool = False,
     ) -> None:
         inputs = {"X": X, "evidence": evidence, "groups": groups}
         warn_if_misaligned(labels=labels, verified=verified, corrections=corrections, ids=ids, **inputs)
@@ -85,6 +88,7 @@ class Cleaning(Stored):
         classes, given = coded_labels(labels, table, classes)
         goal = Goal(target, confidence, relabel).checked(len(given))
         self.history = Start(classes, given, goal, ids, groups, seed).history(verified, corrections)
+        self.confirm = confirm
         self._shown = X
         self._model = risk_model(
             classes,
@@ -108,17 +112,26 @@ class Cleaning(Stored):
 
     @property
     def walking(self) -> bool:
-        """Whether the walk has begun, which fixes the goal."""
+        """Whether the walk has begun. The first answer to one of its rows fixes the goal."""
         return self._progress.walk is not None
 
     @property
     def done(self) -> bool:
-        """Whether the table has earned its certificate."""
+        """Whether nothing is left to check. The table then has its certificate, unless the answers refute it."""
         return self._progress.done
 
     @property
+    def confirm(self) -> bool:
+        """Whether surprising answers are asked for again. It may be set, and then holds for the answers to come."""
+        return self._progress.looks.confirming
+
+    @confirm.setter
+    def confirm(self, on: bool) -> None:
+        self._set_confirming(bool(on))
+
+    @property
     def target(self) -> float:
-        """It may be set until the walk begins."""
+        """It may be set until a row of the walk is answered."""
         return self._progress.goal.target
 
     @target.setter
@@ -126,47 +139,58 @@ class Cleaning(Stored):
         self.aim(target=target)
 
     def aim(self, *, restart: bool = False, **goal: Any) -> None:
-        """Change ``target``, ``confidence`` or ``relabel``. Once the walk has begun, that takes a ``restart``: the
-        answers stay, but a new walk begins, and the certificate's confidence pays for both."""
+        """Change ``target``, ``confidence`` or ``relabel``. Once a row of the walk is answered, that takes a
+        ``restart``: the answers stay, but a new walk begins, and the certificate's confidence pays for both."""
         progress = self._progress
         old = progress.goal
         new = replace(old, **goal).checked(len(progress.given))
         if new == old:
             return
-        spent = sum(progress.spent)
+        is_free = self.walking and not progress.goal_is_fixed
+        spent = sum(progress.spent[:-1] if is_free else progress.spent)
         if spent and new.confidence > old.confidence:
             raise InputError(
                 f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now."
             )
-        if self.walking and not restart:
+        if progress.goal_is_fixed and not restart:
             left = 1 - spent - (1 - new.confidence) * LATER_WALK ** len(progress.spent)
             raise InputError(
                 f"The walk has begun, so its goal is fixed: target {old.target:g}, "
                 f"{'with' if old.relabel else 'without'} relabelling. To change it, pass --restart (restart=True in "
                 f"aim). Every answer is kept, but a new walk begins, and the confidence becomes {percent(left)}."
             )
+        if is_free:
+            self.history.record("drop_walk")
         self.history.record("aim", **vars(new))
 
     def next_rows(self, n: int = 100, *, besides: Any = ()) -> np.ndarray:
         """The positions of up to ``n`` rows to check. They come again until they are answered, unless they are among
-        those ``besides``. No rows mean that only those are left."""
+        those ``besides``. No rows mean that only those are left.
+
+        With ``confirm``, rows that have an answer may be among them, and nothing shows which.
+        """
         check_count("The number of rows", n)
         besides = np.asarray(besides, np.intp)
-        rows = self._listed(besides)
-        if len(rows) >= n or len(rows) > LEFT_OVER * self._progress.round_size:
-            return rows[:n]
-        if self._progress.open.any():
-            self._plan_ahead(n - len(rows))
-            rows = self._listed(besides)
-        if self.walking and len(rows) < n:
-            rows = np.append(rows, self._walk_on(n - len(rows), besides))
-        return rows[:n]
+        self._judge()
+        ripe, unripe = (_without(rows, besides) for rows in repeats.waiting(self._progress, n))
+        again = ripe[:n]
+        first = self._first_looks(n - len(again), besides) if len(again) < n else again[:0]
+        again = np.append(again, unripe[: n - len(again) - len(first)])
+        return repeats.dealt_among(self.history, again, first)
+
+    def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
+        """The rows that await another look, and that one of the others ``present`` should give. Pass them as
+        ``besides`` when you fetch rows for ``name``."""
+        self._judge()
+        return self._progress.looks.for_others(name, present)
 
     def answer(
         self, rows: Any, answers: Any, *, seconds: float | None = None, by: str = "", second_look: bool = False
     ) -> None:
         """Record true labels, ``UNCLEAR`` or ``NO_CLASS``, in any order. A row answered before gets the new answer, and
         None leaves a row as it is. If some answers are no class, the others are kept.
+
+        An answer is a further look only if ``next_rows`` has handed its row out again since the last one.
 
         Args:
             seconds: the time that they took, for the forecast.
@@ -188,6 +212,21 @@ class Cleaning(Stored):
         rows = self._positions(rows)
         self.history.record("answer_again" if second_look else "answer", rows=rows, codes=np.full(len(rows), MISSING))
 
+    def recheck(self, by: str | None = None) -> np.ndarray:
+        """Take back the answers that rest on one checker alone, so that their rows come again, and return those rows.
+
+        Args:
+            by: the checker's name; "" for the answers that have none; None for every answer.
+        """
+        rows = resting_on(self._progress.looks, by)
+        if len(rows):
+            self.withdraw(rows)
+        compared = self._progress.looks.compared
+        void = [row for row, (look, _) in compared.items() if look.by == by or row not in self._progress.by]
+        if void:
+            self.withdraw(void, second_look=True)
+        return rows
+
     def second_rows(self, share: float = 0.05) -> np.ndarray:
         """Those of a random share of the answered rows that still await a blind second look."""
         check_share("The share of second looks", share)
@@ -195,7 +234,7 @@ class Cleaning(Stored):
         rows = np.flatnonzero(progress.checked)
         shuffled = rows[np.argsort(uniforms(rows, progress.seed, "second look"))]
         chosen = shuffled[: math.ceil(share * len(rows))]
-        return _without(chosen, np.fromiter(progress.second, np.intp))
+        return _without(chosen, np.fromiter(progress.looks.compared, np.intp))
 
     def forecast(self, *, options: bool = True) -> Forecast:
         """The checks that the job is likely to take; with ``options``, for other goals too."""
@@ -203,6 +242,7 @@ class Cleaning(Stored):
 
     def forecaster(self, *, options: bool = True) -> Callable[[], Forecast]:
         """``forecast`` as of now, to be called in another thread."""
+        self._judge()
         opinion = self._current_opinion()
         return partial(forecast, copy.deepcopy(self._progress), opinion, with_options=options)
 
@@ -222,6 +262,7 @@ class Cleaning(Stored):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``Cleaning.load`` and ``surelabel.load`` read. It holds no features."""
+        self._judge()
         self._current_opinion()
         store.save(path, self)
 
@@ -244,14 +285,38 @@ class Cleaning(Stored):
             raise InputError(f"rows must be a list of positions from 0 to {n_rows - 1:,}.")
         return rows.astype(np.intp)
 
+    def _set_confirming(self, on: bool) -> None:
+        if on != self.confirm:
+            self.history.record("confirm", on=on)
+
+    def _judge(self) -> None:
+        """By the opinion that the rows were asked with, so before any refit."""
+        if self._progress.looks.unjudged:
+            repeats.judge(self.history, self._opinion or self._current_opinion())
+
+    def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
+        rows = self._listed(besides)
+        if len(rows) >= n or len(rows) > LEFT_OVER * self._progress.round_size:
+            return rows[:n]
+        if self._progress.open.any():
+            self._plan_ahead(n - len(rows))
+            rows = self._listed(besides)
+        if self.walking and len(rows) < n:
+            rows = np.append(rows, self._walk_on(n - len(rows), besides))
+        return rows[:n]
+
     def _listed(self, besides: np.ndarray) -> np.ndarray:
         return _without(np.fromiter(self._progress.listed, np.intp), besides)
 
     def _walk_to_next_check(self) -> None:
         """If the coins that are left pick no row, the job is done once they are read."""
         progress = self._progress
+        self._judge()
         if self.walking and progress.open.any() and not progress.listed and not len(progress.due_in_walk):
-            self.next_rows(1)
+            self._read_to_next_check()
+
+    def _read_to_next_check(self) -> None:
+        self._first_looks(1, np.empty(0, np.intp))
 
     def _stage(self) -> int:
         """It rises whenever enough has been answered for a refit."""
@@ -312,22 +377,24 @@ class Cleaning(Stored):
         if not up_to_date:
             self.history.record("enlist", rows=suspects[:wanted].copy(), new_round=False)
             return
-        chances, outcomes = outlook(progress, opinion, progress.goal)
-        sure = int(np.quantile(outcomes.tail, SURE))
+        ahead = outlook(progress, opinion, progress.goal)
+        sure = int(np.quantile(ahead.outcomes.tail, SURE))
         made = int(progress.checked.sum())
         if sure >= max(LEAST_ROUND, ROUND_SHARE * made):
             usual_size = min(sure * 2 // 3, max(FIRST_ROUND, made))
             size = max(usual_size, min(sure, wanted), LEAST_ROUND)
             self.history.record("enlist", rows=suspects[:size].copy(), new_round=True)
         elif not self.walking:
-            self.history.record("begin_walk", chances=chances, key=self._coin_key(), delta=progress.next_delta)
+            walk = {"chances": ahead.chances, "allowance": ahead.allowance, "delta": progress.next_delta}
+            self.history.record("begin_walk", key=self._coin_key(), **walk)
         self._decided = opinion.stage
 
     def _coin_key(self) -> int:
         """With the seed alone, cleaning a cleaned table would pick the very rows that are already right."""
         progress = self._progress
         seen = np.where(progress.teaches | ~progress.checked, progress.answers, UNKNOWN)
-        return coin_key(progress.seed, len(progress.spent), progress.given.tobytes() + seen.tobytes())
+        earlier_walks = len(progress.spent) + progress.walks_dropped
+        return coin_key(progress.seed, earlier_walks, progress.given.tobytes() + seen.tobytes())
 
     def _walk_on(self, n: int, besides: np.ndarray) -> np.ndarray:
         """The walk's due rows. Coins are read only as far as ``n`` of them need."""
@@ -366,7 +433,7 @@ def keep_answers(
     codes, problem = coded_answers(answers, progress.classes, len(rows))
     usable = (codes != MISSING) & (codes != UNKNOWN)
     if not second_look:
-        history.record_answers(rows[usable], codes[usable], for_sample=for_sample, seconds=seconds, by=by)
+        repeats.record_looks(history, rows[usable], codes[usable], for_sample=for_sample, seconds=seconds, by=by)
     elif not progress.checked[rows].all():
         raise InputError("A second look is for rows that have an answer.")
     elif usable.any():

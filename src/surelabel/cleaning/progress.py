@@ -5,7 +5,7 @@ A model has no part in replaying them.
 """
 
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,22 +13,30 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.answers import CodedAnswers, Shaping, reached
+from surelabel.cleaning.looks import Comparison, Look, Looks
 from surelabel.cleaning.walk import Walk, allowed_wrong
-from surelabel.core.errors import InputError, check_share
+from surelabel.core.errors import InputError, check_share, warn
+from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING, NoLabel, class_array
 from surelabel.core.schema import State, Stored
 
 Event = dict[str, Any]
-NO_LABEL_CODES = {NoLabel.UNCLEAR: -3, NoLabel.NO_CLASS: -4}
 EVENTS = (
     "aim",
+    "keep_goal",
+    "confirm",
     "inherit",
     "describe",
     "extend_sample",
     "enlist",
     "answer",
+    "judge",
+    "ask_again",
+    "look_again",
     "answer_again",
     "begin_walk",
+    "drop_walk",
+    "charge_walk",
     "new_coins",
     "read_coins",
 )
@@ -74,6 +82,19 @@ class Origins:
     ranked_with: Collection[str] = ()
 
 
+@dataclass(frozen=True)
+class DroppedWalk:
+    """A walk that was given up free of charge, since none of its rows had an answer.
+
+    Attributes:
+        rows: those that it had asked about, or None if the table has changed since.
+        delta: its chance of failure, which is spent after all if an answer to it arrives.
+    """
+
+    rows: np.ndarray | None
+    delta: float
+
+
 class Progress:
     """Each of the methods in ``EVENTS`` applies the event of its name.
 
@@ -88,7 +109,10 @@ class Progress:
         timed, seconds: how many answers were timed, and how long they took.
         spent: each walk's chance of failure.
         by: who gave each answer, or "" if that isn't known. The latest is last.
-        second: for each row that was looked at twice, whether the answers differed.
+        goal_kept: whether a person has chosen the goal after a forecast.
+        allowance: the wrong labels that the walk may leave, if some of the target's were set aside for slips.
+        dropped: the walks that cost nothing so far.
+        walks_dropped: how many there have been, with those that were charged later.
     """
 
     def __init__(self, classes: Any, given: Any, seed: int, sample: Any, unseen: Any, draw: int | None) -> None:
@@ -104,7 +128,7 @@ class Progress:
         self.teaches[np.asarray(unseen, np.intp)] = False
         self.walked = np.zeros(len(given), bool)
         self.listed: dict[int, None] = {}
-        self.second: dict[int, bool] = {}
+        self.looks = Looks()
         self.by: dict[int, str] = {}
         self.rounds = 0
         self.round_size = 0
@@ -112,6 +136,11 @@ class Progress:
         self.seconds = 0.0
         self.spent: list[float] = []
         self.walk: Walk | None = None
+        self.allowance: int | None = None
+        self.dropped: list[DroppedWalk] = []
+        self.walks_dropped = 0
+        self.goal_kept = False
+        self._walk_answered = False
 
     def aim(self, target: float, confidence: float, relabel: bool) -> None:
         """It abandons any walk, and the suspects that the last goal asked for."""
@@ -120,8 +149,16 @@ class Progress:
         self.walked[:] = False
         self.listed = dict.fromkeys(row for row in self.sample[: self.first_drawn].tolist() if row in self.listed)
 
-    def inherit(self, spent: Any) -> None:
+    def keep_goal(self) -> None:
+        self.goal_kept = True
+
+    def confirm(self, on: bool) -> None:
+        self.looks.confirm(on)
+
+    def inherit(self, spent: Any, dropped: Any = ()) -> None:
         self.spent = [float(delta) for delta in spent]
+        self.dropped += [DroppedWalk(None, float(delta)) for delta in dropped]
+        self.walks_dropped += len(dropped)
 
     def describe(self, **origins: Any) -> None:
         self.origins = replace(self.origins, **origins)
@@ -136,34 +173,67 @@ class Progress:
             self.round_size = len(rows)
 
     def answer(
-        self, rows: Any, codes: Any, seconds: float | None = None, unseen: bool = False, by: str = "", via: str = ""
+        self,
+        rows: Any,
+        codes: Any,
+        seconds: float | None = None,
+        unseen: bool = False,
+        by: str = "",
+        via: str = "",
+        trusted: bool = False,
     ) -> None:
         """``unseen`` answers were given for the sake of an extended sample, and teach no model. ``via`` names the
-        kind of file that brought them, if one did."""
-        for row, code in zip(np.asarray(rows).tolist(), np.asarray(codes).tolist(), strict=True):
-            self.by.pop(row, None)
+        kind of file that brought them, if one did. ``trusted`` ones are earlier checks, which aren't confirmed."""
+        for row, code in _pairs(rows, codes):
             if code != MISSING:
                 self.listed.pop(row, None)
-                self.by[row] = by
             elif self.answers[row] != MISSING and not self.walked[row]:
                 self.listed[row] = None
-            self.answers[row] = code
+            self.looks.answer(row, Look(code, by), trusted=trusted)
+            self._take_standing_answer(row)
+        rows = np.asarray(rows, np.intp)
+        self._walk_answered |= bool((self.walked[rows] & (self.answers[rows] != MISSING)).any())
         if unseen:
-            self.teaches[np.asarray(rows, np.intp)] = False
-        if seconds is not None:
-            self.seconds += seconds
-            self.timed += len(rows)
+            self.teaches[rows] = False
+        self._time(len(rows), seconds)
 
-    def answer_again(self, rows: Any, codes: Any, by: str = "", via: str = "") -> None:
-        for row, code in zip(np.asarray(rows).tolist(), np.asarray(codes).tolist(), strict=True):
+    def judge(self, rows: Any, doubted: Any, exposure: Any) -> None:
+        for (row, is_doubted), share in zip(_pairs(rows, doubted), np.asarray(exposure).tolist(), strict=True):
+            self.looks.judge(row, is_doubted, share)
+
+    def ask_again(self, rows: Any, via: str = "") -> None:
+        self.looks.asked_again.update(np.asarray(rows).tolist())
+
+    def look_again(self, rows: Any, codes: Any, seconds: float | None = None, by: str = "", via: str = "") -> None:
+        for row, code in _pairs(rows, codes):
+            self.looks.look_again(row, Look(code, by))
+            self._take_standing_answer(row)
+        self._time(len(rows), seconds)
+
+    def answer_again(self, rows: Any, codes: Any, by: str = "", via: str = "", differed: bool | None = None) -> None:
+        """Deliberate second looks. ``differed`` is given where they were compared with answers of an earlier time."""
+        for row, code in _pairs(rows, codes):
             if code == MISSING:
-                self.second.pop(row, None)
+                self.looks.compared.pop(row, None)
             else:
-                self.second[row] = bool(code != self.answers[row])
+                differs = bool(code != self.answers[row]) if differed is None else differed
+                self.looks.compared[row] = Comparison(Look(code, by), differs)
 
-    def begin_walk(self, chances: Any, key: int, delta: float) -> None:
+    def begin_walk(self, chances: Any, key: int, delta: float, allowance: int | None = None) -> None:
         self.walk = Walk(np.asarray(chances, np.float64), key)
         self.spent.append(delta)
+        self.allowance = allowance
+        self._walk_answered = False
+
+    def drop_walk(self) -> None:
+        asked = [row for row in self.listed if self.walked[row]]
+        self.dropped.append(DroppedWalk(np.append(self.due_in_walk, np.array(asked, np.intp)), self.spent.pop()))
+        self.walks_dropped += 1
+        self.aim(**vars(self.goal))
+
+    def charge_walk(self, place: int) -> None:
+        """The present walk's chance of failure stays last."""
+        self.spent.insert(0, self.dropped.pop(place).delta)
 
     def new_coins(self, key: int) -> None:
         """For the rows that the walk hasn't reached."""
@@ -175,6 +245,18 @@ class Progress:
         rows = np.asarray(rows, np.intp)
         self.walk.read(rows, np.asarray(proposals, np.int32))
         self.walked[rows] = True
+
+    def _take_standing_answer(self, row: int) -> None:
+        code, by = self.looks.standing(row)
+        self.answers[row] = code
+        self.by.pop(row, None)
+        if code != MISSING:
+            self.by[row] = by
+
+    def _time(self, n_looks: int, seconds: float | None) -> None:
+        if seconds is not None:
+            self.seconds += seconds
+            self.timed += n_looks
 
     @property
     def checked(self) -> np.ndarray:
@@ -197,6 +279,12 @@ class Progress:
         return (1 - self.goal.confidence) * LATER_WALK ** len(self.spent)
 
     @property
+    def confidence(self) -> float:
+        """The certificate's, if no further walk is given up."""
+        to_come = 0 if self.walk else self.next_delta
+        return round(1 - sum(self.spent) - to_come, 10)
+
+    @property
     def catches(self) -> list[int]:
         """Their places in the walk. A catch is a wrong label that a coin picked."""
         return self.walk.catches(self.answers) if self.walk else []
@@ -211,10 +299,29 @@ class Progress:
         return self.walk is not None and len(self.catches) < len(self.walk.chances)
 
     @property
-    def done(self) -> bool:
+    def goal_is_fixed(self) -> bool:
+        """Whether a row of the walk has had an answer."""
+        return self.walk is not None and self._walk_answered
+
+    @property
+    def all_answered(self) -> bool:
+        """Whether every row that needs a first look has had it."""
         if not self.walk:
             return bool(self.checked.all())
         return not (self.listed or self.open.any() or len(self.due_in_walk))
+
+    @property
+    def done(self) -> bool:
+        return self.looks.settled and self.all_answered
+
+    def unasked(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows that have no answer, and that the job doesn't want one for."""
+        wanted = self.checked
+        wanted[list(self.listed)] = True
+        wanted[self.due_in_walk] = True
+        if self.walk and not self.tossing:
+            wanted |= self.open
+        return rows[~wanted[rows]]
 
     @property
     def unanswered_sample(self) -> np.ndarray:
@@ -230,9 +337,18 @@ class Progress:
         return self.sample[: self.first_drawn + reached(self.checked[later] & ~self.teaches[later])]
 
 
+def _pairs(rows: Any, values: Any) -> Iterator[tuple[int, Any]]:
+    return zip(np.asarray(rows).tolist(), np.asarray(values).tolist(), strict=True)
+
+
 def answer_names(codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Answers as a person gave them. Negative codes count from the end."""
-    return np.array([*classes.tolist(), NoLabel.NO_CLASS, NoLabel.UNCLEAR, None, None], dtype=object)[codes]
+    """Answers as a person gave them."""
+    return answers_by_code(classes)[codes]
+
+
+def answers_by_code(classes: np.ndarray) -> np.ndarray:
+    """Negative codes count from the end."""
+    return np.array([*classes.tolist(), NoLabel.NO_CLASS, NoLabel.UNCLEAR, None, None], dtype=object)
 
 
 class History(Stored):
@@ -273,12 +389,27 @@ class History(Stored):
         progress = self.progress
         later = progress.sample[progress.first_drawn :]
         unseen = for_sample & np.isin(rows, later) & ~progress.checked[rows]
+        self.charge_dropped_walks(rows[~unseen & (codes != MISSING)])
         if progress.walk and progress.open[rows[~unseen]].any() and progress.tossing:
             self.record("new_coins", key=coin_key(progress.walk.key, len(self.events), rows.astype("<i8").tobytes()))
         if not unseen.all():
             self.record("answer", rows=rows[~unseen], codes=codes[~unseen], **details)
         if unseen.any():
             self.record("answer", rows=rows[unseen], codes=codes[unseen], unseen=True, **details)
+
+    def charge_dropped_walks(self, answered: np.ndarray) -> None:
+        """Whoever has the answers to a walk could have dropped it for what they show, so it counts after all."""
+        progress = self.progress
+        if not progress.dropped:
+            return
+        unasked = progress.unasked(answered)
+        for place, walk in reversed(list(enumerate(progress.dropped))):
+            if len(unasked) and (walk.rows is None or np.isin(unasked, walk.rows).any()):
+                self.record("charge_walk", place=place)
+                warn(
+                    "Answers have arrived for rows that an earlier goal asked about. They are kept, but that goal's "
+                    f"walk now counts, and the confidence becomes {percent(progress.confidence)}."
+                )
 
 
 def coin_key(first: int, second: int, more: bytes = b"") -> int:

@@ -28,11 +28,15 @@ class Opinion(Stored):
 
     Attributes:
         stage: how far the job was when it was formed.
+        others, p_others: each row's likeliest class besides its proposal without relabelling, and its chance. A job
+            from an earlier release has none until its next refit.
     """
 
     proposals: np.ndarray
     risks: np.ndarray
     stage: int
+    others: np.ndarray | None = None
+    p_others: np.ndarray | None = None
 
     @cached_property
     def orders(self) -> np.ndarray:
@@ -43,6 +47,21 @@ class Opinion(Stored):
     def safest_first(self, among: np.ndarray, relabel: bool) -> np.ndarray:
         order = self.orders[int(relabel)]
         return order[among[order]]
+
+    def runner_up(self, rows: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """These rows' ``others`` and ``p_others``."""
+        risks = self.risks[0, rows]
+        even_share = risks / max(1, n_classes - 1)
+        if self.others is None or self.p_others is None:
+            return (self.proposals[0, rows] + 1) % n_classes, even_share
+        return self.others[rows], self.p_others[rows].clip(even_share, risks)
+
+    def belief(self, rows: np.ndarray, codes: np.ndarray, n_classes: int) -> np.ndarray:
+        """The chance that each code is its row's true class."""
+        risks = self.risks[0, rows]
+        other, p_other = self.runner_up(rows, n_classes)
+        p_any_other = (risks - p_other) / max(1, n_classes - 2)
+        return np.select([codes == self.proposals[0, rows], codes == other], [1 - risks, p_other], p_any_other)
 
 
 class Ranker(Protocol):
@@ -79,7 +98,10 @@ class RiskModel:
         else:
             floor = FLOOR_WITH_PROBS if self.probs else FLOOR
             risks += (1 - risks) * floor * risks.mean(axis=1, keepdims=True)
-        return Opinion(np.where(changes, found.alternative, support.given).astype(np.int32), risks, stage)
+        proposals = np.where(changes, found.alternative, support.given).astype(np.int32)
+        others = np.where(changes[0], support.given, found.alternative).astype(np.int32)
+        p_others = np.where(changes[0], 1 - found.p_wrong, found.p_alternative).astype(np.float32)
+        return Opinion(proposals, risks, stage, others, p_others)
 
     def _cross_fitted(self, taught: CodedAnswers) -> np.ndarray:
         data = self.training

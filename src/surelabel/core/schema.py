@@ -57,7 +57,7 @@ RECORDS = {
     # Cleaning. cleaning/progress.py has the events
     "cleaning": Record("cleaning.job.Cleaning", "history _opinion _decided"),
     "history": Record("cleaning.progress.History", "events"),
-    "opinion": Record("cleaning.risk.Opinion", "proposals risks stage"),
+    "opinion": Record("cleaning.risk.Opinion", "proposals risks stage others p_others"),
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
     "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
@@ -96,7 +96,7 @@ RECORDS = {
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
     "cleaned": Record(
         "cleaning.result.Cleaned",
-        "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks",
+        "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking",
     ),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
 }

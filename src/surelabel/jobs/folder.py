@@ -35,7 +35,7 @@ from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
 
 BATCHES = "batches"
-SHOWN_IN_VIEWS = ("start", "extend_sample", "answer")
+SHOWN_IN_VIEWS = ("start", "extend_sample", "answer", "look_again")
 FIRST_GOAL = Goal(target=0.02, confidence=0.95, relabel=False)
 
 
@@ -71,8 +71,11 @@ class JobFolder:
         self._resume(restart=False)
 
     @contextmanager
-    def changing(self, goal: dict[str, Any] | None = None, *, restart: bool = False) -> Iterator[None]:
-        """Start the job with this ``goal``, or resume it. It is locked meanwhile, and its views are written after."""
+    def changing(
+        self, goal: dict[str, Any] | None = None, *, restart: bool = False, confirm: bool = True
+    ) -> Iterator[None]:
+        """Start the job with this ``goal`` and ``confirm``, or resume it. It is locked meanwhile, and its views are
+        written after."""
         _check_targets(self.path, self.settings)
         with _locked(self.path, self.lock):
             self._writing = True
@@ -80,7 +83,7 @@ class JobFolder:
                 if is_job(self.path):
                     self._resume(restart=restart)
                 else:
-                    self._begin(replace(FIRST_GOAL, **goal or {}))
+                    self._begin(replace(FIRST_GOAL, **goal or {}), confirm=confirm)
                 try:
                     yield
                 finally:
@@ -111,12 +114,13 @@ class JobFolder:
         classes, given = self.model.coded
         return Start(classes, given, goal.checked(len(given)), self.data.ids, self.data.groups, self.settings.seed)
 
-    def _begin(self, goal: Goal) -> None:
+    def _begin(self, goal: Goal, *, confirm: bool) -> None:
         for name in (*VIEWS, BATCH):
             if (self.path / name).exists() and not self._is_brought(self.path / name):
                 raise InputError(f"{self.path / name} exists and may hold answers. Choose another --out.")
         sample = self.inputs.checks()["verified"]
         history = self._start(goal).unanswered(sample if len(sample.rows) else None)
+        history.record("confirm", on=confirm)
         _ = self.model.risk_model  # options that it refuses must not be kept
         self._table = TableNow(self.data, None, self._table_digest)
         self.store = Store(self.path / STORE)

@@ -74,8 +74,10 @@ class Importer:
             self._extend_sample(file, marks)
             second = self._second_looks(file, marks)
             self._take_second_looks(file, np.flatnonzero(second & (codes != MISSING)), codes)
+            further = self._further_looks(file, marks) & ~second & (codes != MISSING)
+            self._take_further_looks(file, np.flatnonzero(further), codes)
             differs = codes != self.progress.answers[file.lines.rows]
-            self._take_answers(file, np.flatnonzero(differs & ~second), codes, marks)
+            self._take_answers(file, np.flatnonzero(differs & ~second & ~further), codes, marks)
 
     # Whose file it is
 
@@ -134,11 +136,10 @@ class Importer:
             self.ledger.store.add([{"kind": "lost", "walks": walks, "step": last_step}])
         if not (walks or outlived):
             return
-        confidence = 1 - sum(progress.spent) - (0 if progress.walk else progress.next_delta)
         warn(
             f"{file.path} is from a later state of the job than {self.ledger.store.path}, which seems to be an older "
             "copy. Every answer is kept, but the walk that it has forgotten can't count, and the confidence becomes "
-            f"{percent(confidence)}."
+            f"{percent(progress.confidence)}."
         )
 
     # The sample
@@ -191,6 +192,21 @@ class Importer:
                 new.append(line)
         for by, own in _by_author(new, file.lines.column(ANSWERED_BY)).items():
             self.history.record("answer_again", rows=rows[own], codes=codes[own], by=by, via=file.via)
+
+    def _further_looks(self, file: Incoming, marks: list[Mark | None]) -> np.ndarray:
+        """The lines of batches that asked about their rows again. Nothing in the file shows that, but its age does."""
+        rows = file.lines.rows
+        further = np.isin(rows, list(self.progress.looks.asked_again))
+        for line in np.flatnonzero(further).tolist():
+            mark = marks[line]
+            asked_at = self.ledger.asked_again_at(int(rows[line]))
+            further[line] = mark is not None and mark.of_batch and self._is_known(mark) and mark.step >= asked_at
+        return further
+
+    def _take_further_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray) -> None:
+        rows = file.lines.rows
+        for by, own in _by_author(lines.tolist(), file.lines.column(ANSWERED_BY)).items():
+            self.history.record("look_again", rows=rows[own], codes=codes[own], by=by, via=file.via)
 
     def _take_answers(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> None:
         """``lines`` are those that differ from the job's answers."""
@@ -275,8 +291,9 @@ class Importer:
             if file.via in VIEWS and authors[line] == self.progress.by.get(int(rows[line])):
                 authors[line] = ""  # the name belongs to the answer that was there before
         for_sample = (file.via in (VERIFIED, BROUGHT_SAMPLE)) & (file.lines.column(ANSWER_FROM) != REUSED)
+        details = {"via": file.via, "trusted": file.via in (BROUGHT_SAMPLE, BROUGHT_CORRECTIONS)}
         for by, own in _by_author(taken, authors).items():
-            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, via=file.via)
+            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, **details)
 
 
 def _is_new(answer: Any, looks: list[Look], *, from_batch: bool) -> bool:

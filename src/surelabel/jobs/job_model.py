@@ -15,6 +15,7 @@ from surelabel.jobs.settings import Settings
 from surelabel.model.arguments import coded_labels
 
 STALE_AFTER = 1.25  # times the answers that a kept opinion learned from
+ARRAYS = {"proposals": "<i4", "risks": "<f4", "others": "<i4", "p_others": "<f4"}  # of an opinion, as they are kept
 
 
 class JobModel:
@@ -80,19 +81,15 @@ class JobModel:
             return None
         opinion, n_taught = self._latest
         self._latest = None
-        return {
-            "basis": basis,
-            "taught": n_taught,
-            "stage": opinion.stage,
-            "proposals": base64.b64encode(opinion.proposals.astype("<i4").tobytes()).decode(),
-            "risks": base64.b64encode(opinion.risks.astype("<f4").tobytes()).decode(),
-        }
+        arrays = {name: getattr(opinion, name).astype(kind).tobytes() for name, kind in ARRAYS.items()}
+        texts = {name: base64.b64encode(array).decode() for name, array in arrays.items()}
+        return {"basis": basis, "taught": n_taught, "stage": opinion.stage, **texts}
 
 
-def kept_opinion(kept: dict[str, Any], n_taught: int) -> Opinion | None:
-    """None if there are many more answers by now than it learned from."""
-    if n_taught > STALE_AFTER * kept["taught"]:
-        return None
-    proposals = np.frombuffer(base64.b64decode(kept["proposals"]), "<i4").reshape(2, -1)
-    risks = np.frombuffer(base64.b64decode(kept["risks"]), "<f4").reshape(2, -1)
-    return Opinion(proposals, risks, kept["stage"])
+def kept_opinion(kept: dict[str, Any], n_taught: int) -> Opinion:
+    """If there are many more answers by now than it learned from, it is of no stage, so that a refit follows."""
+    proposals, risks, others, p_others = (
+        np.frombuffer(base64.b64decode(kept[name]), kind) for name, kind in ARRAYS.items()
+    )
+    stage = -1 if n_taught > STALE_AFTER * kept["taught"] else kept["stage"]
+    return Opinion(proposals.reshape(2, -1), risks.reshape(2, -1), stage, others, p_others)

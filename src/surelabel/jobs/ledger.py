@@ -36,6 +36,7 @@ class Look:
     Attributes:
         step: the number of the step that recorded it.
         via: the kind of file that brought it, or "" for the page and Python.
+        second: whether it was a deliberate second look, which is only compared.
     """
 
     step: int
@@ -56,6 +57,7 @@ class Ledger:
         self._classes = np.empty(0)
         self._looks: dict[Place, list[Look]] = defaultdict(list)
         self._lines: dict[Place, list[Any]] = {}
+        self._asked_again: dict[Place, int] = {}
 
     @property
     def job(self) -> Entry:
@@ -73,13 +75,15 @@ class Ledger:
         """The number of the step that starts the present version."""
         return self.steps("start")[-1].number
 
-    def history(self) -> History:
-        """The events of the present version."""
-        steps = [step for step in self.store.steps[self.first_step - 1 :] if step.kind not in OWN_STEPS]
+    def history(self, version: int | None = None) -> History:
+        """The events of a version of the table, by default the present one."""
+        version = self.version if version is None else version
+        starts = [*(step.number - 1 for step in self.steps("start")), None]
+        steps = [step for step in self.store.steps[starts[version] : starts[version + 1]] if step.kind not in OWN_STEPS]
         return History([{name: value for name, value in step.entry.items() if name != "lines"} for step in steps])
 
     def walks(self) -> list[str]:
-        """A short name for each walk that the job has paid for."""
+        """A short name for each walk that the job knows of."""
         own = [f"{step.entry['key']:012x}"[:6] for step in self.steps("begin_walk")]
         return own + [name for step in self.steps("lost") for name in step.entry["walks"]]
 
@@ -103,6 +107,11 @@ class Ledger:
         self._catch_up()
         return self._looks.get((self._version, row), [])
 
+    def asked_again_at(self, row: int) -> int:
+        """The step at which a row of the present version was last handed out for a further look, or 0."""
+        self._catch_up()
+        return self._asked_again.get((self._version, row), 0)
+
     def looks(self) -> dict[Place, list[Look]]:
         self._catch_up()
         return self._looks
@@ -123,8 +132,12 @@ class Ledger:
             elif "lines" in entry:
                 rows = entry[ROWS_OF_EVENT[step.kind]]
                 self._lines |= {(self._version, row): line for row, line in zip(rows, entry["lines"], strict=True)}
-            if step.kind in ("answer", "answer_again") and entry.get("via") != CARRIED:
+            if entry.get("via") == CARRIED:
+                continue
+            if step.kind in ("answer", "look_again", "answer_again"):
                 self._note_looks(step)
+            elif step.kind == "ask_again":
+                self._asked_again |= {(self._version, row): step.number for row in entry["rows"]}
         self._read = len(self.store.steps)
 
     def _note_looks(self, step: Step) -> None:
@@ -139,10 +152,11 @@ class Ledger:
             place = (self._version + 1, new_row)
             del self._lines[version, old_row]
             self._lines[place] = line
-            self._looks[place] = in_order(self._looks[place], self._looks.pop((version, old_row), []))
+            self._asked_again[place] = self._asked_again.pop((version, old_row), 0)
+            self._looks[place] = _in_order(self._looks[place], self._looks.pop((version, old_row), []))
 
 
-def in_order(*looks: Iterable[Look]) -> list[Look]:
+def _in_order(*looks: Iterable[Look]) -> list[Look]:
     return sorted((look for part in looks for look in part), key=lambda look: look.step)
 
 
@@ -162,4 +176,4 @@ def ends_certificate(event: Event, progress: Progress) -> bool:
     """A further answer leaves a certified table as true as it was. A changed one may not."""
     if event["kind"] == "answer":
         return bool(progress.checked[event["rows"]].any())
-    return event["kind"] in ("aim", "inherit")
+    return event["kind"] in ("aim", "inherit", "drop_walk", "charge_walk", "look_again", "answer_again")

@@ -11,12 +11,13 @@ import pandas as pd
 from surelabel.checks.answers import Checks
 from surelabel.cleaning.progress import History, Progress
 from surelabel.cleaning.result import checks_of
-from surelabel.cleaning.setting_up import Start, coded_answers
+from surelabel.cleaning.setting_up import Start
 from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.labels import Column
+from surelabel.jobs.carrying import carry_looks
 from surelabel.jobs.check_file import COLUMNS
 from surelabel.jobs.check_reading import checks_in
-from surelabel.jobs.ledger import CARRIED, Ledger, Look, Place, entry_of, in_order, lines_of
+from surelabel.jobs.ledger import Ledger, Place, entry_of, lines_of
 from surelabel.jobs.store import Entry
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN
@@ -126,16 +127,23 @@ class NextVersion:
     def _begin(self, start: Start) -> History:
         sample = self._carried_sample()
         history = start.unanswered(sample)
-        history.record("inherit", spent=self._old.spent)
+        history.record("inherit", spent=self._old.spent, dropped=[walk.delta for walk in self._old.dropped])
         history.record("describe", ranked_with=sorted(checks_of(self._old).others.ranked_with))
         if sample is not None:
             history.record("enlist", rows=sample.rows, new_round=False)
-        looks: dict[int, list[Look]] = defaultdict(list)
-        for place, row in self._moves.items():
-            looks[row] = in_order(looks[row], self._ledger.looks().get(place, []))
-        _carry(history, looks, second=False)
-        _carry(history, looks, second=True)
+        if self._old.goal_kept:
+            history.record("keep_goal")
+        carry_looks(history, self._sources(), confirming=self._old.looks.confirming)
         return history
+
+    def _sources(self) -> dict[int, tuple[Progress, int]]:
+        """For each row that was ever looked at, the job as it was on the version where that last happened, and the
+        row's position there."""
+        looks = self._ledger.looks()
+        places = sorted((place for place in self._moves if looks.get(place)), key=lambda place: looks[place][-1].step)
+        earlier = {version for version, _ in places} - {self._ledger.version}
+        states = {version: self._ledger.history(version).progress for version in earlier}
+        return {self._moves[place]: (states.get(place[0], self._old), place[1]) for place in places}
 
     def _carried_sample(self) -> Checks | None:
         sample = checks_of(self._old).sample
@@ -165,19 +173,3 @@ def _found(lines: dict[int, list[Any]], data: Dataset) -> dict[int, int]:
     with without_warnings():  # they would speak of a file
         found = checks_in(Table(data.table.path, frame), data)
     return dict(zip(map(int, found.column(OLD_ROW)), found.rows.tolist(), strict=True))
-
-
-def _carry(history: History, looks: dict[int, list[Look]], *, second: bool) -> None:
-    """Each row's latest first or second look. An answer whose class is gone can't be kept."""
-    progress = history.progress
-    by_author: dict[str, dict[int, Any]] = defaultdict(dict)
-    for row, all_looks in looks.items():
-        own = [look for look in all_looks if look.second == second]
-        if own and own[-1].answer is not None and (progress.checked[row] or not second):
-            by_author[own[-1].by][row] = own[-1].answer
-    for by, answers in by_author.items():
-        codes, problem = coded_answers(list(answers.values()), progress.classes, len(answers))
-        if problem:
-            raise InputError(problem)
-        kind = "answer_again" if second else "answer"
-        history.record(kind, rows=np.array(list(answers), np.intp), codes=codes, by=by, via=CARRIED)

@@ -1,0 +1,152 @@
+"""A row's looks, and the answer that they settle on.
+
+A first look stands unless it is doubted. A doubted row is looked at again until two looks agree, and three different
+answers mean unclear.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from surelabel.core.labels import MISSING, NoLabel
+
+NO_LABEL_CODES = {NoLabel.UNCLEAR: -3, NoLabel.NO_CLASS: -4}
+MOST_LOOKS = 3
+
+
+class Look(NamedTuple):
+    """One answer for a row, and who gave it, or "" if that isn't known."""
+
+    code: int
+    by: str
+
+
+class Comparison(NamedTuple):
+    """A deliberate second look, which changes no answer."""
+
+    look: Look
+    differed: bool
+
+
+def agreed(looks: list[Look]) -> Look | None:
+    """What a doubted row's looks settle on, or None if it needs another."""
+    codes = [look.code for look in looks]
+    for look in reversed(looks):
+        if codes.count(look.code) > 1:
+            return look
+    if len(looks) == MOST_LOOKS:
+        return Look(NO_LABEL_CODES[NoLabel.UNCLEAR], "")
+    return None
+
+
+class Looks:
+    """The methods that change it each apply one row's part of an event.
+
+    Attributes:
+        confirming: whether first looks are judged.
+        of_row: each answered row's looks, the latest last.
+        rulings: deliberate changes to answers that several looks had settled.
+        unjudged: rows whose first look is yet to be found surprising or not, as the keys of a dict.
+        exposure: for each judged row, the share of its possible slips that would have been surprising.
+        awaited: the rows that need another look, each with the count of all looks when that became so.
+        asked_again: those of them that have been handed out, so that their next answer is a look and not a change.
+        compared: the deliberate second looks.
+        made: how many looks ``of_row`` holds.
+    """
+
+    def __init__(self) -> None:
+        self.confirming = False
+        self.of_row: dict[int, list[Look]] = {}
+        self.rulings: dict[int, Look] = {}
+        self.unjudged: dict[int, None] = {}
+        self.exposure: dict[int, float] = {}
+        self.awaited: dict[int, int] = {}
+        self.asked_again: set[int] = set()
+        self.compared: dict[int, Comparison] = {}
+        self.made = 0
+
+    @property
+    def settled(self) -> bool:
+        return not (self.unjudged or self.awaited)
+
+    def standing(self, row: int) -> Look:
+        """Until its looks agree, a row goes by the latest."""
+        looks = self.of_row.get(row)
+        if not looks:
+            return Look(MISSING, "")
+        if len(looks) == 1:
+            return looks[0]
+        return self.rulings.get(row) or agreed(looks) or looks[-1]
+
+    def confirm(self, on: bool) -> None:
+        """Looks that already disagree are settled even if confirming stops."""
+        self.confirming = on
+        if on:
+            return
+        self.unjudged = {}
+        for row in [row for row in self.awaited if len(self.of_row[row]) == 1]:
+            self._stop_waiting(row)
+            del self.exposure[row]
+
+    def answer(self, row: int, look: Look, *, trusted: bool) -> None:
+        """A first look; or a change, which is never a further look; or with MISSING, the end of all its looks."""
+        looks = self.of_row.get(row)
+        if look.code == MISSING:
+            self._forget(row)
+        elif not looks:
+            self.of_row[row] = [look]
+            self.made += 1
+            if self.confirming and not trusted:
+                self.unjudged[row] = None
+        elif len(looks) > 1 and row not in self.awaited:
+            self.rulings[row] = look
+        else:
+            own = [earlier for earlier in looks if earlier.by == look.by]
+            looks.remove((own or looks)[-1])
+            looks.append(look)
+            if agreed(looks):
+                self._stop_waiting(row)
+
+    def judge(self, row: int, doubted: bool, exposure: float) -> None:
+        self.unjudged.pop(row, None)
+        self.exposure[row] = exposure
+        if doubted:
+            self.awaited[row] = self.made
+
+    def look_again(self, row: int, look: Look) -> None:
+        """With MISSING, the row's latest further look is taken back, and is asked for again."""
+        looks = self.of_row[row]
+        self._stop_waiting(row)
+        if look.code == MISSING:
+            looks.pop()
+            self.rulings.pop(row, None)
+            self.asked_again.add(row)
+            self.made -= 1
+        else:
+            looks.append(look)
+            self.made += 1
+        if not agreed(looks):
+            self.awaited[row] = self.made
+
+    def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
+        """The awaited rows that someone else who is ``present`` should get. Whoever misunderstands a class repeats
+        the mistake, so a row goes to a person who hasn't seen it, or else to one who didn't give the doubted answer."""
+        others = set(present) - {name}
+        rows = []
+        for row in self.awaited if others else ():
+            lookers = [look.by for look in self.of_row[row]]
+            if name in lookers and (name == lookers[0] or others.difference(lookers)):
+                rows.append(row)
+        return np.array(rows, np.intp)
+
+    def _stop_waiting(self, row: int) -> None:
+        self.awaited.pop(row, None)
+        self.asked_again.discard(row)
+
+    def _forget(self, row: int) -> None:
+        self.made -= len(self.of_row.pop(row, ()))
+        self._stop_waiting(row)
+        self.rulings.pop(row, None)
+        self.unjudged.pop(row, None)
+        self.exposure.pop(row, None)

@@ -1,0 +1,68 @@
+"""Asking again about surprising answers: which rows, when they come back, and what an answer to one means."""
+
+from typing import Any
+
+import numpy as np
+
+from surelabel.cleaning.progress import History, Progress
+from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.slips import exposure, surprising
+from surelabel.core.hashing import uniforms
+
+LEAST_GAP = 25  # looks between two at one row, so that a person has forgotten it
+MOST_GAP = 75
+
+
+def judge(history: History, opinion: Opinion) -> None:
+    """Decide for each new first look whether it is to be confirmed."""
+    progress = history.progress
+    rows = np.fromiter(progress.looks.unjudged, np.intp)
+    case = (opinion, rows, progress.answers[rows], len(progress.classes), progress.goal.relabel)
+    history.record("judge", rows=rows, doubted=surprising(*case), exposure=exposure(*case).round(3))
+
+
+def waiting(progress: Progress, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The awaited rows whose turn comes within the next ``n`` looks, and the others. The longest waiting are first."""
+    looks = progress.looks
+    rows = np.fromiter(looks.awaited, np.intp)
+    gaps = LEAST_GAP + (MOST_GAP - LEAST_GAP) * uniforms(rows, progress.seed, "gap")
+    turns = np.fromiter(looks.awaited.values(), np.intp) + gaps
+    ripe = (turns <= looks.made + n) | np.isin(rows, list(looks.asked_again))
+    return rows[ripe], rows[~ripe]
+
+
+def dealt_among(history: History, again: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Hand out the rows to look at ``again``, shuffled among those for a ``first`` look."""
+    if not len(again):
+        return first
+    progress = history.progress
+    new = again[~np.isin(again, list(progress.looks.asked_again))]
+    if len(new):
+        history.record("ask_again", rows=new)
+    rows = np.append(again, first)
+    return rows[np.argsort(uniforms(rows, progress.seed, "blind"))]
+
+
+def record_looks(
+    history: History,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    *,
+    for_sample: bool = False,
+    seconds: float | None = None,
+    **details: Any,
+) -> None:
+    """Further looks at the rows that were handed out again, and first looks or changes for the others."""
+    again = np.isin(rows, list(history.progress.looks.asked_again))
+    if not again.any():
+        history.record_answers(rows, codes, for_sample=for_sample, seconds=seconds, **details)
+        return
+
+    def seconds_of(n_looks: int) -> float | None:
+        return None if seconds is None else seconds * n_looks / len(rows)
+
+    latest = dict(zip(rows[again].tolist(), codes[again].tolist(), strict=True))  # a row listed twice is one look
+    further = {"rows": np.fromiter(latest, np.intp), "codes": np.fromiter(latest.values(), np.int32)}
+    history.record("look_again", **further, seconds=seconds_of(len(latest)), **details)
+    first = rows[~again]
+    history.record_answers(first, codes[~again], for_sample=for_sample, seconds=seconds_of(len(first)), **details)

@@ -1,0 +1,96 @@
+"""Which answers are surprising enough to ask again, and how many slips are left among those that were settled.
+
+The estimates take a slip to be a random other class, independent of any other look.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from surelabel.cleaning.looks import Looks, agreed
+from surelabel.cleaning.risk import Opinion
+from surelabel.core.intervals import clopper_pearson
+
+USUAL_SLIP_RATE = 0.03
+SURPRISING = 0.04  # an answer's chance of being a slip, above which it is confirmed
+SAFE = 0.3  # a catch on a row with less risk than this is confirmed too
+MOST_RESERVED = 0.5  # of the wrong labels that the target allows
+ANY_OTHER = np.iinfo(np.int32).max  # stands for the classes that are neither a row's proposal nor its runner-up
+
+
+def surprising(opinion: Opinion, rows: np.ndarray, codes: np.ndarray, n_classes: int, relabel: bool) -> np.ndarray:
+    """It depends on the model and the answer alone, and never on how the walk is going."""
+    line = int(relabel)
+    unlikely_catch = (codes != opinion.proposals[line, rows]) & (opinion.risks[line, rows] < SAFE)
+    belief = opinion.belief(rows, codes, n_classes)
+    by_slip = (1 - belief) * USUAL_SLIP_RATE / max(1, n_classes - 1)
+    by_truth = belief * (1 - USUAL_SLIP_RATE)
+    likely_slip = (codes >= 0) & (by_slip > SURPRISING * (by_slip + by_truth))
+    return unlikely_catch | likely_slip
+
+
+def exposure(opinion: Opinion, rows: np.ndarray, codes: np.ndarray, n_classes: int, relabel: bool) -> np.ndarray:
+    """For each row, the share of the classes besides its answer that would have been surprising."""
+
+    def count(answers: np.ndarray) -> np.ndarray:
+        return surprising(opinion, rows, answers, n_classes, relabel).astype(np.float64)
+
+    of_all = count(opinion.proposals[0, rows]) + count(opinion.runner_up(rows, n_classes)[0])
+    of_all += (n_classes - 2) * count(np.full(len(rows), ANY_OTHER))
+    is_class = codes >= 0
+    return ((of_all - is_class * count(codes)) / np.maximum(1, n_classes - is_class)).clip(0, 1)
+
+
+@dataclass(frozen=True)
+class Slips:
+    """What confirming has shown of the checkers.
+
+    Attributes:
+        judged: the rows whose first look was judged.
+        outvoted: the looks that others overturned.
+        tested: the looks at which a slip would have come to light, counting each by its chance to.
+        exposed: that sum for first looks alone.
+    """
+
+    n_classes: int
+    judged: int
+    outvoted: int
+    tested: float
+    exposed: float
+
+    @classmethod
+    def of(cls, looks: Looks, n_classes: int) -> "Slips":
+        repeated = [seen for row, seen in looks.of_row.items() if len(seen) > 1 and row not in looks.awaited]
+        outvoted = 0
+        for seen in repeated:
+            answer = agreed(seen)
+            assert answer is not None
+            outvoted += min(len(seen) - 1, sum(look.code != answer.code for look in seen))
+        exposed = sum(looks.exposure.values())
+        resolved = len(repeated) / (len(repeated) + len(looks.awaited)) if looks.awaited else 1
+        further_looks = sum(len(seen) - 1 for seen in repeated)
+        return cls(n_classes, len(looks.exposure), outvoted, resolved * exposed + further_looks, exposed)
+
+    @property
+    def rate(self) -> float:
+        """The share of looks that are slips."""
+        return self.outvoted / max(self.tested, self.outvoted, 1)
+
+    def rate_range(self, confidence: float = 0.95) -> tuple[float, float]:
+        low, high = clopper_pearson(self.outvoted, max(self.tested, self.outvoted), confidence)
+        return float(low), float(high)
+
+    def left(self, rate: float) -> float:
+        """The slips that were no surprise, and those that one of two further looks repeated."""
+        unnoticed = rate * (self.judged - self.exposed)
+        repeated = 2 * rate**2 * self.exposed / max(1, self.n_classes - 1)
+        return min(self.judged, unnoticed + repeated)
+
+    def allowance(self, allowed: int, checks_to_come: float) -> int:
+        """What is left of ``allowed`` for the walk, at the rate so far. A slip may also hide a catch."""
+        if not self.outvoted:
+            return allowed
+        in_answers = self.left(self.rate) * (1 + checks_to_come / self.judged)
+        hidden = allowed * self.rate / max(1, self.n_classes - 1)
+        return allowed - min(round(in_answers + hidden), math.floor(MOST_RESERVED * allowed))

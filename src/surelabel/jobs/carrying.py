@@ -1,0 +1,81 @@
+"""Each row's looks, recorded again for a later version of the table."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surelabel.cleaning.looks import MOST_LOOKS, Look
+from surelabel.cleaning.progress import History, Progress, answers_by_code
+from surelabel.cleaning.setting_up import coded_answers
+from surelabel.core.errors import InputError
+from surelabel.jobs.ledger import CARRIED
+
+Named = tuple[Any, str]  # an answer as a person gave it, and who did
+
+
+@dataclass(frozen=True)
+class _Row:
+    """What a job knew of one row. The fields are as in ``Looks``."""
+
+    looks: list[Named]
+    ruling: Named | None
+    unjudged: bool
+    exposure: float | None
+    doubted: bool
+    asked_again: bool
+    compared: Named | None
+    differed: bool
+
+    @classmethod
+    def of(cls, progress: Progress, row: int, names: np.ndarray) -> "_Row":
+        def named(look: Look) -> Named:
+            return names[look.code], look.by
+
+        looks = progress.looks
+        seen = looks.of_row[row]
+        comparison = looks.compared.get(row)
+        return cls(
+            looks=[*map(named, seen)],
+            ruling=named(looks.rulings[row]) if row in looks.rulings else None,
+            unjudged=row in looks.unjudged,
+            exposure=looks.exposure.get(row),
+            doubted=len(seen) > 1 or row in looks.awaited,
+            asked_again=row in looks.asked_again,
+            compared=named(comparison.look) if comparison else None,
+            differed=bool(comparison and comparison.differed),
+        )
+
+
+def carry_looks(history: History, sources: dict[int, tuple[Progress, int]], *, confirming: bool) -> None:
+    """``sources`` has, for each row, the earlier job that knows it and its position there. An answer whose class is
+    gone can't be kept, and is an error."""
+    jobs = {job for job, _ in sources.values()}
+    names = {job: answers_by_code(job.classes) for job in jobs}
+    rows = {new: _Row.of(job, old, names[job]) for new, (job, old) in sources.items() if old in job.by}
+    _record(history, "answer", {at: row.looks[0] for at, row in rows.items() if not row.unjudged})
+    judged = {at: row for at, row in rows.items() if row.exposure is not None}
+    if judged:
+        doubted = [row.doubted for row in judged.values()]
+        history.record("judge", rows=list(judged), doubted=doubted, exposure=[row.exposure for row in judged.values()])
+    for depth in range(1, MOST_LOOKS):
+        _record(history, "look_again", {at: row.looks[depth] for at, row in rows.items() if len(row.looks) > depth})
+    _record(history, "answer", {at: row.ruling for at, row in rows.items() if row.ruling})
+    history.record("ask_again", rows=[at for at, row in rows.items() if row.asked_again], via=CARRIED)
+    history.record("confirm", on=confirming)
+    _record(history, "answer", {at: row.looks[0] for at, row in rows.items() if row.unjudged})
+    for differed in (False, True):
+        compared = {at: row.compared for at, row in rows.items() if row.compared and row.differed == differed}
+        _record(history, "answer_again", compared, differed=differed)
+
+
+def _record(history: History, kind: str, looks: dict[int, Named], **details: Any) -> None:
+    by_author: dict[str, dict[int, Any]] = defaultdict(dict)
+    for row, (answer, by) in looks.items():
+        by_author[by][row] = answer
+    for by, answers in by_author.items():
+        codes, problem = coded_answers(list(answers.values()), history.progress.classes, len(answers))
+        if problem:
+            raise InputError(problem)
+        history.record(kind, rows=np.array(list(answers), np.intp), codes=codes, by=by, via=CARRIED, **details)
