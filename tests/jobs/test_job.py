@@ -156,7 +156,7 @@ def test_a_batch_may_correct_itself_but_not_a_later_edit(cli, begun):
     corrected = TRUTH | {name: OTHER[TRUTH[name]] for name in (one, other)}
     lines.assign(verified_label=lines["row"].map(corrected)).to_csv("job/to_check.csv", index=False)
     assert "older than the job's" in cli(RESUME).err
-    assert (answers_in("job")[one], answers_in("job")[other]) == (corrected[one], "unclear")
+    assert (answers_in("job")[one], answers_in("job")[other]) == (corrected[one], "(unclear)")
 
 
 def test_a_blank_takes_back_only_what_that_file_held(cli, finished):

@@ -26,7 +26,7 @@ class JobChecks:
         cleaned: the codes of the labels that it has now.
         proposals: the code that each row keeps unless it is checked. For a walked row it froze with the coin.
         chances: each row's chance of being checked, fixed before its coin was read, and 1 outside the walk. None
-            until the job is finished.
+            until the job is finished, and if it has ``refutations``.
         picked: whether the row's coin said to check it. A row that was answered although its coin said no isn't.
         taught: whether the row's answer has helped to choose other rows to check.
         seed: the job's. With the sample's ``names`` it decides which of those rows calibrate.
@@ -49,7 +49,7 @@ class JobChecks:
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))
-        state = "an unfinished" if self.chances is None else "a finished"
+        state = "an unfinished" if self.chances is None and not self.refutations else "a finished"
         return f"<The checks of {state} job on {len(self.given):,} rows: {sampled:,} random ones and {others:,} others>"
 
     def classes_beside(self, classes: np.ndarray) -> np.ndarray:
@@ -111,6 +111,13 @@ def job_among(verified: Any, corrections: Any, checks: Any) -> JobChecks | None:
         if other.seed != jobs[0].seed or not np.array_equal(other.cleaned, jobs[0].cleaned):
             raise InputError("These are the checks of two jobs. Pass one's as checks, and the other's corrections.")
     return jobs[0] if jobs else None
+
+
+def has_own_sample(verified: Any, n_rows: int) -> bool:
+    """Whether ``verified`` holds answers that replace a job's sample."""
+    if isinstance(verified, JobChecks):
+        return False
+    return bool(pd.notna(Checks.of(verified, "verified", n_rows).answers).any())
 
 
 def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels: np.ndarray) -> tuple[Checks, Checks]:

@@ -12,7 +12,7 @@ from surelabel.checks.chances import Chances
 from surelabel.checks.drawing import CALIBRATION_SHARE, NO_SAMPLE, advised_size, assign_folds, split_name
 from surelabel.checks.groups import Copies, Groups, ids_and_groups, linked
 from surelabel.checks.history import SampleHistory
-from surelabel.checks.job_checks import JobChecks, job_among, sample_and_corrections
+from surelabel.checks.job_checks import JobChecks, has_own_sample, job_among, sample_and_corrections
 from surelabel.checks.randomness import plainly_better, sampling_fault, surer_of_the_rest, voted_unevenly
 from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
@@ -43,6 +43,7 @@ class CheckRecord:
         copy_numbers: equal for copies that are held out with a calibration row.
         job: the checks of the cleaning job that the answers come from, if any.
         chances: set if sets calibrate on that job's weighted checks, and not on the sample.
+        refutations: what that job's own evidence shows against the sample's answers.
     """
 
     classes: np.ndarray
@@ -63,6 +64,7 @@ class CheckRecord:
     copies: Copies | None = None
     job: JobChecks | None = None
     chances: Chances | None = None
+    refutations: tuple[Reason, ...] = ()
 
     @classmethod
     def of(
@@ -127,6 +129,7 @@ class CheckRecord:
             votes=votes_in(labels, classes),
             job=job,
             chances=chances,
+            refutations=job.refutations if job and not has_own_sample(verified, len(given)) else (),
         )
 
     def with_copies(self, numbers: np.ndarray, *, keep: bool) -> "CheckRecord":
@@ -226,7 +229,7 @@ class CheckRecord:
         """
         if not self.sample:
             return []
-        found = self._history().reasons()
+        found = [*self.refutations, *self._history().reasons()]
         if reasons.withdrawing(found):
             return found
         given = np.where(among, self.given, MISSING)

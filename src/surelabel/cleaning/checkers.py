@@ -8,6 +8,7 @@ import numpy as np
 from surelabel.cleaning.looks import Comparison, Look, Looks
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.slips import Slips
+from surelabel.core.errors import InputError, quoted
 from surelabel.core.intervals import clopper_pearson
 
 CHECKER_FIGURES = ("looks", "overturned", "compared", "disagreed", "share", "low", "high")
@@ -95,6 +96,17 @@ def commonest_confusion(looks: Looks) -> tuple[tuple[int, int], int, int] | None
         return None
     pair, count = pairs.most_common(1)[0]
     return pair, count, pairs.total()
+
+
+def check_checker(looks: Looks, name: str | None) -> None:
+    """Refuse a name that has given no answer."""
+    names = {look.by for seen in looks.of_row.values() for look in seen}
+    names |= {comparison.look.by for comparison in looks.compared.values()}
+    if name is None or name in names:
+        return
+    missing = f"No answer is by {name!r}." if name else "No answer is without a name."
+    named = sorted(names - {""})
+    raise InputError(f"{missing} The checkers are {quoted(named)}." if named else f"{missing} No checker is named.")
 
 
 def resting_on(looks: Looks, name: str | None) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning import repeats
-from surelabel.cleaning.checkers import resting_on
+from surelabel.cleaning.checkers import check_checker, resting_on
 from surelabel.cleaning.forecast import Forecast, forecast, outlook
 from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
 from surelabel.cleaning.result import Cleaned, result_of
@@ -218,6 +218,7 @@ class Cleaning(Stored):
         Args:
             by: the checker's name; "" for the answers that have none; None for every answer.
         """
+        check_checker(self._progress.looks, by)
         rows = resting_on(self._progress.looks, by)
         if len(rows):
             self.withdraw(rows)

@@ -17,6 +17,10 @@ LOOKS_ALARM = 0.004
 SLIPS_ALARM = 0.001
 MOST_DIFFERING = 0.08  # of second looks, beyond the second checker's own slips. With more, catches are being missed
 MOST_OWN_SLIPS = 0.07
+WAY_OUT = (
+    "Have the doubtful answers given again by someone else: `surelabel recheck JOB --by NAME` takes back one checker's, "
+    "and --all every one. In Python, call the job's recheck."
+)
 
 
 def refutations(progress: Progress, codes: np.ndarray) -> list[Reason]:
@@ -28,7 +32,7 @@ def refutations(progress: Progress, codes: np.ndarray) -> list[Reason]:
         "second_looks_refute": _by_second_looks(progress, slips, allowed),
         "too_many_slips": _by_slips(slips, allowed),
     }
-    return [Reason(name, "none", words) for name, words in seen.items() if words]
+    return [Reason(name, "none", words, WAY_OUT) for name, words in seen.items() if words]
 
 
 def _by_the_sample(progress: Progress, codes: np.ndarray, allowed: int) -> str:

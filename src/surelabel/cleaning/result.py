@@ -15,7 +15,7 @@ from surelabel.checks.reasons import Reason
 from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, commonest_confusion
 from surelabel.cleaning.guess import chances_of_wrong
 from surelabel.cleaning.progress import Progress, answer_names
-from surelabel.cleaning.refutation import refutations
+from surelabel.cleaning.refutation import WAY_OUT, refutations
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.walk import allowed_wrong
 from surelabel.core.errors import quoted
@@ -156,6 +156,7 @@ def checks_of(progress: Progress) -> JobChecks:
             chances[walk.rows] = walk.row_chances(progress.catches)
             picked[walk.rows] = walk.coins < chances[walk.rows]
     cleaned = _with_answers(progress, proposals)
+    refuted_by = tuple(refutations(progress, cleaned)) if progress.all_answered else ()
     sample = _sample_of(progress)
     others = np.setdiff1d(np.flatnonzero(progress.checked), sample.rows)
     split = progress.origins.split or UNKNOWN_SPLIT
@@ -167,12 +168,12 @@ def checks_of(progress: Progress) -> JobChecks:
         given=progress.given,
         cleaned=cleaned,
         proposals=proposals,
-        chances=chances,
+        chances=None if refuted_by else chances,
         picked=picked,
         taught=progress.checked & progress.teaches,
         seed=progress.seed,
         split=split,
-        refutations=tuple(refutations(progress, cleaned)) if progress.done else (),
+        refutations=refuted_by,
     )
 
 
@@ -210,7 +211,7 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
     if not progress.done:
         guarantee = _unfinished(progress, risks)
     elif checks.refutations:
-        guarantee = _withheld(checks.refutations, checking)
+        guarantee = _withheld(checks.refutations)
     else:
         certificate = _certificate(progress, codes) | checking
         guarantee = _certified(certificate)
@@ -251,11 +252,9 @@ def _certified(certificate: dict[str, Any]) -> Guarantee:
     return Guarantee("exact", statement, "true labels", certificate["bound"], (assumption,))
 
 
-def _withheld(reasons: Sequence[Reason], checking: dict[str, Any]) -> Guarantee:
+def _withheld(reasons: Sequence[Reason]) -> Guarantee:
     statement = " ".join(["The certificate is withheld.", *(reason.words for reason in reasons)])
-    whose = "one checker's rows" if checking["checkers"] else "the rows"
-    advice = f"Have {whose} checked again by someone else, with `surelabel recheck`, or in Python the job's recheck."
-    return Guarantee("none", statement, advice=advice, reasons=tuple(reason.name for reason in reasons))
+    return Guarantee("none", statement, advice=WAY_OUT, reasons=tuple(reason.name for reason in reasons))
 
 
 def _unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:

@@ -77,18 +77,22 @@ def clean(
         Path | None, Option(metavar="DIR", help="The job's folder. `surelabel clean DIR` resumes it.")
     ] = None,
     target: Annotated[
-        float | None, Option(metavar="SHARE", help="The share of wrong labels that may be left. At first 0.02.")
+        float | None, o.share_option("The share of wrong labels that may be left. At first 0.02.")
     ] = None,
     confidence: Annotated[
-        float | None, Option(metavar="SHARE", help="The chance that the certificate is true. At first 0.95.")
+        float | None, o.share_option("The chance that the certificate is true. At first 0.95.")
     ] = None,
     relabel: Annotated[bool | None, Option(help="Let the model replace labels too, which can save checks.")] = None,
     batch: Annotated[
         int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
     ] = None,
+    confirm: Annotated[
+        bool | None,
+        Option(help="Ask again about surprising answers, since everyone slips. At first on.", rich_help_panel=o.OTHER),
+    ] = None,
     second_look: Annotated[
         float | None,
-        Option(metavar="SHARE", help="At the end, ask about this share of the answers again.", rich_help_panel=o.OTHER),
+        o.share_option("At the end, ask about this share of the answers again.", o.OTHER),
     ] = None,
     restart: Annotated[
         bool,
@@ -114,11 +118,28 @@ def clean(
     flags = cleaning.CleanFlags(
         goal={name: value for name, value in goal.items() if value is not None},
         batch=batch,
+        confirm=confirm,
         second_look=second_look,
         restart=restart,
         seed=seed if "seed" in typed_options(context) else None,
     )
     cleaning.clean(settings, job or needed_out(out, "a folder for the job"), flags, page)
+
+
+@app.command(epilog="Example: surelabel recheck job --by Ana")
+def recheck(
+    job: Annotated[Path, Argument(metavar="JOB", help="The folder of a cleaning job.")],
+    *,
+    by: Annotated[str | None, Option(metavar="NAME", help="The checker whose answers are in doubt.")] = None,
+    unnamed: Annotated[bool, Option("--unnamed", help="The answers that came without a name.")] = False,
+    everyone: Annotated[bool, Option("--all", help="Every answer.")] = False,
+) -> None:
+    """Take back one checker's answers, so that the job asks about those rows again."""
+    from surelabel.cli import on_a_job
+
+    if [by is not None, unnamed, everyone].count(True) != 1:
+        raise typer.BadParameter("say whose answers, with one of --by NAME, --unnamed and --all.")
+    on_a_job.recheck(job, "" if unnamed else by)
 
 
 @app.command(epilog="Example: surelabel sample job -n 1000")
@@ -135,7 +156,7 @@ def sample(
         Path | None, Option(metavar="FILE", help="An earlier sample to start from.", rich_help_panel=o.OTHER)
     ] = None,
     alpha: o.Alpha = 0.05,
-    max_error: Annotated[float, Option(metavar="SHARE", help="The --max-error to plan for.")] = 0.02,
+    max_error: Annotated[float, o.share_option("The --max-error to plan for.")] = 0.02,
     seed: o.Seed = 0,
 ) -> None:
     """Draw random rows to check. They are what every guarantee rests on."""

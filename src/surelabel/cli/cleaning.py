@@ -25,11 +25,12 @@ class CleanFlags:
 
     Attributes:
         goal: the parts of it that the user gave. The others stay as they were.
-        seed: None unless the user gave one.
+        confirm, seed: None unless the user gave one.
     """
 
     goal: dict[str, Any]
     batch: int | None
+    confirm: bool | None
     second_look: float | None
     restart: bool
     seed: int | None
@@ -41,13 +42,15 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
     n_asked = 0
     with noting() as notes:
         folder = JobFolder(out, settings)
-        with folder.changing(flags.goal, restart=flags.restart):
+        with folder.changing(flags.goal, restart=flags.restart, confirm=flags.confirm is not False):
             if flags.seed not in (None, folder.progress.seed):
                 seed = folder.progress.seed
                 warn(f"The job goes on with its own seed, {seed}. Trying others would void the certificate.")
             say_batch_taken(folder)
             job = folder.cleaning()
             job.aim(**flags.goal, restart=flags.restart)
+            if flags.confirm is not None:
+                job.confirm = flags.confirm
             if flags.batch:
                 n_asked = _write_batch(folder, job, flags.batch, flags.second_look)
             elif len(job.next_rows(1)) or (flags.second_look and len(job.second_rows(flags.second_look))):

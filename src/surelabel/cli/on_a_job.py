@@ -1,4 +1,4 @@
-"""``sample``, ``review`` and ``export``, where a job stands in for the table."""
+"""``recheck``; and ``sample``, ``review`` and ``export``, where a job stands in for the table."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.locks import STORE
+from surelabel.jobs.out_folder import EARLIER
 from surelabel.jobs.runs import REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.report.certificate import write_results
@@ -66,6 +67,20 @@ def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) 
         say_next(run)
 
 
+def recheck(job: Path, by: str | None) -> None:
+    """``by`` is as in ``Cleaning.recheck``."""
+    with noting() as notes:
+        folder = JobFolder(job, Settings.of_job(job))
+        with folder.changing():
+            say_batch_taken(folder)
+            folder.copy_views()
+            cleaning = folder.cleaning()
+            rows = cleaning.recheck(by)
+            write_results(folder, cleaning, notes)
+    say(f"Took back {len(rows):,} answers. The check files as they were are in {job / EARLIER}.")
+    say(f"Next: have someone else check those rows, with `{shell_line('clean', job)}`.")
+
+
 def export(job: Path, source: Source, out: Path) -> None:
     check_targets([out], [*source.files, job / STORE])
     with noting():
@@ -82,7 +97,9 @@ def export(job: Path, source: Source, out: Path) -> None:
         f"Wrote {len(inputs.data):,} rows to {out}. People changed {len(changed) - by_model:,} labels, and the model "
         f"{by_model:,}."
     )
-    if inputs.progress.done:
+    if checks.refutations:
+        say(f"This table has no certificate. {checks.refutations[0].words}")
+    elif inputs.progress.done:
         say(f"The job is finished: at most {percent(inputs.progress.goal.target)} of these labels are wrong.")
         say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")
     else:

@@ -15,6 +15,19 @@ READING, SETS, AUDIT, MODEL = "Reading the data", "Prediction sets", "Wrong labe
 PAGE, OTHER = "The checking page", "Less common"
 PANELS = (READING, PAGE, MODEL, SETS, AUDIT, OTHER)
 
+
+def share(typed: str | float) -> float:
+    """0.02, or 2%."""
+    text = str(typed).strip()
+    if text.endswith("%"):
+        return float(f"{text.removesuffix('%').strip()}e-2")  # dividing by 100 would add a rounding error
+    return float(text)
+
+
+def share_option(words: str, panel: str | None = None) -> Any:
+    return Option(metavar="SHARE", parser=share, help=words, rich_help_panel=panel)
+
+
 Data = Annotated[
     Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON, Excel, a folder of images, or a job's folder.")
 ]
@@ -92,7 +105,7 @@ Classes = Annotated[
     ),
 ]
 
-Fdr = Annotated[float, Option(metavar="SHARE", help="The allowed share of false flags.", rich_help_panel=AUDIT)]
+Fdr = Annotated[float, share_option("The allowed share of false flags.", AUDIT)]
 Rule = Annotated[
     str,
     Option(
@@ -110,7 +123,7 @@ RankBy = Annotated[
     ),
 ]
 
-Alpha = Annotated[float, Option(metavar="SHARE", help="The share of predicted sets that may miss the true label.")]
+Alpha = Annotated[float, share_option("The share of predicted sets that may miss the true label.")]
 Score = Annotated[
     str,
     Option(
@@ -141,10 +154,10 @@ Margin = Annotated[
 ]
 MaxError = Annotated[
     float | None,
-    Option(metavar="SHARE", help="Accept the predictions that need no person, with at most this share of mistakes."),
+    share_option("Accept the predictions that need no person, with at most this share of mistakes."),
 ]
 Confidence = Annotated[
-    float, Option(metavar="SHARE", help="The chance that the bound of --max-error holds.", rich_help_panel=SETS)
+    float, share_option("The chance that the bound of --max-error holds.", SETS)
 ]
 
 

@@ -361,6 +361,13 @@ class JobFolder:
         sampled = len(self.progress.sample)
         self.store.add(views={"step": now.step, "sampled": sampled, "digests": self._digests, "plain_rows": plain_rows})
 
+    def copy_views(self) -> None:
+        """Keep every answer as it is now, in the folder for earlier files."""
+        self.write_views()
+        for name in VIEWS:
+            if (self.path / name).exists():
+                shutil.copyfile(self.path / name, spare_name(self.path / EARLIER, name))
+
     def _write_view(self, name: str, view: CheckFile) -> None:
         if len(view.rows):
             write_csv(self.path / name, [view.to_frame(self.data)], encoding=self.inputs.source.encoding)
