@@ -60,17 +60,24 @@ def ours(folder, name, seed):
     return {"checks": checks, "left": left, "low": forecast.low, "high": forecast.high, "curve": np.array(curve)}
 
 
+def fixed_model(folder, name):
+    """Out-of-sample probabilities, from a model that has learned from the given labels alone."""
+    given, _, inputs = load(folder, name)
+    if "X" not in inputs:
+        return {"probs": inputs["probs"]}
+    table = LabelledTable.of(inputs["X"], given, verified=None, seed=0)
+    roles = table.record.split_roles(tune=False, least=0)
+    roles.usable[:] = True
+    settings = FitSettings.of(table.X, None, inputs.get("encoder"), "auto")
+    return {"probs": table.training_set(roles, settings)[1].noisy.probs}
+
+
 def fixed_score(folder, name):
     """The labeller's confidence, or else the out-of-sample probability of the given label."""
     given, _, inputs = load(folder, name)
     if "evidence" in inputs:
         return {"score": inputs["evidence"].to_numpy()}
-    if "X" in inputs:
-        table = LabelledTable.of(inputs["X"], given, verified=None, seed=0)
-        roles = table.record.split_roles(tune=False, least=0)
-        roles.usable[:] = True
-        probs = table.training_set(roles, FitSettings.of(table.X, None, inputs.get("encoder"), "auto"))[1].noisy.probs
-    return {"score": (probs if "X" in inputs else inputs["probs"])[np.arange(len(given)), given]}
+    return {"score": fixed_model(folder, name)["probs"][np.arange(len(given)), given]}
 
 
 def baseline(wrong, score, target, size, seed):
