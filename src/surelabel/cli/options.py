@@ -156,9 +156,7 @@ MaxError = Annotated[
     float | None,
     share_option("Accept the predictions that need no person, with at most this share of mistakes."),
 ]
-Confidence = Annotated[
-    float, share_option("The chance that the bound of --max-error holds.", SETS)
-]
+Confidence = Annotated[float, share_option("The chance that the bound of --max-error holds.", SETS)]
 
 
 @dataclass(frozen=True)
