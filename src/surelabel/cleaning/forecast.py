@@ -95,13 +95,14 @@ class Outlook:
 
 def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> Outlook:
     risks = opinion.risks[int(goal.relabel)]
-    curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)])
+    slips = Slips.of(progress.looks, len(progress.classes))
+    curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)] + slips.false_unclear)
     walk = progress.walk
     if not walk:
         allowed = allowed_wrong(goal.target, len(progress.given))
         chances = plan(curve, allowed, progress.next_delta)
-        checks_to_come = len(progress.listed) + simulate(chances, curve).checks.mean()
-        allowance = Slips.of(progress.looks, len(progress.classes)).allowance(allowed, checks_to_come)
+        in_walk = simulate(chances, curve).checks.mean()
+        allowance = slips.allowance(allowed, len(progress.listed) + in_walk, curve.rows[-1] - in_walk)
         if allowance < allowed:
             chances = plan(curve, allowance, progress.next_delta)
         return Outlook(chances, simulate(chances, curve, doubt=doubt), allowance)

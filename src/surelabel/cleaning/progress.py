@@ -285,9 +285,20 @@ class Progress:
         return round(1 - sum(self.spent) - to_come, 10)
 
     @property
+    def settled_answers(self) -> np.ndarray:
+        """The ``answers``, with MISSING for those that may yet be overturned."""
+        answers = self.answers.copy()
+        answers[[*self.looks.unjudged, *self.looks.awaited]] = MISSING
+        return answers
+
+    @property
     def catches(self) -> list[int]:
-        """Their places in the walk. A catch is a wrong label that a coin picked."""
-        return self.walk.catches(self.answers) if self.walk else []
+        """Their places in the walk. A catch is a wrong label that a coin picked.
+
+        It counts once it is settled. Counting it late only delays checks, but a slip that counted for a while would
+        have brought checks that nobody needed.
+        """
+        return self.walk.catches(self.settled_answers) if self.walk else []
 
     @property
     def due_in_walk(self) -> np.ndarray:
@@ -305,10 +316,12 @@ class Progress:
 
     @property
     def all_answered(self) -> bool:
-        """Whether every row that needs a first look has had it."""
+        """Whether every row that needs a first look has had it, and no catch awaits another."""
         if not self.walk:
             return bool(self.checked.all())
-        return not (self.listed or self.open.any() or len(self.due_in_walk))
+        if self.listed or self.open.any() or len(self.due_in_walk):
+            return False
+        return self.looks.settled or self.walk.catches(self.answers) == self.catches
 
     @property
     def done(self) -> bool:

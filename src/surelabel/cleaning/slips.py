@@ -15,6 +15,7 @@ from surelabel.core.intervals import clopper_pearson
 USUAL_SLIP_RATE = 0.03
 SURPRISING = 0.04  # an answer's chance of being a slip, above which it is confirmed
 SAFE = 0.3  # a catch on a row with less risk than this is confirmed too
+RESERVED = 0.5
 MOST_RESERVED = 0.5  # of the wrong labels that the target allows
 ANY_OTHER = np.iinfo(np.int32).max  # stands for the classes that are neither a row's proposal nor its runner-up
 
@@ -87,10 +88,25 @@ class Slips:
         repeated = 2 * rate**2 * self.exposed / max(1, self.n_classes - 1)
         return min(self.judged, unnoticed + repeated)
 
-    def allowance(self, allowed: int, checks_to_come: float) -> int:
-        """What is left of ``allowed`` for the walk, at the rate so far. A slip may also hide a catch."""
+    @property
+    def false_catches(self) -> float:
+        """The chance that a right label is settled as wrong: the first look slips, and so does one of the next two."""
+        return 2 * self.rate**2
+
+    @property
+    def false_unclear(self) -> float:
+        """Those of the false catches whose three looks all differ. No model learns to expect them."""
+        return self.false_catches * max(0, self.n_classes - 2) / max(1, self.n_classes - 1)
+
+    def allowance(self, allowed: int, checks_to_come: float, unchecked: float) -> int:
+        """What is left of ``allowed`` for the walk, at the rate so far.
+
+        Slips stay among the answers, and hide catches. Against that, the walk counts each false catch as a sign of
+        wrong labels among the rows that it leaves ``unchecked``, and those aren't there.
+        """
         if not self.outvoted:
             return allowed
         in_answers = self.left(self.rate) * (1 + checks_to_come / self.judged)
         hidden = allowed * self.rate / max(1, self.n_classes - 1)
-        return allowed - min(round(in_answers + hidden), math.floor(MOST_RESERVED * allowed))
+        needed = round(RESERVED * (in_answers + hidden - self.false_catches * unchecked))
+        return allowed - min(max(needed, 0), math.floor(MOST_RESERVED * allowed))
