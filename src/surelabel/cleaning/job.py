@@ -17,6 +17,7 @@ from surelabel.cleaning.forecast import Forecast, forecast, outlook
 from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
+from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_count, check_share
@@ -31,6 +32,7 @@ LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
 SURE = 0.1  # a suspect is checked ahead of the walk if its chance of being walked past is below this
 LEAST_ROUND = 20
 FIRST_ROUND = 100
+LEAST_ROUNDS = 2  # the sample and the first suspects. After those, a batch that holds the rest is worth more than a refit
 ROUND_SHARE = 0.08  # of the checks so far: a smaller round isn't worth a refit
 MILESTONES = (0.5, 0.8)  # of the catches, at which the model learns from the walk
 
@@ -175,6 +177,7 @@ class Cleaning(Stored):
         ripe, unripe = (_without(rows, besides) for rows in repeats.waiting(self._progress, n))
         again = ripe[:n]
         first = self._first_looks(n - len(again), besides) if len(again) < n else again[:0]
+        first = np.append(first, self._asked_early(n - len(again) - len(first) - len(unripe), n))
         again = np.append(again, unripe[: n - len(again) - len(first)])
         return repeats.dealt_among(self.history, again, first)
 
@@ -298,13 +301,23 @@ class Cleaning(Stored):
     def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
         rows = self._listed(besides)
         if len(rows) >= n or len(rows) > LEFT_OVER * self._progress.round_size:
-            return rows[:n]
+            return np.append(rows, _without(self._progress.due_in_walk, besides))[:n]
         if self._progress.open.any():
             self._plan_ahead(n - len(rows))
             rows = self._listed(besides)
         if self.walking and len(rows) < n:
             rows = np.append(rows, self._walk_on(n - len(rows), besides))
         return rows[:n]
+
+    def _asked_early(self, room: int, batch_size: int) -> np.ndarray:
+        """Once every coin is read, a batch with room is filled. That happens once for each lot of answers."""
+        progress = self._progress
+        if room in (batch_size, 0) or room < 0 or not self.walking or progress.open.any() or progress.listed_in_walk:
+            return np.empty(0, np.intp)
+        rows = probably_due(progress, self._opinion or self._current_opinion(), room, batch_size)
+        if len(rows):
+            self.history.record("enlist", rows=rows, new_round=False)
+        return rows
 
     def _listed(self, besides: np.ndarray) -> np.ndarray:
         return _without(np.fromiter(self._progress.listed, np.intp), besides)
@@ -381,7 +394,8 @@ class Cleaning(Stored):
         ahead = outlook(progress, opinion, progress.goal)
         sure = int(np.quantile(ahead.outcomes.tail, SURE))
         made = int(progress.checked.sum())
-        if sure >= max(LEAST_ROUND, ROUND_SHARE * made):
+        fits_one_batch = progress.rounds >= LEAST_ROUNDS and wanted >= ahead.outcomes.checks.mean()
+        if sure >= max(LEAST_ROUND, ROUND_SHARE * made) and not fits_one_batch:
             usual_size = min(sure * 2 // 3, max(FIRST_ROUND, made))
             size = max(usual_size, min(sure, wanted), LEAST_ROUND)
             self.history.record("enlist", rows=suspects[:size].copy(), new_round=True)

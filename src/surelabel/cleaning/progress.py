@@ -226,8 +226,8 @@ class Progress:
         self._walk_answered = False
 
     def drop_walk(self) -> None:
-        asked = [row for row in self.listed if self.walked[row]]
-        self.dropped.append(DroppedWalk(np.append(self.due_in_walk, np.array(asked, np.intp)), self.spent.pop()))
+        asked = np.array([*self.due_in_walk, *self.listed_in_walk], np.intp)
+        self.dropped.append(DroppedWalk(asked, self.spent.pop()))
         self.walks_dropped += 1
         self.aim(**vars(self.goal))
 
@@ -302,7 +302,16 @@ class Progress:
 
     @property
     def due_in_walk(self) -> np.ndarray:
-        return self.walk.due(self.answers, self.catches) if self.walk else np.empty(0, np.intp)
+        """Those that aren't ``listed``."""
+        if not self.walk:
+            return np.empty(0, np.intp)
+        due = self.walk.due(self.answers, self.catches)
+        return due[~np.isin(due, list(self.listed))]
+
+    @property
+    def listed_in_walk(self) -> list[int]:
+        """The walked rows that were asked for before they were due, and have no answer yet."""
+        return [row for row in self.listed if self.walked[row]]
 
     @property
     def tossing(self) -> bool:

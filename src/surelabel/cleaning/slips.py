@@ -15,7 +15,7 @@ from surelabel.core.intervals import clopper_pearson
 USUAL_SLIP_RATE = 0.03
 SURPRISING = 0.04  # an answer's chance of being a slip, above which it is confirmed
 SAFE = 0.3  # a catch on a row with less risk than this is confirmed too
-RESERVED = 0.5
+RESERVED = 0.5  # of the slips to expect. A walk seldom uses all of its allowance, and each label set aside costs checks
 MOST_RESERVED = 0.5  # of the wrong labels that the target allows
 ANY_OTHER = np.iinfo(np.int32).max  # stands for the classes that are neither a row's proposal nor its runner-up
 
