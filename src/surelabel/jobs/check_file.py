@@ -1,5 +1,6 @@
 """The verified file and the corrections file: their lines, and how they are written."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.answers import reached
+from surelabel.core.hashing import text_keys
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN
 from surelabel.tables.headers import name_key
@@ -25,6 +27,12 @@ JOB_MARK = "job_mark"
 HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH, JOB_MARK)
 REUSED = "corrections"  # under ANSWER_FROM, where an answer was filled in from the corrections
 SET_ASIDE = "was "  # before the name of a row that wasn't found
+NEUTRAL_NAME = re.compile(r"image-[0-9a-f]{12}")
+
+
+def neutral_names(names: np.ndarray) -> np.ndarray:
+    """Names that say nothing of their rows, for a batch of images. Files hold them, so the arithmetic can't change."""
+    return np.array([f"image-{key >> 16:012x}" for key in text_keys(names.tolist()).tolist()], dtype=object)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
 from surelabel.features.written import NO_VALUE
-from surelabel.jobs.check_file import ANSWER, COLUMNS, DRAWN_AS, GIVEN, HISTORY, ROW, SET_ASIDE, CheckFile
+from surelabel.jobs.check_file import ANSWER, COLUMNS, DRAWN_AS, GIVEN, HISTORY, NEUTRAL_NAME, ROW, SET_ASIDE, CheckFile, neutral_names
 from surelabel.jobs.locating import LOST, Fault, Lines, Located, locate
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in
@@ -149,7 +149,10 @@ def _named_rows(cells: list[Any], names: np.ndarray, data: Dataset) -> np.ndarra
         keys = map(_loose_key, names)
         found = [int(key) if key.isdecimal() and len(key) <= LONGEST_POSITION else None for key in keys]
     else:
-        position_of = _Lookup(zip(data.ids.tolist(), range(len(data)), strict=True))
+        known = list(zip(data.ids.tolist(), range(len(data)), strict=True))
+        if any(map(NEUTRAL_NAME.fullmatch, names)):
+            known += zip(neutral_names(data.ids), range(len(data)), strict=True)
+        position_of = _Lookup(known)
         found = [position_of(cell) for cell in cells]
     return np.array([LOST if position is None else position for position in found], dtype=np.intp)
 

@@ -16,6 +16,7 @@ from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.setting_up import Start
 from surelabel.core.errors import InputError, warn, without_warnings
 from surelabel.jobs import views
+from surelabel.jobs.batches import Batches, batch_files
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.importer import BATCH, BROUGHT_CORRECTIONS, BROUGHT_SAMPLE, VIEWS, Importer, Incoming
@@ -24,9 +25,9 @@ from surelabel.jobs.job_model import JobModel, kept_opinion
 from surelabel.jobs.journal import read_store
 from surelabel.jobs.ledger import Ledger, ends_certificate, entry_of
 from surelabel.jobs.locks import STORE, Lock, is_job
-from surelabel.jobs.marks import BLANK, FIRST_LOOK, SECOND_LOOK, Mark
+from surelabel.jobs.marks import BLANK, Mark
 from surelabel.jobs.out_folder import EARLIER, OutFolder, digest_of, spare_name
-from surelabel.jobs.runs import CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
+from surelabel.jobs.runs import CHANGED_BY_MODEL, CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.jobs.sampling import extended
 from surelabel.jobs.settings import Settings
 from surelabel.jobs.store import Store
@@ -34,7 +35,6 @@ from surelabel.jobs.versions import NextVersion, TableNow
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
 
-BATCHES = "batches"
 SHOWN_IN_VIEWS = ("start", "extend_sample", "answer", "look_again")
 FIRST_GOAL = Goal(target=0.02, confidence=0.95, relabel=False)
 
@@ -45,7 +45,7 @@ class JobFolder:
 
     Attributes:
         inputs: the table, with any files that --verified and --corrections named.
-        from_batch: how many answers the waiting batch had.
+        from_batch: for each waiting file with answers, how many of them were new to the job.
     """
 
     store: Store
@@ -60,7 +60,7 @@ class JobFolder:
         self.inputs = Inputs.read(settings.source)
         self.data = self.inputs.data
         self.model = JobModel(self.inputs, settings)
-        self.from_batch = 0
+        self.from_batch: dict[Path | str, int] = {}
         self._writing = False
         self._version: int | None = None  # of the table that was read, once the job is open
         self._views = dict.fromkeys(VIEWS, CheckFile.empty())
@@ -95,6 +95,10 @@ class JobFolder:
     def progress(self) -> Progress:
         return self.history.progress
 
+    @property
+    def batches(self) -> Batches:
+        return Batches(self.path, self.ledger, self.inputs)
+
     def cleaning(self) -> Cleaning:
         return resumed(self.history, self.model, self.kept_opinion())
 
@@ -115,9 +119,9 @@ class JobFolder:
         return Start(classes, given, goal.checked(len(given)), self.data.ids, self.data.groups, self.settings.seed)
 
     def _begin(self, goal: Goal, *, confirm: bool) -> None:
-        for name in (*VIEWS, BATCH):
-            if (self.path / name).exists() and not self._is_brought(self.path / name):
-                raise InputError(f"{self.path / name} exists and may hold answers. Choose another --out.")
+        for path in (*(self.path / name for name in VIEWS), *batch_files(self.path, self.inputs.source)):
+            if path.exists() and not self.inputs.source.names(path):
+                raise InputError(f"{path} exists and may hold answers. Choose another --out.")
         sample = self.inputs.checks()["verified"]
         history = self._start(goal).unanswered(sample if len(sample.rows) else None)
         history.record("confirm", on=confirm)
@@ -142,7 +146,8 @@ class JobFolder:
         self._version = self.ledger.version
         digests = {name: self._digest(name) for name in VIEWS}
         edited = self._edited_views(digests)
-        batch = self._waiting_batch()
+        waiting = self.batches.waiting()
+        batch = [file for file in waiting if len(file.lines.rows)]
         if self._writing:
             self._start_saving()
         elif self.store.path.exists() and not self.store.is_current():
@@ -151,12 +156,12 @@ class JobFolder:
             self.history.record("describe", split=self.inputs.split(self.progress.seed))
         importer = self._importer()
         importer.name_sample()
-        importer.take([*self._brought(), *edited, *batch])
+        taken = importer.take([*self._brought(), *edited, *batch])
         self._adopt(edited, digests)
         self._follow_brought_sample()
-        self.from_batch = sum(len(file.lines.rows) for file in batch)
-        if self._writing and self.from_batch:
-            self._put_batch_aside()
+        self.from_batch = {file.path: taken[file.path] for file in batch}
+        if self._writing:
+            self.batches.put_aside(waiting)
 
     def _open_store(self) -> None:
         """A store that is open already stays so, if all that it holds is saved and nobody has added to it."""
@@ -239,15 +244,12 @@ class JobFolder:
         """At once, so that no error or kill leaves one beside answers that it doesn't know."""
         table = table_names(self.inputs.source)[True]
         if (self.path / table).exists():
-            OutFolder(self.path, of_job=True).remove([REPORT, table, SUMMARY])
+            OutFolder(self.path, of_job=True).remove([REPORT, table, CHANGED_BY_MODEL, SUMMARY])
 
     # Files in
 
     def _importer(self) -> Importer:
         return Importer(self.ledger, self.history, self.data)
-
-    def _is_brought(self, path: Path) -> bool:
-        return any(path.samefile(named) for named in self.inputs.source.files if named.exists())
 
     def _brought(self) -> list[Incoming]:
         source = self.inputs.source
@@ -295,14 +297,6 @@ class JobFolder:
         self._views |= {file.via: file.lines for file in edited}
         self._digests = digests
 
-    def _waiting_batch(self) -> list[Incoming]:
-        if not (self.path / BATCH).exists():
-            return []
-        lines = self._read(BATCH)
-        if not lines.answered.any():
-            return []
-        return [Incoming(self.path / BATCH, BATCH, lines.where(lines.answered))]
-
     def take_edits(self) -> bool:
         """Take up what people have saved in the views since they were last read, and say whether they had."""
         digests = {name: self._digest(name) for name in VIEWS}
@@ -321,21 +315,6 @@ class JobFolder:
             self._importer().draw(new_rows)
 
     # Files out
-
-    def _put_batch_aside(self) -> None:
-        """With any notes, or answers in another column."""
-        (self.path / BATCH).replace(spare_name(self.path / BATCHES, BATCH))
-
-    def write_batch(self, rows: np.ndarray, *, second_look: bool) -> None:
-        """With no rows there is no file."""
-        if (self.path / BATCH).exists():
-            warn(f"{self.path / BATCH} has no answer in its column verified_label.")
-            self._put_batch_aside()
-        if len(rows):
-            look = SECOND_LOOK if second_look else FIRST_LOOK
-            self.store.add([{"kind": "batch", "rows": rows, "look": look}])
-            frame = views.batch_frame(rows, Mark.of_now(self.ledger, look), self.data)
-            write_csv(self.path / BATCH, [frame], encoding=self.inputs.source.encoding)
 
     def write_views(self) -> None:
         """Take up people's changes to the views, and then write every answer to them."""
@@ -378,8 +357,8 @@ class JobFolder:
 
 def _check_targets(path: Path, settings: Settings) -> None:
     source = settings.source
-    check_targets([path / name for name in (STORE, SUMMARY, REPORT, *table_names(source).values())], source.files)
-    check_targets([path / BATCH], source.files)
+    written = (STORE, SUMMARY, REPORT, CHANGED_BY_MODEL, BATCH, *table_names(source).values())
+    check_targets([path / name for name in written], source.files)
     check_targets([path / name for name in VIEWS], replace(source, verified=None, corrections=None).files)
 
 

@@ -2,10 +2,12 @@
 
 The latest deliberate answer stands. A line counts if it differs from what the job wrote there. If the row has been
 looked at since, it counts only with an answer that the row never had, so no old file undoes a later change.
+
+A batch gives each of its rows one look at most. Whatever it says of that row later is a change to that look.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from surelabel.cleaning.progress import History, Progress, answer_names
 from surelabel.cleaning.setting_up import coded_answers
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.guarantee import percent
-from surelabel.core.labels import MISSING
+from surelabel.core.labels import MISSING, spelling_key
 from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, JOB_MARK, RANKED_WITH, REUSED, CheckFile
 from surelabel.jobs.ledger import Ledger, Look
 from surelabel.jobs.marks import SECOND_LOOK, Mark, sign_of
@@ -37,11 +39,13 @@ class Incoming:
 
     Attributes:
         via: the name of the job's own file, or the flag that named another.
+        blank_rows: those of a batch's lines that have no answer, and aren't among ``lines``.
     """
 
     path: Path | str
     via: str
     lines: CheckFile
+    blank_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
     def codes(self, classes: np.ndarray) -> np.ndarray:
         """One slip refuses the whole file, as its answers may have been pasted a line off."""
@@ -65,19 +69,26 @@ class Importer:
     def progress(self) -> Progress:
         return self.history.progress
 
-    def take(self, files: list[Incoming]) -> None:
-        """Nothing is taken if one of the files is refused."""
+    def take(self, files: list[Incoming]) -> dict[Path | str, int]:
+        """Returns how many lines of each file counted. Nothing is taken if one of the files is refused."""
         read = [(file, file.codes(self.progress.classes), self._marks(file)) for file in files]
         for file, codes, marks in read:
             self._notice_lost_steps(file, codes, marks)
-        for file, codes, marks in read:
-            self._extend_sample(file, marks)
-            second = self._second_looks(file, marks)
-            self._take_second_looks(file, np.flatnonzero(second & (codes != MISSING)), codes)
-            further = self._further_looks(file, marks) & ~second & (codes != MISSING)
-            self._take_further_looks(file, np.flatnonzero(further), codes)
-            differs = codes != self.progress.answers[file.lines.rows]
-            self._take_answers(file, np.flatnonzero(differs & ~second & ~further), codes, marks)
+        return {file.path: self._take_file(file, codes, marks) for file, codes, marks in read}
+
+    def _take_file(self, file: Incoming, codes: np.ndarray, marks: list[Mark | None]) -> int:
+        self._extend_sample(file, marks)
+        answered = codes != MISSING
+        second = self._second_looks(file, marks)
+        further = self._further_looks(file, marks) & ~second & answered
+        mended = self._mended_looks(file, marks) & ~second & ~further & answered
+        differs = codes != self.progress.answers[file.lines.rows]
+        return (
+            self._take_second_looks(file, np.flatnonzero(second & answered), codes, marks)
+            + self._record_looks("look_again", file, np.flatnonzero(further).tolist(), codes, marks)
+            + self._take_mended_looks(file, np.flatnonzero(mended), codes, marks)
+            + self._take_answers(file, np.flatnonzero(differs & ~second & ~further & ~mended), codes, marks)
+        )
 
     # Whose file it is
 
@@ -99,11 +110,14 @@ class Importer:
         return [marks[cell] or of_file for cell in cells]
 
     def _mark_of_bare_batch(self, file: Incoming) -> Mark | None:
-        """For a batch that has lost its marks: that of the latest batch which asked about all of its rows."""
+        """For a batch that has lost its marks: that of the latest batch with just its rows, or else with them all."""
         rows = file.lines.rows
-        for step in reversed(self.ledger.steps("batch")):
-            if step.number > self.ledger.first_step and np.isin(rows, step.entry["rows"]).all():
-                return Mark(self.ledger.job["id"], step.number, step.checksum, (), step.entry["look"])
+        steps = [step for step in self.ledger.steps("batch") if step.number > self.ledger.first_step]
+        wider = [step for step in steps if np.isin(rows, step.entry["rows"]).all()]
+        same = [step for step in wider if {*step.entry["rows"]} == {*rows.tolist(), *file.blank_rows.tolist()}]
+        if wider:
+            step = (same or wider)[-1]
+            return Mark(self.ledger.job["id"], step.number, step.checksum, (), step.entry["look"])
         never_asked = self.progress.open[rows]
         in_tail = self.progress.walk is not None and not self.progress.tossing
         if never_asked.mean() > 0.5 and not in_tail and self.ledger.version == 0:
@@ -182,16 +196,18 @@ class Importer:
         by_mark = np.array([mark is not None and mark.held == SECOND_LOOK for mark in marks], dtype=bool)
         return (by_mark | (file.lines.column(LOOK) == SECOND)) & self.progress.checked[file.lines.rows]
 
-    def _take_second_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray) -> None:
-        rows = file.lines.rows
+    def _take_second_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
+        """One that was taken back can be given again, but only by a later batch."""
         answers = answer_names(codes, self.progress.classes)
         new = []
         for line in lines.tolist():
-            earlier = [look.answer for look in self.ledger.looks_at(int(rows[line])) if look.second]
-            if answers[line] not in earlier:
+            mark = marks[line]
+            written_at = mark.step if mark and self._is_known(mark) else 0
+            looks = self.ledger.looks_at(int(file.lines.rows[line]))
+            since = [look.answer for look in looks if look.second and look.step > written_at]
+            if answers[line] not in since and None not in since:
                 new.append(line)
-        for by, own in _by_author(new, file.lines.column(ANSWERED_BY)).items():
-            self.history.record("answer_again", rows=rows[own], codes=codes[own], by=by, via=file.via)
+        return self._record_looks("answer_again", file, new, codes, marks)
 
     def _further_looks(self, file: Incoming, marks: list[Mark | None]) -> np.ndarray:
         """The lines of batches that asked about their rows again. Nothing in the file shows that, but its age does."""
@@ -203,12 +219,52 @@ class Importer:
             further[line] = mark is not None and mark.of_batch and self._is_known(mark) and mark.step >= asked_at
         return further
 
-    def _take_further_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray) -> None:
+    def _mended_looks(self, file: Incoming, marks: list[Mark | None]) -> np.ndarray:
+        """The lines whose batch has come before, and gave the further look that settled their row."""
         rows = file.lines.rows
-        for by, own in _by_author(lines.tolist(), file.lines.column(ANSWERED_BY)).items():
-            self.history.record("look_again", rows=rows[own], codes=codes[own], by=by, via=file.via)
+        looks = self.progress.looks
+        mended = np.zeros(len(rows), bool)
+        for line, (row, mark) in enumerate(zip(rows.tolist(), marks, strict=True)):
+            if mark and mark.of_batch and len(looks.of_row.get(row, ())) > 1 and row not in looks.awaited:
+                mended[line] = self._looks_at(row)[-1].via == _via(file, mark) and row not in looks.rulings
+        return mended
 
-    def _take_answers(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> None:
+    def _take_mended_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
+        """A new answer takes the place of that look, so it doesn't overrule the look that it agreed with."""
+        rows = file.lines.rows
+        answers = answer_names(codes, self.progress.classes)
+        new = []
+        for line in lines.tolist():
+            own = [look.answer for look in self._looks_at(int(rows[line])) if look.via == _via(file, marks[line])]
+            if answers[line] not in own:
+                new.append(line)
+        self._tell(file, new, [], codes)
+        if new:
+            self.history.record("look_again", rows=rows[new], codes=np.full(len(new), MISSING), via=file.via)
+        return self._record_looks("look_again", file, new, codes, marks)
+
+    def _record_looks(
+        self, kind: str, file: Incoming, lines: list[int], codes: np.ndarray, marks: list[Mark | None]
+    ) -> int:
+        if not lines:
+            return 0
+        for (by, via), own in _by_origin(file, lines, self._authors(file), marks).items():
+            self.history.record(kind, rows=file.lines.rows[own], codes=codes[own], by=by, via=via)
+        return len(lines)
+
+    def _authors(self, file: Incoming) -> np.ndarray:
+        """Each person's name as the job first heard it, so that another spelling makes no second person."""
+        cells = file.lines.column(ANSWERED_BY)
+        spelled: dict[str, str] = {}
+        for name in dict.fromkeys([*self.progress.by.values(), *cells]):
+            spelled.setdefault(spelling_key(name), " ".join(name.split()))
+        names = {cell: spelled[spelling_key(cell)] for cell in set(cells)}
+        return np.array([names[cell] for cell in cells], dtype=object)
+
+    def _looks_at(self, row: int) -> list[Look]:
+        return [look for look in self.ledger.looks_at(row) if not look.second]
+
+    def _take_answers(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
         """``lines`` are those that differ from the job's answers."""
         rows = file.lines.rows
         answers = answer_names(codes, self.progress.classes)
@@ -221,14 +277,15 @@ class Importer:
                 outdated.append(line)
         self._tell(file, taken, outdated, codes)
         if taken:
-            self._record(file, taken, codes)
+            self._record(file, taken, codes, marks)
+        return len(taken)
 
     def _is_untouched(self, answer: Any, mark: Mark | None) -> bool:
         """Whether the line is as the job wrote it, in the views that it wrote last."""
         return mark is not None and mark.held == sign_of(answer) and mark.step >= self._written["step"]
 
     def _counts(self, row: int, answer: Any, mark: Mark | None, via: str) -> bool:
-        looks = [look for look in self.ledger.looks_at(row) if not look.second]
+        looks = self._looks_at(row)
         if answer is None and via not in VIEWS:
             return False
         if mark is None:
@@ -240,7 +297,16 @@ class Importer:
         looked_at_since = any(look.step > mark.step for look in looks)
         if answer is None:
             return not looked_at_since and not mark.of_batch
-        return not looked_at_since or _is_new(answer, looks, from_batch=mark.of_batch)
+        if not looked_at_since:
+            return not (mark.of_batch and self.progress.answers[row] != MISSING)
+        if mark.of_batch and self._is_spare_copy(row, mark, looks):
+            return False
+        return _is_new(answer, looks, from_batch=mark.of_batch)
+
+    def _is_spare_copy(self, row: int, mark: Mark, looks: list[Look]) -> bool:
+        """Whether another batch with the same row came back first. This one's slip would replace a tested answer."""
+        is_tested = self.progress.looks.confirming or len(self.progress.looks.of_row.get(row, ())) > 1
+        return is_tested and not any(look.via in (BATCH, _via_batch(mark)) for look in looks)
 
     def _counts_without_mark(self, row: int, answer: Any, via: str, looks: list[Look]) -> bool:
         if answer is None:
@@ -280,32 +346,44 @@ class Importer:
                 f"job's {CORRECTIONS} or {VERIFIED} as it is after this command."
             )
 
-    def _record(self, file: Incoming, taken: list[int], codes: np.ndarray) -> None:
+    def _record(self, file: Incoming, taken: list[int], codes: np.ndarray, marks: list[Mark | None]) -> None:
         rows = file.lines.rows
         origins = self.progress.origins
         splits = set(file.lines.column(RANKED_WITH)[taken]) - {"", NO_SAMPLE, origins.split, *origins.ranked_with}
         if splits:
             self.history.record("describe", ranked_with=sorted({*origins.ranked_with, *splits}))
-        authors = file.lines.column(ANSWERED_BY)
+        authors = self._authors(file)
         for line in taken:
             if file.via in VIEWS and authors[line] == self.progress.by.get(int(rows[line])):
                 authors[line] = ""  # the name belongs to the answer that was there before
         for_sample = (file.via in (VERIFIED, BROUGHT_SAMPLE)) & (file.lines.column(ANSWER_FROM) != REUSED)
-        details = {"via": file.via, "trusted": file.via in (BROUGHT_SAMPLE, BROUGHT_CORRECTIONS)}
-        for by, own in _by_author(taken, authors).items():
-            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, **details)
+        for (by, via), own in _by_origin(file, taken, authors, marks).items():
+            trusted = via in (BROUGHT_SAMPLE, BROUGHT_CORRECTIONS)
+            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, via=via, trusted=trusted)
 
 
 def _is_new(answer: Any, looks: list[Look], *, from_batch: bool) -> bool:
     """Whether an answer in a file that may be old can be told to be a deliberate change. A batch that comes back
     corrected may change what batches said, and nothing else."""
-    if from_batch and looks and looks[-1].via != BATCH:
+    if from_batch and looks and not looks[-1].via.startswith(BATCH):
         return False
     return all(str(look.answer) != str(answer) for look in looks if look.answer is not None)
 
 
-def _by_author(lines: list[int], authors: np.ndarray) -> dict[str, list[int]]:
+def _via_batch(mark: Mark) -> str:
+    return f"{BATCH} {mark.checksum[:8]}"
+
+
+def _via(file: Incoming, mark: Mark | None) -> str:
+    """How a line's answer came. A batch stays one, whatever file brings it."""
+    return _via_batch(mark) if mark and mark.of_batch else file.via
+
+
+def _by_origin(
+    file: Incoming, lines: list[int], authors: np.ndarray, marks: list[Mark | None]
+) -> dict[tuple[str, str], list[int]]:
+    """By who answered, and how the answer came."""
     groups = defaultdict(list)
     for line in lines:
-        groups[authors[line]].append(line)
+        groups[authors[line], _via(file, marks[line])].append(line)
     return groups

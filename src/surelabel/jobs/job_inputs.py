@@ -36,7 +36,7 @@ class JobInputs(Inputs):
         assert source.job is not None
         folder = JobFolder(source.job, Settings(source))
         folder.read()
-        if folder.from_batch and not folder.progress.done:
+        if any(folder.from_batch.values()) and not folder.progress.done:
             warn(f"The answers of a waiting batch are used here. `surelabel clean {source.job}` goes on from them.")
         brought = folder.inputs
         checks = checks_of(folder.progress)

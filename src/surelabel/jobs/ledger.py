@@ -35,7 +35,7 @@ class Look:
 
     Attributes:
         step: the number of the step that recorded it.
-        via: the kind of file that brought it, or "" for the page and Python.
+        via: the kind of file that brought it, or "" for the page and Python. A batch's mark may follow.
         second: whether it was a deliberate second look, which is only compared.
     """
 

@@ -20,6 +20,7 @@ SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
 ANNOTATORS, MORE_VOTES = "annotators.csv", "more_votes.csv"
 SUMMARY_VERSION = 1
 VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
+CHANGED_BY_MODEL = "changed_by_model.csv"  # likewise
 WITH_ALL_CHECKS = "all checks"  # the split of a run that names none, whose ranking every verified row shaped
 MOST_FLAGS = 2  # for each wrong label that a run estimates. With more, most of its flags must be false
 

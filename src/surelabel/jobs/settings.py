@@ -35,7 +35,7 @@ class Settings:
         kept = store.kept("settings")
         if kept is None:
             return cls(_source_of_journal(folder), seed=store.steps[1].entry["seed"])
-        files: dict[str, Any] = {name: _found(folder, ways) for name, ways in kept["files"].items()}
+        files: dict[str, Any] = {name: found_by(folder, ways) for name, ways in kept["files"].items()}
         options = kept["options"] | {"ignore": _joined(kept["options"]["ignore"], kept["answer_columns"])}
         return cls(Source(**files, **options, job=folder), kept["encoder"], kept["learner"], kept["seed"])
 
@@ -51,7 +51,7 @@ class Settings:
                 options["group"] = group
         paths = {name: getattr(self.source, name) for name in FILES}
         return {
-            "files": {name: _ways_to(path, folder) for name, path in paths.items() if path},
+            "files": {name: ways_to(path, folder) for name, path in paths.items() if path},
             "options": options,
             "answer_columns": sorted(set(answer_columns)),
             "encoder": self.encoder,
@@ -110,13 +110,13 @@ def _relative(path: Path, start: Path) -> Path:
         return path
 
 
-def _ways_to(path: Path, folder: Path) -> list[str]:
+def ways_to(path: Path, folder: Path) -> list[str]:
     """From the job's folder, for when both are moved; and from the root, for when the job alone is."""
     whole = path.parent.resolve() / path.name
     return [_relative(whole, folder.resolve()).as_posix(), str(whole)]
 
 
-def _found(folder: Path, ways: list[str]) -> Path:
+def found_by(folder: Path, ways: list[str]) -> Path:
     paths = [Path(os.path.normpath(folder.resolve() / way)) for way in ways]
     path = next((path for path in paths if path.exists()), paths[0])
     return _relative(path, Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,15 +1,13 @@
-"""The check files that show a job's answers, and its batches."""
+"""The check files that show a job's answers."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from surelabel.cleaning.progress import Progress, answer_names
 from surelabel.jobs.check_file import (
     ANSWER_FROM,
     ANSWERED_BY,
-    COLUMNS,
     DRAW,
     DRAWN_AS,
     HISTORY,
@@ -18,8 +16,7 @@ from surelabel.jobs.check_file import (
     REUSED,
     CheckFile,
 )
-from surelabel.jobs.importer import LOOK, SECOND
-from surelabel.jobs.marks import SECOND_LOOK, Mark, sign_of
+from surelabel.jobs.marks import Mark, sign_of
 from surelabel.tables.dataset import Dataset
 
 
@@ -68,10 +65,3 @@ def marked(view: CheckFile, now: Mark) -> CheckFile:
     answers = view.answers.tolist()
     cells = {answer: str(replace(now, held=sign_of(answer))) for answer in set(answers)}
     return view.noting(JOB_MARK, view.rows, [cells[answer] for answer in answers])
-
-
-def batch_frame(rows: np.ndarray, mark: Mark, data: Dataset) -> pd.DataFrame:
-    """Without the labels, which would sway the answers."""
-    file = CheckFile.empty().followed_by(np.sort(rows), data).noting(JOB_MARK, rows, str(mark))
-    frame = file.to_frame(data).drop(columns=COLUMNS[1])
-    return frame.assign(**{LOOK: SECOND}) if mark.held == SECOND_LOOK else frame

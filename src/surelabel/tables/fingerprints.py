@@ -119,6 +119,13 @@ class Fingerprints:
         """The keys without their further parts, and so the same whichever columns are named as evidence."""
         return ["-".join(key.split("-")[: 3 + MOST_PARTS]) for key in self.keys(rows)]
 
+    def blind_keys(self, rows: np.ndarray, shown: Collection[str]) -> list[str]:
+        """The keys without the parts for hidden cells that repeat, which would show what rows share a value."""
+        repeating = (name for name in self.names if 2 * self._variety[name] <= len(self._glance))
+        hidden = {_tag(name) for name in repeating if name not in shown}
+        parts = (key.split("-") for key in self.keys(rows))
+        return ["-".join(part for part in key if part[:-HASH_DIGITS] not in hidden) for key in parts]
+
     def _new_keys(self, rows: list[int]) -> list[str]:
         hashes = self._cell_hashes(self.names, rows)
         content = [name for name in self.names if name not in self._evidence]
@@ -156,7 +163,8 @@ class Fingerprints:
         """Whether the file's lines plainly describe these rows, which spares hashing the whole table."""
         column = file.find(KEY_COLUMN)
         if column is not None and length_in(file) is not None:
-            return file.frame[column].tolist() == self.keys(rows)
+            keys = file.frame[column].tolist()
+            return keys == self.keys(rows) or keys == self.blind_keys(rows, self._shown(file, results))
 
         def text(cells: pd.Series) -> pd.Series:
             return _shown_text(cells).str.lstrip("'").fillna("")

@@ -25,6 +25,7 @@ FORMATS = {
     **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst", ".lz4"), "packed"),
 }
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # Hugging Face's tables in a folder of images
+BATCH_IMAGES = "to_check_images"  # a job's copies, which are no data even if the job lies among the images
 
 
 def format_of(path: Path) -> str:
@@ -58,7 +59,7 @@ def _compression(path: Path) -> str | None:
 def files_in(folder: Path) -> Iterator[Path]:
     """The paths within the folder, at any depth, of the files that aren't hidden."""
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in ("__MACOSX", BATCH_IMAGES)]
         within = Path(parent).relative_to(folder)
         yield from (within / name for name in names if not name.startswith("."))
 
