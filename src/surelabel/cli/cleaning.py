@@ -1,6 +1,6 @@
 """``clean``: data in, and by way of the page or of batches, a certified table out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,22 @@ import numpy as np
 from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.setting_up import HOW_TO_ANSWER
 from surelabel.cli.options import PageFlags
-from surelabel.cli.terminal import noting, say, say_step
+from surelabel.cli.terminal import noting, say, say_commands, say_step
 from surelabel.core.errors import check_share, warn
-from surelabel.jobs.commands import shell_line
+from surelabel.jobs.commands import Step, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.importer import BATCH
+from surelabel.jobs.instructions import INSTRUCTIONS, WORKBOOK, remember_guide, remembered_guide
 from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.report.certificate import CleaningRun, write_results
+from surelabel.report.checking import caveat, checker_in_words, checking_in_words
+from surelabel.report.way_out import WAY_OUT
+from surelabel.report.wording import counted
+from surelabel.tables.formats import BATCH_IMAGES
+from surelabel.tables.guidance import read_guidance
+
+MOST_CHECKERS = 10  # in the terminal
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class CleanFlags:
 def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> None:
     if flags.second_look is not None:
         check_share("--second-look", flags.second_look)
-    n_asked = 0
+    asked = np.empty(0, np.intp)
     with noting() as notes:
         folder = JobFolder(out, settings)
         with folder.changing(flags.goal, restart=flags.restart, confirm=flags.confirm is not False):
@@ -47,40 +55,76 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
                 seed = folder.progress.seed
                 warn(f"The job goes on with its own seed, {seed}. Trying others would void the certificate.")
             say_batch_taken(folder)
+            page = with_guide(folder, page)
             job = folder.cleaning()
             job.aim(**flags.goal, restart=flags.restart)
             if flags.confirm is not None:
                 job.confirm = flags.confirm
             if flags.batch:
-                n_asked = _write_batch(folder, job, flags.batch, flags.second_look)
+                asked = _write_batch(folder, job, flags.batch, flags.second_look, page.guide)
             elif len(job.next_rows(1)) or (flags.second_look and len(job.second_rows(flags.second_look))):
                 _serve(folder, job, flags.second_look, page)
             run = write_results(folder, job, notes)
     tell(run)
-    if n_asked:
-        say()
-        say(
-            f"Next: fill in verified_label for the {n_asked:,} rows of {out / BATCH}, and run this command again. "
-            f"{HOW_TO_ANSWER} Rows left blank come again."
-        )
+    if len(asked):
+        _say_batch(folder, asked)
     else:
         say_next(run)
 
 
 def say_batch_taken(folder: JobFolder) -> None:
-    if folder.from_batch:
-        say(f"Took {folder.from_batch:,} answers from {folder.path / BATCH}.")
+    for path, count in folder.from_batch.items():
+        say(f"Took {counted(count, 'answer')} from {path}." if count else f"{path} had no answer that is new.")
 
 
-def _write_batch(folder: JobFolder, job: Cleaning, size: int, second_look: float | None) -> int:
-    """Returns how many rows it has."""
+def with_guide(folder: JobFolder, page: PageFlags) -> PageFlags:
+    """The job remembers a guide that it can read, and uses it until another is named."""
+    if page.guide is None:
+        return replace(page, guide=remembered_guide(folder.store))
+    _guidance(folder, page.guide)
+    remember_guide(folder.store, page.guide)
+    return page
+
+
+def _guidance(folder: JobFolder, guide: Path | None) -> dict[str, str]:
+    if guide is None:
+        return {}
+    return read_guidance(guide, folder.progress.classes.tolist(), folder.settings.source.encoding)
+
+
+def _write_batch(
+    folder: JobFolder, job: Cleaning, size: int, second_look: float | None, guide: Path | None
+) -> np.ndarray:
+    """Returns its rows."""
+    guidance = _guidance(folder, guide)
     rows = job.next_rows(size)
     again = False
     if second_look and job.done:
         rows = job.second_rows(second_look)[:size]
         again = True
-    folder.write_batch(rows, second_look=again)
-    return len(rows)
+    folder.batches.write(rows, job.classes, guidance, size=size, second_look=again)
+    return rows
+
+
+def _say_batch(folder: JobFolder, rows: np.ndarray) -> None:
+    """Whoever reads this may be the checker, so it doesn't say that any row has come before."""
+    out = folder.path
+    companions = f"{out / INSTRUCTIONS}"
+    if folder.data.pictures:
+        companions += f" and the folder {out / BATCH_IMAGES}"
+    say()
+    say(
+        f"Next: fill in verified_label for the {counted(len(rows), 'row')} of {out / BATCH}, and run this command "
+        f"again. {HOW_TO_ANSWER} Rows left blank come again."
+    )
+    say(
+        f"To hand it on, send it with {companions}, and nothing else. Put what comes back in its place, or beside it "
+        f"as {WORKBOOK}."
+    )
+    earlier = folder.batches.main_earlier_checker(rows)
+    if earlier is not None:
+        whom = f"someone other than {earlier}" if earlier else "someone new"
+        say(f"If you can, give this batch to {whom}. A second person catches mistakes that the first would repeat.")
 
 
 def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: PageFlags) -> None:
@@ -108,26 +152,60 @@ def answered(
 
 def tell(run: CleaningRun) -> None:
     result = run.result
-    say(result.guarantee.statement, style="bold green" if result.certificate else "bold")
+    say(result.guarantee.statement, style=_style(run))
     for line in [*run.facts, *result.warnings]:
         say(line, indent=2)
+    if result.guarantee.assumptions:
+        say(f"It assumes: {' '.join(result.guarantee.assumptions)}", indent=2)
     if run.forecast:
         say(run.forecast.headline)
         for line in run.forecast.lines:
             say(line, indent=2)
+    if not run.done:
+        say(f"The table so far is {run.table}.")
+        return
+    _tell_checking(run)
+    say()
     if result.certificate:
-        say("It assumes that the answers are right.", indent=2)
-        say()
         say(f"The table is {run.table}, and its certificate is {run.out / REPORT}.")
     else:
-        say(f"The table so far is {run.table}.")
+        say(f"Every answer is kept. The table so far is {run.table}, and the report is {run.out / REPORT}.")
+
+
+def _style(run: CleaningRun) -> str:
+    if run.result.certificate:
+        return "bold yellow" if run.is_wary else "bold green"
+    return "bold red" if run.done else "bold"
+
+
+def _tell_checking(run: CleaningRun) -> None:
+    checking = run.result.checking
+    checkers = checking["checkers"]
+    lines = checking_in_words(checking, run.result.certificate)
+    lines += map(checker_in_words, checkers[:MOST_CHECKERS])
+    if len(checkers) > MOST_CHECKERS:
+        lines.append(f"The report has all {len(checkers):,} checkers.")
+    say()
+    say("How good the checking was", style="bold")
+    for line in filter(None, [*lines, caveat(checking)]):
+        say(line, indent=2)
 
 
 def say_next(run: CleaningRun) -> None:
     resume = shell_line("clean", run.out)
-    if not run.result.certificate:
+    if run.ways_out:
+        say_ways_out(run.ways_out)
+    elif not run.done:
         say(f"Next: go on with `{resume}`.")
-        return
-    say(f"To change an answer, edit {run.out / CORRECTIONS} or {run.out / VERIFIED}, and run `{resume}`.")
-    if run.steps:
-        say_step("Next", run.steps[0])
+    else:
+        say(f"To change an answer, edit {run.out / CORRECTIONS} or {run.out / VERIFIED}, and run `{resume}`.")
+        if run.steps:
+            say_step("Next", run.steps[0])
+
+
+def say_ways_out(ways: list[Step]) -> None:
+    choice = " Choose one of these. The likeliest is first." if len(ways) > 1 else ""
+    say(f"Next: {WAY_OUT}{choice}")
+    for way in ways:
+        say(way.words, indent=2)
+        say_commands(way, indent=4)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from surelabel.cli import checking, serving
-from surelabel.cli.cleaning import say_batch_taken, say_next, tell
+from surelabel.cli.cleaning import say_batch_taken, say_next, say_ways_out, tell, with_guide
 from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.core.errors import check_share, warn
@@ -18,6 +18,8 @@ from surelabel.jobs.out_folder import EARLIER
 from surelabel.jobs.runs import REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.report.certificate import write_results
+from surelabel.report.way_out import ways_out
+from surelabel.report.wording import counted
 from surelabel.review.cleaning_queue import due_queue
 from surelabel.tables.export import export as export_table
 from surelabel.tables.shaping import note_shaping
@@ -51,6 +53,7 @@ def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) 
         folder = JobFolder(job, settings)
         with folder.changing():
             say_batch_taken(folder)
+            page = with_guide(folder, page)
             cleaning = folder.cleaning()
             if len(folder.progress.unanswered_sample) or len(cleaning.next_rows(1)):
                 queue = due_queue(cleaning, folder.data, folder)
@@ -63,7 +66,7 @@ def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) 
     tell(run)
     if waiting := len(folder.progress.unanswered_sample):
         say(f"{waiting:,} rows of the random sample are still to check, with `{shell_line('review', job)}`.")
-    else:
+    if run.ways_out or not waiting:
         say_next(run)
 
 
@@ -75,10 +78,19 @@ def recheck(job: Path, by: str | None) -> None:
             say_batch_taken(folder)
             folder.copy_views()
             cleaning = folder.cleaning()
+            second_looks = len(folder.progress.looks.compared)
             rows = cleaning.recheck(by)
-            write_results(folder, cleaning, notes)
-    say(f"Took back {len(rows):,} answers. The check files as they were are in {job / EARLIER}.")
-    say(f"Next: have someone else check those rows, with `{shell_line('clean', job)}`.")
+            second_looks -= len(folder.progress.looks.compared)
+            run = write_results(folder, cleaning, notes)
+    taken_back = counted(len(rows), "answer")
+    if second_looks:
+        taken_back += f" and {counted(second_looks, 'second look')}"
+    say(f"Took back {taken_back}. The check files as they were are in {job / EARLIER}.")
+    if run.done:
+        tell(run)
+        say_next(run)
+    else:
+        say(f"Next: have someone else check those rows, with `{shell_line('clean', job, batch=folder.batches.size)}`.")
 
 
 def export(job: Path, source: Source, out: Path) -> None:
@@ -97,10 +109,22 @@ def export(job: Path, source: Source, out: Path) -> None:
         f"Wrote {len(inputs.data):,} rows to {out}. People changed {len(changed) - by_model:,} labels, and the model "
         f"{by_model:,}."
     )
-    if checks.refutations:
-        say(f"This table has no certificate. {checks.refutations[0].words}")
-    elif inputs.progress.done:
-        say(f"The job is finished: at most {percent(inputs.progress.goal.target)} of these labels are wrong.")
-        say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")
-    else:
+    _say_certificate(job, inputs)
+
+
+def _say_certificate(job: Path, inputs: JobInputs) -> None:
+    progress = inputs.progress
+    checks = inputs.job_checks
+    if not progress.done:
         say("The job isn't finished, so this table has no certificate.")
+    elif checks.refutations:
+        say(" ".join(["This table has no certificate.", *(reason.words for reason in checks.refutations)]))
+        reasons = [reason.name for reason in checks.refutations]
+        say_ways_out(ways_out(progress, reasons, inputs.source, job, inputs.batch_size))
+    else:
+        unlabelled = int(np.sum(checks.cleaned < 0))
+        claim = "labels are wrong"
+        if unlabelled:
+            claim = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(checks.cleaned):.1%}) have none"
+        say(f"The job is finished: at most {percent(progress.goal.target)} of these {claim}.")
+        say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")

@@ -219,7 +219,7 @@ sets = bundle("sets", SetFlags, **SetFlags.__annotations__)
 
 Guide = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A table with the columns class and guidance, to show.", rich_help_panel=PAGE),
+    Option(metavar="FILE", help="A table with the columns class and guidance, for checkers.", rich_help_panel=PAGE),
 ]
 Share = Annotated[
     bool,

@@ -20,7 +20,6 @@ from surelabel.core.matching import match_labels
 from surelabel.core.store import MODEL
 from surelabel.core.writing import INDEX
 from surelabel.features.kinds import column_kind
-from surelabel.jobs.commands import shell_word
 from surelabel.jobs.inputs import Inputs, read_noise
 from surelabel.jobs.job_inputs import JobInputs, read_inputs
 from surelabel.jobs.locks import is_job
@@ -41,7 +40,7 @@ COLOURS = {"exact": "green", "approximate": "yellow", "none": "red"}
 def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> None:
     if source.probs is not None and (options["encoder"] or source.embeddings or options["learner"] != "auto"):
         raise InputError("With --probs no model is trained: there is no use for --encoder, --embeddings or --learner.")
-    with noting() as notes:
+    with noting(source.job) as notes:
         inputs = _read(source, out)
         columns: dict[str, Any] = {}
         if source.probs is None:
@@ -58,7 +57,7 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
 
 
 def fit(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, **options: Any) -> None:
-    with noting() as notes:
+    with noting(source.job) as notes:
         inputs = _read(source, out)
         _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out, typed)
 
@@ -83,7 +82,7 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
 def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, seed: int) -> None:
     if source.probs is None:
         raise InputError("calibrate needs --probs: your model's out-of-sample probabilities for these rows.")
-    with noting() as notes:
+    with noting(source.job) as notes:
         inputs = _read(source, out)
         inputs.warn_of_unnamed_groups()
         labels = inputs.data.labels
@@ -149,8 +148,7 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
         say(" ".join(finding.sentences), indent=2)
-        advice = claim.advice.replace(" JOB ", f" {shell_word(str(run.inputs.source.job or 'JOB'))} ")
-        say(f"{claim.headline}. {claim.statement} {advice}", style=COLOURS[claim.level], indent=2)
+        say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
     say()
     say(f"The report, with what each claim assumes and the later steps: {out / REPORT}")
     first, *later = next_steps(run, out)

@@ -7,12 +7,13 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from surelabel.core.errors import InputError, SurelabelWarning
-from surelabel.jobs.commands import Step
+from surelabel.jobs.commands import Step, naming_job
 
 WIDEST = 100
 
@@ -42,22 +43,27 @@ def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool
 
 def say_step(lead: str, step: Step) -> None:
     say(f"{lead}: {step.words}")
+    say_commands(step)
+
+
+def say_commands(step: Step, *, indent: int = 2) -> None:
     for command in step.commands:
-        say(command, indent=2, wrap=False)
+        say(command, indent=indent, wrap=False)
 
 
 @contextmanager
-def noting() -> Iterator[list[str]]:
-    """Print each of our warnings once, as a note, and collect them."""
+def noting(job: Path | None = None) -> Iterator[list[str]]:
+    """Print each of our warnings once, as a note, and collect them. Their commands name the ``job``."""
     notes: list[str] = []
     show = warnings.showwarning
 
     def note(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+        text = naming_job(str(message), job)
         if not issubclass(category, SurelabelWarning):
             show(message, category, *where, **more)
-        elif str(message) not in notes:
-            notes.append(str(message))
-            print(f"Note: {_printable(str(message))}", file=sys.stderr)
+        elif text not in notes:
+            notes.append(text)
+            print(f"Note: {_printable(text)}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", SurelabelWarning)

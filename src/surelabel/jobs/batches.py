@@ -1,5 +1,6 @@
 """The batch that waits in a job's folder: writing it with what a checker needs, and finding it when it comes back."""
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,6 +108,13 @@ class Batches:
         write_csv(path, [sheet.frame(Mark.of_now(self._ledger, look))], encoding=self._inputs.source.encoding)
         digests = {name: digest_of(self._folder / name) for name in (BATCH, INSTRUCTIONS)}
         self._ledger.store.add(batch={"size": size, "digests": digests})
+
+    def main_earlier_checker(self, rows: np.ndarray) -> str | None:
+        """Who has answered most of these rows before: "" if that person has no name, and None if nobody has."""
+        earlier: Counter[str] = Counter()
+        for row in rows.tolist():
+            earlier.update(sorted({look.by for look in self._ledger.looks_at(row) if look.answer is not None}))
+        return earlier.most_common(1)[0][0] if earlier else None
 
     def _clear(self, path: Path) -> None:
         written = self._ledger.store.kept("batch") or {"digests": {}}

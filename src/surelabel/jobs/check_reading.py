@@ -14,7 +14,18 @@ from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
 from surelabel.features.written import NO_VALUE
-from surelabel.jobs.check_file import ANSWER, COLUMNS, DRAWN_AS, GIVEN, HISTORY, NEUTRAL_NAME, ROW, SET_ASIDE, CheckFile, neutral_names
+from surelabel.jobs.check_file import (
+    ANSWER,
+    COLUMNS,
+    DRAWN_AS,
+    GIVEN,
+    HISTORY,
+    NEUTRAL_NAME,
+    ROW,
+    SET_ASIDE,
+    CheckFile,
+    neutral_names,
+)
 from surelabel.jobs.locating import LOST, Fault, Lines, Located, locate
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in

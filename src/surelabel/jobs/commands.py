@@ -37,6 +37,13 @@ def shell_line(*words: object, **options: Any) -> str:
     return " ".join(["surelabel", *map(shell_word, parts)])
 
 
+def naming_job(text: str, job: Path | None) -> str:
+    """Advice that was written for any job, with this one's folder in its commands."""
+    if job is None:
+        return text
+    return re.sub(r"(`surelabel \w+) JOB\b", lambda found: f"{found[1]} {shell_word(str(job))}", text)
+
+
 def unused(name: str) -> str:
     """This file name, or a numbered one if it is taken: what is there may be about another table."""
     stem, dot, suffix = name.partition(".")

@@ -359,7 +359,9 @@ class Importer:
         for_sample = (file.via in (VERIFIED, BROUGHT_SAMPLE)) & (file.lines.column(ANSWER_FROM) != REUSED)
         for (by, via), own in _by_origin(file, taken, authors, marks).items():
             trusted = via in (BROUGHT_SAMPLE, BROUGHT_CORRECTIONS)
-            self.history.record_answers(rows[own], codes[own], for_sample=for_sample[own], by=by, via=via, trusted=trusted)
+            self.history.record_answers(
+                rows[own], codes[own], for_sample=for_sample[own], by=by, via=via, trusted=trusted
+            )
 
 
 def _is_new(answer: Any, looks: list[Look], *, from_batch: bool) -> bool:

@@ -53,7 +53,12 @@ def _class_lines(name: str, guidance: dict[str, str]) -> str:
 
 def _wrapped(text: str, lead: str) -> str:
     return textwrap.fill(
-        text, WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_long_words=False, break_on_hyphens=False
+        text,
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 

@@ -12,6 +12,7 @@ from surelabel.cleaning.result import checks_of
 from surelabel.core.errors import warn
 from surelabel.core.labels import decode
 from surelabel.jobs.check_file import CheckFile
+from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.settings import Settings
@@ -24,12 +25,14 @@ class JobInputs(Inputs):
 
     Attributes:
         further_sample: that other one.
+        batch_size: that of the job's latest batch, if it has had one.
     """
 
     job_id: str
     progress: Progress
     job_checks: JobChecks
     further_sample: Checks | None
+    batch_size: int | None
 
     @classmethod
     def read(cls, source: Source) -> "JobInputs":
@@ -37,7 +40,8 @@ class JobInputs(Inputs):
         folder = JobFolder(source.job, Settings(source))
         folder.read()
         if any(folder.from_batch.values()) and not folder.progress.done:
-            warn(f"The answers of a waiting batch are used here. `surelabel clean {source.job}` goes on from them.")
+            resume = shell_line("clean", source.job)
+            warn(f"The answers of a waiting batch are used here. `{resume}` goes on from them.")
         brought = folder.inputs
         checks = checks_of(folder.progress)
         checks = replace(checks, sample=replace(checks.sample, shaped=brought.shaped or checks.sample.shaped))
@@ -53,6 +57,7 @@ class JobInputs(Inputs):
             progress=folder.progress,
             job_checks=checks,
             further_sample=further,
+            batch_size=folder.batches.size,
         )
 
     @property

@@ -2,39 +2,52 @@
 
 import datetime
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.checks.drawing import advised_size
 from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.result import Cleaned
+from surelabel.cleaning.result import Cleaned, many_unlabelled
+from surelabel.core.guarantee import Guarantee
 from surelabel.core.schema import encode
+from surelabel.jobs.check_file import GIVEN, ROW
 from surelabel.jobs.commands import Step, shell_line, unused
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.out_folder import OutFolder, digest_of
-from surelabel.jobs.runs import REPORT, SUMMARY_VERSION, table_names
+from surelabel.jobs.runs import CHANGED_BY_MODEL, REPORT, SUMMARY_VERSION, table_names
+from surelabel.report.checking import caveat, checking_in_words
 from surelabel.report.templates import template
+from surelabel.report.way_out import WAY_OUT, as_advice, ways_out
+from surelabel.report.wording import counted
 from surelabel.tables.export import export
 from surelabel.tables.shaping import note_shaping
+from surelabel.tables.spreadsheet import with_context, write_csv
 
 CLASSES_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class CleaningRun:
-    """``sampled`` is how many rows of the random sample have an answer."""
+    """A job's results, as the command tells them.
+
+    Attributes:
+        sampled: how many rows of the random sample have an answer.
+        ways_out: if the certificate is withheld, what would earn one.
+    """
 
     inputs: Inputs
     result: Cleaned
     forecast: Forecast | None
     sampled: int
+    ways_out: list[Step]
     out: Path
     notes: list[str]
 
@@ -43,25 +56,44 @@ class CleaningRun:
         return self.out / table_names(self.inputs.source)[bool(self.result.certificate)]
 
     @property
+    def done(self) -> bool:
+        return bool(self.result.certificate or self.ways_out)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        if self.ways_out:
+            return replace(self.result.guarantee, advice=as_advice(self.ways_out))
+        return self.result.guarantee
+
+    @property
+    def is_wary(self) -> bool:
+        """Whether the certificate leaves so many rows without a label that its bound alone would mislead."""
+        return self.result.certificate is not None and many_unlabelled(self.result.certificate)
+
+    @cached_property
+    def without_label(self) -> int:
+        return int(pd.isna(self.result.labels).sum())
+
+    @property
     def facts(self) -> list[str]:
-        """The certificate's figures in words."""
-        figures = self.result.certificate
-        if not figures:
-            return []
-        guess = self.result.estimated_wrong
-        facts = [
-            f"That is at most {figures['most_wrong']:,} wrong labels. The best guess is {guess:,.0f}.",
-            f"People changed {figures['changed_by_people']:,} labels, and the model {figures['changed_by_model']:,}.",
-        ]
-        if filled := figures["filled_by_model"]:
-            facts.append(f"The model gave a label to {filled:,} rows that had none.")
-        if unlabelled := figures["without_label"]:
-            facts.append(f"{unlabelled:,} rows are left without a label, as nobody could tell or no class fitted.")
-        if looks := figures["second_looks"]:
-            differed = figures["second_looks_differed"]
-            facts.append(f"A blind second look at {looks:,} answers differed in {differed:,} ({differed / looks:.0%}).")
-        else:
-            facts.append("Nobody looked at any row twice, so the answers themselves are untested.")
+        """What became of the labels, in words."""
+        result = self.result
+        figures = result.certificate
+        facts = []
+        if figures:
+            most = counted(figures["most_wrong"], "wrong label")
+            facts.append(f"That is at most {most}. The best guess is {result.estimated_wrong:,.0f}.")
+        by_model = len(result.changed_by_model)
+        if self.done or by_model:
+            by_people = counted(int(np.sum(result.changed & result.checked)), "label")
+            listed = f", which {self.out / CHANGED_BY_MODEL} lists" if by_model else ""
+            facts.append(f"People changed {by_people}, and the model {by_model:,}{listed}.")
+        if figures and figures["filled_by_model"]:
+            facts.append(f"The model gave a label to {counted(figures['filled_by_model'], 'row')} that had none.")
+        if self.done and self.without_label:
+            facts.append(
+                f"No label is given for {counted(self.without_label, 'row')}: nobody could tell, or none fitted."
+            )
         return facts
 
     @cached_property
@@ -89,8 +121,11 @@ class CleaningRun:
         changed = np.flatnonzero(result.changed)
         edits = dict(zip(changed.tolist(), result.labels[changed].tolist(), strict=True))
         other_table = table_names(self.inputs.source)[not result.certificate]
+        retiring = [other_table] if len(result.changed_by_model) else [other_table, CHANGED_BY_MODEL]
         summary: dict[str, Any] = {}
-        with OutFolder(self.out, of_job=True).writing(summary, retiring=[other_table]) as scratch:
+        with OutFolder(self.out, of_job=True).writing(summary, retiring=retiring) as scratch:
+            if len(result.changed_by_model):
+                write_csv(scratch / CHANGED_BY_MODEL, [self._model_changes()], encoding=self.inputs.source.encoding)
             table = scratch / self.table.name
             export(self.inputs.data, edits, (), table, encoding=self.inputs.source.encoding, beside=self.out)
             digest = digest_of(table)
@@ -101,10 +136,34 @@ class CleaningRun:
         note_shaping(self.table, inherited, "labels" if by_model else None)
         note_shaping(self.out / other_table)
 
+    def _model_changes(self) -> pd.DataFrame:
+        """The most doubtful come first."""
+        data = self.inputs.data
+        result = self.result
+        rows = result.changed_by_model
+        rows = rows[np.argsort(-result.p_wrong[rows], kind="stable")]
+        columns = {
+            ROW: data.row_names[rows],
+            GIVEN: data.labels[rows],
+            "new_label": result.labels[rows],
+            "p_new_wrong": result.p_wrong[rows].astype(float).round(4),
+        }
+        return with_context(pd.DataFrame(columns, rows), data.context)
+
     def _page(self, digest: str) -> str:
         classes = self.result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
         page = template("certificate.html")
-        return page.render(run=self, digest=digest, classes=classes, today=datetime.date.today())
+        checking = self.result.checking
+        return page.render(
+            run=self,
+            digest=digest,
+            classes=classes,
+            today=datetime.date.today(),
+            checking=checking_in_words(checking, self.result.certificate),
+            caveat=caveat(checking),
+            way_out=WAY_OUT,
+            resume=shell_line("clean", self.out),
+        )
 
     def _summary(self, digest: str) -> dict[str, Any]:
         data = self.inputs.data
@@ -123,8 +182,12 @@ class CleaningRun:
             },
             "table": {"name": self.table.name, "sha256": digest},
             "certificate": result.certificate,
-            "guarantee": encode(result.guarantee, tagged=False),
+            "guarantee": encode(self.guarantee, tagged=False),
+            "ways_out": [asdict(way) for way in self.ways_out],
             "checks": int(result.checked.sum()),
+            "checking": result.checking,
+            "without_label": self.without_label,
+            "changed_by_model": len(result.changed_by_model),
             "estimated_wrong": result.estimated_wrong,
             "by_class": result.by_class().reset_index().to_dict("records"),
             "forecast": forecast and json.loads(forecast.options.to_json(orient="records")),
@@ -136,6 +199,10 @@ def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> Cleanin
     result = job.result()
     forecast = job.forecast() if not job.done and job.informed else None
     sampled = int(result.checked[result.verified.rows].sum())
-    run = CleaningRun(folder.inputs, result, forecast, sampled, folder.path, notes)
+    ways = []
+    if job.done and not result.certificate:
+        source = folder.inputs.source
+        ways = ways_out(folder.progress, result.guarantee.reasons, source, folder.path, folder.batches.size)
+    run = CleaningRun(folder.inputs, result, forecast, sampled, ways, folder.path, notes)
     run.write()
     return run

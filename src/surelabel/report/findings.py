@@ -13,6 +13,7 @@ from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.report.accepting import trial_of
 from surelabel.report.run import Run
+from surelabel.report.wording import counted
 
 METHOD_WORDS = {
     "ce": "plain training, which takes every label as right",
@@ -70,7 +71,7 @@ def findings(run: Run) -> list[Finding]:
         found.append(_trust_in_sets(run, run.predictor))
         if run.predictor.acceptance:
             found.append(_accepted(run, run.predictor.acceptance))
-    return found
+    return [replace(finding, guarantee=run.worded(finding.guarantee)) for finding in found]
 
 
 def method_words(name: str) -> str:
@@ -88,12 +89,6 @@ def least_covered(run: Run) -> pd.DataFrame | None:
         return None
     table = metrics.coverage_by_class(run.preview.sets, run.preview.labels).dropna()
     return table.sort_values(["high", "coverage"]).reset_index()
-
-
-def counted(number: float, noun: str) -> str:
-    """The number and its noun, such as "1 row" or "2,000 rows"."""
-    ending = "" if round(number) == 1 else "s"
-    return f"{number:,.0f} {noun}{ending}"
 
 
 def _found_by_checks(audit: Audit) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from typing import Any
@@ -19,7 +19,7 @@ from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import UNCLEAR
 from surelabel.core.schema import encode
 from surelabel.jobs.check_reading import FROM_RUN, SHEET_LINE
-from surelabel.jobs.commands import Commands
+from surelabel.jobs.commands import Commands, naming_job
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import SUMMARY_VERSION
@@ -128,6 +128,10 @@ class Run:
             claims.append(self.predictor.guarantee)
         return claims
 
+    def worded(self, claim: Guarantee) -> Guarantee:
+        """With the job's folder in the commands that it advises."""
+        return replace(claim, advice=naming_job(claim.advice, self.inputs.source.job))
+
     @property
     def wrong_share(self) -> float | None:
         """The share of wrong labels, by the audit, or else by the checked sample, or else as ``--noise`` gave it."""
@@ -217,22 +221,22 @@ class Run:
                 "corrected": self.corrected,
                 "wrong_share": self.wrong_share,
             },
-            "audit": _audit_summary(self.audit) if self.audit else None,
+            "audit": _audit_summary(self, self.audit) if self.audit else None,
             "model": _model_summary(self.model) if self.model else None,
-            "sets": _sets_summary(self.predictor, self.preview) if self.predictor else None,
+            "sets": _sets_summary(self, self.predictor) if self.predictor else None,
             "notes": self.notes,
         }
 
 
-def _audit_summary(audit: Audit) -> dict[str, Any]:
+def _audit_summary(run: Run, audit: Audit) -> dict[str, Any]:
     return {
         "rule": audit.rule,
         "flagged": int(audit.flagged.sum()),
         "flagged_unchecked": int((audit.flagged & ~audit.checked).sum()),
-        "guarantee": encode(audit.guarantee, tagged=False),
+        "guarantee": encode(run.worded(audit.guarantee), tagged=False),
         "noise_rate": audit.noise_rate,
         "noise_interval": audit.noise_interval,
-        "noise_guarantee": encode(audit.noise_guarantee, tagged=False),
+        "noise_guarantee": encode(run.worded(audit.noise_guarantee), tagged=False),
         "confused_pairs": audit.confused_pairs().to_dict("records"),
         "agreement": audit.agreement,
         "noise_by_class": audit.noise_by_class().reset_index().to_dict("records"),
@@ -244,7 +248,11 @@ def _model_summary(model: Any) -> dict[str, Any]:
     return {"method": model.method_, "comparison": model.comparison_, "encoders": encoders}
 
 
-def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str, Any]:
+def _sets_summary(run: Run, predictor: SetPredictor) -> dict[str, Any]:
+    preview = run.preview
+    acceptance = predictor.acceptance
+    if acceptance:
+        acceptance = replace(acceptance, guarantee=run.worded(acceptance.guarantee))
     return {
         "alpha": predictor.alpha,
         "score": predictor.score.name,
@@ -253,6 +261,6 @@ def _sets_summary(predictor: SetPredictor, preview: Preview | None) -> dict[str,
         "coverage_range": predictor.coverage_range(),
         "mean_size": metrics.mean_size(preview.sets) if preview else None,
         "single_share": metrics.single_share(preview.sets) if preview else None,
-        "guarantee": encode(predictor.guarantee, tagged=False),
-        "acceptance": encode(predictor.acceptance, tagged=False),
+        "guarantee": encode(run.worded(predictor.guarantee), tagged=False),
+        "acceptance": encode(acceptance, tagged=False),
     }

@@ -11,6 +11,7 @@ from surelabel.jobs.commands import CHECKS, Commands, Step, shell_line, unused
 from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import table_names
 from surelabel.report.run import Run
+from surelabel.report.way_out import WAY_OUT, ways_out
 from surelabel.tables.formats import own_suffix
 
 MODELLING = ("probs", "classes", "embeddings", "evidence", "encoder", "learner", "seed")
@@ -43,6 +44,10 @@ def _steps_for_a_job(run: Run, job: JobInputs, out: Path) -> list[Step]:
     if not job.progress.done:
         words = f"Finish the job, and run {run.command} again: so far it has only some of the answers."
         steps.append(Step(words, [shell_line("clean", folder), again]))
+    elif refutations := job.job_checks.refutations:
+        assert folder is not None
+        way = ways_out(job.progress, [reason.name for reason in refutations], job.source, folder, job.batch_size)[0]
+        return [Step(f"The job's certificate is withheld. {WAY_OUT} {way.words}", [*way.commands, again])]
     elif not run.predictor:
         steps.append(Step("Write the cleaned table.", [_export(run, run.commands, out)]))
     sampling = _sampling_a_job(run, job, again)

@@ -1,0 +1,68 @@
+"""How good a job's checking was, in plain words. The figures are those of ``Cleaned.checking``."""
+
+from typing import Any
+
+from surelabel.report.wording import counted
+
+ONLY_SURPRISES = (
+    "Mostly surprising answers get another look, so these shares are far above how often a person slips. Use them to "
+    "compare people."
+)
+
+
+def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None) -> list[str]:
+    looks = counted(checking["looks"], "look")
+    if confirmed := checking["confirmed"]:
+        lines = [
+            f"The checking took {looks}. The job asked again about {counted(confirmed, 'surprising answer')}, which "
+            f"overturned {checking['overturned']:,}."
+        ]
+    elif checking["second_looks"]:
+        lines = [f"The checking took {looks}."]
+    else:
+        lines = [f"The checking took {looks}. Nobody looked at any row twice, so the answers themselves are untested."]
+    if compared := checking["second_looks"]:
+        differed = checking["second_looks_differed"]
+        lines.append(
+            f"A blind second look at {counted(compared, 'answer')} differed in {differed:,} ({differed / compared:.0%})."
+        )
+    if checking["slip_rate"] is not None:
+        lines.append(_slips_in_words(checking, certificate))
+    return lines
+
+
+def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None) -> str:
+    most = counted(max(1, checking["slips_left_high"]), "wrong label")
+    if not checking["slip_rate"]:
+        sentences = [f"No slip came to light. Unnoticed ones may still add up to {most}."]
+    else:
+        sentences = [
+            f"About {checking['slip_rate']:.1%} of the looks were slips. Those that went unnoticed may add up to {most}, "
+            f"and the best guess is {checking['slips_left']:,.0f}."
+        ]
+    if certificate and certificate["set_aside_for_slips"]:
+        room = certificate["set_aside_for_slips"]
+        sentences.append(f"The certificate's {certificate['most_wrong']:,} leave room for {room:,} of them.")
+    if unjudged := checking["unjudged"]:
+        sentences.append(f"That leaves out {counted(unjudged, 'answer')} that the job took on trust.")
+    return " ".join(sentences)
+
+
+def checker_in_words(checker: dict[str, Any]) -> str:
+    opening = f"{checker['name']}: {counted(checker['looks'], 'look')}, {checker['overturned']:,} overturned."
+    if not checker["compared"]:
+        return f"{opening} Nobody else saw the same rows."
+    return f"{opening} Others disagreed with {disagreement(checker)}."
+
+
+def disagreement(checker: dict[str, Any]) -> str:
+    return (
+        f"{checker['disagreed']:,} of the {checker['compared']:,} that they saw too ({checker['share']:.0%}, likely "
+        f"{checker['low']:.0%} to {checker['high']:.0%})"
+    )
+
+
+def caveat(checking: dict[str, Any]) -> str:
+    """What a reader must know beside the checkers' shares, if anything."""
+    shows_shares = any(checker["compared"] for checker in checking["checkers"])
+    return ONLY_SURPRISES if shows_shares and checking["confirmed"] else ""
