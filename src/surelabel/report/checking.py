@@ -23,9 +23,8 @@ def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | No
         lines = [f"The checking took {looks}. Nobody looked at any row twice, so the answers themselves are untested."]
     if compared := checking["second_looks"]:
         differed = checking["second_looks_differed"]
-        lines.append(
-            f"A blind second look at {counted(compared, 'answer')} differed in {differed:,} ({differed / compared:.0%})."
-        )
+        answers = counted(compared, "answer")
+        lines.append(f"A blind second look at {answers} differed in {differed:,} ({differed / compared:.0%}).")
     if checking["slip_rate"] is not None:
         lines.append(_slips_in_words(checking, certificate))
     return lines
@@ -37,8 +36,8 @@ def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None
         sentences = [f"No slip came to light. Unnoticed ones may still add up to {most}."]
     else:
         sentences = [
-            f"About {checking['slip_rate']:.1%} of the looks were slips. Those that went unnoticed may add up to {most}, "
-            f"and the best guess is {checking['slips_left']:,.0f}."
+            f"About {checking['slip_rate']:.1%} of the looks were slips. Those that went unnoticed may add up to "
+            f"{most}, and the best guess is {checking['slips_left']:,.0f}."
         ]
     if certificate and certificate["set_aside_for_slips"]:
         room = certificate["set_aside_for_slips"]
@@ -52,13 +51,9 @@ def checker_in_words(checker: dict[str, Any]) -> str:
     opening = f"{checker['name']}: {counted(checker['looks'], 'look')}, {checker['overturned']:,} overturned."
     if not checker["compared"]:
         return f"{opening} Nobody else saw the same rows."
-    return f"{opening} Others disagreed with {disagreement(checker)}."
-
-
-def disagreement(checker: dict[str, Any]) -> str:
     return (
-        f"{checker['disagreed']:,} of the {checker['compared']:,} that they saw too ({checker['share']:.0%}, likely "
-        f"{checker['low']:.0%} to {checker['high']:.0%})"
+        f"{opening} Others disagreed with {checker['disagreed']:,} of the {checker['compared']:,} that they saw too "
+        f"({checker['share']:.0%}, likely {checker['low']:.0%} to {checker['high']:.0%})."
     )
 
 

@@ -31,3 +31,7 @@ class Source:
     def files(self) -> list[Path]:
         named = (self.path, self.verified, self.corrections, self.probs, self.embeddings)
         return [Path(name) for name in named if name is not None]
+
+    def names(self, path: Path) -> bool:
+        """Whether an existing file is one of the inputs, under whatever name."""
+        return any(path.samefile(named) for named in self.files if named.exists())
