@@ -53,7 +53,7 @@ def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monk
     said = work(cli, true, share=0.85).out
     certificate, cleaned, data = summary()["certificate"], pd.read_csv("job/cleaned.csv"), pd.read_csv("data.csv")
     assert "At most 5% of these labels are wrong, with 95% confidence" in said
-    assert "Nobody looked at any row twice" in said
+    assert "The job asked again about" in said
     assert cleaned.drop(columns="kind").equals(data.drop(columns="kind"))
     assert np.sum(cleaned["kind"] != data["kind"]) == certificate["changed_by_people"] > 50
     assert certificate["checks"] < 300

@@ -83,7 +83,9 @@ def test_every_command_takes_the_job_and_only_a_full_sample_makes_sets_exact(cli
     for command in ("fit job --learner linear --method ce", "calibrate job"):
         cli(f"{command} --out run")
         assert (summary("run")["sets"]["guarantee"]["level"], summary("run")["data"]["verified"]) == ("exact", 250)
-    assert "with 95% confidence" in cli("clean job").out
+    cli(RESUME)
+    finish(cli)  # the sample's surprising answers
+    assert "with 95% confidence" in cli(RESUME).out
 
 
 def test_python_gets_the_sets_of_the_command_line(cli, finished):
@@ -133,7 +135,7 @@ def test_second_looks_stay_second_looks_whichever_columns_are_dropped(cli, finis
     lines.drop(columns=dropped).to_csv("job/to_check.csv", index=False)
     cli(RESUME)
     assert answers_in("job") == first
-    assert summary()["certificate"]["second_looks_differed"] == len(lines)
+    assert summary()["checking"]["second_looks_differed"] == len(lines)
 
 
 def test_a_batch_for_another_question_is_refused_with_or_without_its_marks(cli, begun):

@@ -1,5 +1,6 @@
 """How good a job's checking was, in plain words. The figures are those of ``Cleaned.checking``."""
 
+import math
 from typing import Any
 
 from surelabel.report.wording import counted
@@ -7,6 +8,10 @@ from surelabel.report.wording import counted
 ONLY_SURPRISES = (
     "Mostly surprising answers get another look, so these shares are far above how often a person slips. Use them to "
     "compare people."
+)
+
+ONE_PERSON = (
+    "No row is known to have been seen by two people, so a mistake that someone makes every time wouldn't show."
 )
 
 
@@ -31,7 +36,7 @@ def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | No
 
 
 def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None) -> str:
-    most = counted(max(1, checking["slips_left_high"]), "wrong label")
+    most = counted(max(1, math.ceil(checking["slips_left_high"])), "wrong label")
     if not checking["slip_rate"]:
         sentences = [f"No slip came to light. Unnoticed ones may still add up to {most}."]
     else:
@@ -58,6 +63,7 @@ def checker_in_words(checker: dict[str, Any]) -> str:
 
 
 def caveat(checking: dict[str, Any]) -> str:
-    """What a reader must know beside the checkers' shares, if anything."""
-    shows_shares = any(checker["compared"] for checker in checking["checkers"])
-    return ONLY_SURPRISES if shows_shares and checking["confirmed"] else ""
+    """What a reader must know beside these figures, if anything."""
+    if any(checker["compared"] for checker in checking["checkers"]):
+        return ONLY_SURPRISES if checking["confirmed"] else ""
+    return ONE_PERSON if checking["confirmed"] or checking["second_looks"] else ""
