@@ -1,4 +1,4 @@
-"""What ``clean`` says of its checkers, of a certificate that their answers refute, and of the labels that it changed."""
+"""What ``clean`` says of its checkers, of a certificate that they refute, and of the labels that it changed."""
 
 import html
 import re

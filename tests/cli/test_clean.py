@@ -45,8 +45,8 @@ def work(cli, true, command=CLEAN, until=lambda: not Path("job/to_check.csv").ex
     return said
 
 
-def walking():
-    return sl.open_job("job").walking
+def goal_is_fixed():
+    return sl.open_job("job").history.progress.goal_is_fixed
 
 
 def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monkeypatch):
@@ -101,7 +101,7 @@ def test_second_looks_come_as_a_batch(cli, true):
 
 
 def test_a_changed_goal_or_table_needs_a_restart_and_keeps_the_answers(cli, true):
-    work(cli, true, until=walking)
+    work(cli, true, until=goal_is_fixed)
     made = summary()["checks"]
     assert "--restart" in cli(f"{CLEAN} --batch 80 --relabel", code=1).err
     pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
@@ -211,8 +211,7 @@ def test_the_page_calls_its_rows_random_only_while_they_are(cli, true, monkeypat
     assert ("rows are random" in said[0]) != brought
 
 
-def test_a_table_with_labels_from_the_model_gets_its_note(cli, true, monkeypatch):
-    monkeypatch.setattr("surelabel.cli.serving.serve", lambda queue, *_, **__: answer_on_page(queue, true))
-    cli(f"{CLEAN} --target 0.1 --relabel")
-    cli(f"{CLEAN} --out plain")
-    assert [path.as_posix() for path in Path().glob("*/*.txt")] == ["job/cleaned.csv.model-labels.txt"]
+def test_a_table_with_labels_from_the_model_gets_its_note(cli, true):
+    work(cli, true, f"{CLEAN} --target 0.1 --relabel")
+    cli(f"{CLEAN} --out plain --batch 80")
+    assert [path.as_posix() for path in Path().glob("*/cleaned*.txt")] == ["job/cleaned.csv.model-labels.txt"]

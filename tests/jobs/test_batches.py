@@ -167,4 +167,4 @@ def test_no_path_gives_an_images_label_away_and_each_copy_is_its_rows_image(cli,
     assert answers not in (sorted(answers), sorted(answers, reverse=True))
     hand_in(cli, lines.assign(verified_label=answers))
     result = sl.open_job("job").result()
-    assert (result.checked.sum(), result.changed.sum()) == (20, 0)
+    assert (result.checked.sum(), result.changed.sum()) == (len(lines), 0)

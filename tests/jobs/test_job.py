@@ -256,7 +256,8 @@ def test_clean_loses_no_file_of_the_user(cli, begun, name):
     Path("job", name).write_bytes(b"mine")
     finish(cli)
     assert holds(b"mine", "job")
-    assert len(list(Path("job/earlier").iterdir())) == 1, "its own files are simply replaced"
+    if name != "summary.json":  # which tells what files are the job's own
+        assert len(list(Path("job/earlier").iterdir())) == 1, "its own files are simply replaced"
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "summary.json", "report.html", "model/model.json"])

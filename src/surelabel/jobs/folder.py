@@ -369,7 +369,11 @@ def _locked(path: Path, lock: Lock) -> Iterator[None]:
     path.mkdir(parents=True, exist_ok=True)
     try:
         with lock:
-            yield
+            try:
+                yield
+            finally:
+                if is_new and not is_job(path):
+                    lock.remove()
     finally:
         if is_new:
             with suppress(OSError):  # it isn't empty

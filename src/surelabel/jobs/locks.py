@@ -53,6 +53,11 @@ class Lock:
             self._page_note.unlink(missing_ok=True)
         self._file.release()
 
+    def remove(self) -> None:
+        """For its holder, when there is nothing to guard after all."""
+        with contextlib.suppress(OSError):  # Windows removes it on release
+            Path(self._file.lock_file).unlink()
+
     def announce(self, address: str) -> None:
         """Tell whoever is refused which page is open."""
         with contextlib.suppress(OSError):  # on a full disk they are refused all the same
