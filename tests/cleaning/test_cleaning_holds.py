@@ -44,7 +44,9 @@ def cleaned(given, seed, batch=100, truth=TRUE, **options):
 
 
 def failed(result, truth=TRUE):
-    assert result.guarantee.level == "exact"
+    """A certificate that is withheld counts as one that fails."""
+    if result.guarantee.level != "exact":
+        return True
     return np.sum((result.labels != truth) & (result.labels != None)) > TARGET * ROWS  # noqa: E711
 
 
@@ -79,6 +81,18 @@ def test_with_any_batches_slips_that_are_mended_and_interruptions(model, tmp_pat
             if rng.random() < 0.02:
                 job.save(tmp_path)
                 job = sl.load(tmp_path)
+        failures += failed(job.result())
+    assert 10 <= failures <= MOST_FAILURES
+
+
+@pytest.mark.parametrize("batch", [20, 500])
+def test_with_checkers_who_slip_and_are_asked_again(model, batch):
+    failures = 0
+    for seed in range(RUNS):
+        rng = np.random.default_rng(seed)
+        job = Cleaning(table(seed, 0.1), target=TARGET, confidence=CONFIDENCE, seed=seed, confirm=True)
+        while len(rows := job.next_rows(batch)):
+            job.answer(rows, TRUE[rows] ^ (rng.random(len(rows)) < 0.02))
         failures += failed(job.result())
     assert 10 <= failures <= MOST_FAILURES
 

@@ -92,7 +92,7 @@ def replayed():
             key = step["key"]
         elif step["kind"] == "read_coins":
             walked += zip(step["rows"], step["proposals"], uniforms(np.array(step["rows"]), key, "coin"), strict=True)
-        elif step["kind"] == "answer":
+        elif step["kind"] in ("answer", "look_again"):
             answers |= dict(zip(step["rows"], step["codes"], strict=True))
     answers = {row: code for row, code in answers.items() if code >= 0}
     labels, caught = dict(answers), 0

@@ -95,7 +95,7 @@ class Outlook:
 
 def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> Outlook:
     risks = opinion.risks[int(goal.relabel)]
-    slips = Slips.of(progress.looks, len(progress.classes))
+    slips = Slips.of(progress.looks, len(progress.classes), among=progress.teaches)
     curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)] + slips.false_unclear)
     walk = progress.walk
     if not walk:

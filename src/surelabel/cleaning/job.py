@@ -32,7 +32,9 @@ LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
 SURE = 0.1  # a suspect is checked ahead of the walk if its chance of being walked past is below this
 LEAST_ROUND = 20
 FIRST_ROUND = 100
-LEAST_ROUNDS = 2  # the sample and the first suspects. After those, a batch that holds the rest is worth more than a refit
+LEAST_ROUNDS = (
+    2  # the sample and the first suspects. After those, a batch that holds the rest is worth more than a refit
+)
 ROUND_SHARE = 0.08  # of the checks so far: a smaller round isn't worth a refit
 MILESTONES = (0.5, 0.8)  # of the catches, at which the model learns from the walk
 
@@ -174,11 +176,12 @@ class Cleaning(Stored):
         check_count("The number of rows", n)
         besides = np.asarray(besides, np.intp)
         self._judge()
-        ripe, unripe = (_without(rows, besides) for rows in repeats.waiting(self._progress, n))
-        again = ripe[:n]
+        waiting = repeats.waiting(self._progress, n, besides)
+        again = waiting.ripe[:n]
         first = self._first_looks(n - len(again), besides) if len(again) < n else again[:0]
-        first = np.append(first, self._asked_early(n - len(again) - len(first) - len(unripe), n))
-        again = np.append(again, unripe[: n - len(again) - len(first)])
+        again = np.append(again, waiting.unripe)[: n - len(first)]
+        first = np.append(first, self._asked_early(len(again) + len(first), n, besides))
+        again = np.append(again, waiting.calibrating)[: n - len(first)]
         return repeats.dealt_among(self.history, again, first)
 
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
@@ -309,14 +312,16 @@ class Cleaning(Stored):
             rows = np.append(rows, self._walk_on(n - len(rows), besides))
         return rows[:n]
 
-    def _asked_early(self, room: int, batch_size: int) -> np.ndarray:
-        """Once every coin is read, a batch with room is filled. That happens once for each lot of answers."""
+    def _asked_early(self, n_wanted: int, batch_size: int, besides: np.ndarray) -> np.ndarray:
+        """Once every coin is read, a batch with room is filled."""
         progress = self._progress
-        if room in (batch_size, 0) or room < 0 or not self.walking or progress.open.any() or progress.listed_in_walk:
+        all_are_read = self.walking and not progress.open.any()
+        if not (all_are_read and 0 < n_wanted < batch_size):
             return np.empty(0, np.intp)
-        rows = probably_due(progress, self._opinion or self._current_opinion(), room, batch_size)
-        if len(rows):
-            self.history.record("enlist", rows=rows, new_round=False)
+        likely = probably_due(progress, self._opinion or self._current_opinion(), batch_size)
+        rows = _without(likely, besides)[: batch_size - n_wanted]
+        if not progress.asked_early.issuperset(rows.tolist()):
+            self.history.record("ask_early", rows=rows)
         return rows
 
     def _listed(self, besides: np.ndarray) -> np.ndarray:

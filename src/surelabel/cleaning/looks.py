@@ -49,7 +49,7 @@ class Looks:
         rulings: deliberate changes to answers that several looks had settled.
         unjudged: rows whose first look is yet to be found surprising or not, as the keys of a dict.
         exposure: for each judged row, the share of its possible slips that would have been surprising.
-        awaited: the rows that need another look, each with the count of all looks when that became so.
+        awaited: the rows that need another look, each with the number of answered rows when that became so.
         asked_again: those of them that have been handed out, so that their next answer is a look and not a change.
         compared: the deliberate second looks.
         made: how many looks ``of_row`` holds.
@@ -112,7 +112,7 @@ class Looks:
         self.unjudged.pop(row, None)
         self.exposure[row] = exposure
         if doubted:
-            self.awaited[row] = self.made
+            self.awaited[row] = len(self.of_row)
 
     def look_again(self, row: int, look: Look) -> None:
         """With MISSING, the row's latest further look is taken back, and is asked for again."""
@@ -127,7 +127,7 @@ class Looks:
             looks.append(look)
             self.made += 1
         if not agreed(looks):
-            self.awaited[row] = self.made
+            self.awaited[row] = len(self.of_row)
 
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
         """The awaited rows that someone else who is ``present`` should get. Whoever misunderstands a class repeats

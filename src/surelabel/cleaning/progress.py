@@ -39,6 +39,7 @@ EVENTS = (
     "charge_walk",
     "new_coins",
     "read_coins",
+    "ask_early",
 )
 LATER_WALK = 0.25  # each further walk gets this part of the last one's chance of failure
 
@@ -105,6 +106,7 @@ class Progress:
         draw: the seed of those first rows, or None if they were drawn elsewhere.
         teaches: which rows' answers a model may learn from. Those that will calibrate sets may not.
         listed: rows that must be checked whatever any coin says, and aren't yet, as the keys of a dict.
+        asked_early: walked rows that were handed out before they were due. The job doesn't wait for them.
         rounds, round_size: how many lists of rows there have been, and the last one's length.
         timed, seconds: how many answers were timed, and how long they took.
         spent: each walk's chance of failure.
@@ -128,6 +130,7 @@ class Progress:
         self.teaches[np.asarray(unseen, np.intp)] = False
         self.walked = np.zeros(len(given), bool)
         self.listed: dict[int, None] = {}
+        self.asked_early: set[int] = set()
         self.looks = Looks()
         self.by: dict[int, str] = {}
         self.rounds = 0
@@ -147,6 +150,7 @@ class Progress:
         self.goal = Goal(target, confidence, relabel)
         self.walk = None
         self.walked[:] = False
+        self.asked_early = set()
         self.listed = dict.fromkeys(row for row in self.sample[: self.first_drawn].tolist() if row in self.listed)
 
     def keep_goal(self) -> None:
@@ -226,7 +230,7 @@ class Progress:
         self._walk_answered = False
 
     def drop_walk(self) -> None:
-        asked = np.array([*self.due_in_walk, *self.listed_in_walk], np.intp)
+        asked = np.array([*self.due_in_walk, *sorted(self.asked_early)], np.intp)
         self.dropped.append(DroppedWalk(asked, self.spent.pop()))
         self.walks_dropped += 1
         self.aim(**vars(self.goal))
@@ -245,6 +249,9 @@ class Progress:
         rows = np.asarray(rows, np.intp)
         self.walk.read(rows, np.asarray(proposals, np.int32))
         self.walked[rows] = True
+
+    def ask_early(self, rows: Any) -> None:
+        self.asked_early.update(np.asarray(rows).tolist())
 
     def _take_standing_answer(self, row: int) -> None:
         code, by = self.looks.standing(row)
@@ -302,16 +309,7 @@ class Progress:
 
     @property
     def due_in_walk(self) -> np.ndarray:
-        """Those that aren't ``listed``."""
-        if not self.walk:
-            return np.empty(0, np.intp)
-        due = self.walk.due(self.answers, self.catches)
-        return due[~np.isin(due, list(self.listed))]
-
-    @property
-    def listed_in_walk(self) -> list[int]:
-        """The walked rows that were asked for before they were due, and have no answer yet."""
-        return [row for row in self.listed if self.walked[row]]
+        return self.walk.due(self.answers, self.catches) if self.walk else np.empty(0, np.intp)
 
     @property
     def tossing(self) -> bool:
@@ -337,9 +335,9 @@ class Progress:
         return self.looks.settled and self.all_answered
 
     def unasked(self, rows: np.ndarray) -> np.ndarray:
-        """Those of the rows that have no answer, and that the job doesn't want one for."""
+        """Those of the rows that have no answer, and that the job hasn't asked about."""
         wanted = self.checked
-        wanted[list(self.listed)] = True
+        wanted[[*self.listed, *self.asked_early]] = True
         wanted[self.due_in_walk] = True
         if self.walk and not self.tossing:
             wanted |= self.open

@@ -1,6 +1,6 @@
 """Asking again about surprising answers: which rows, when they come back, and what an answer to one means."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import exposure, surprising
 from surelabel.core.hashing import uniforms
 
-LEAST_GAP = 25  # looks between two at one row, so that a person has forgotten it
+LEAST_GAP = 25  # rows between two looks at one, so that a person has forgotten it
 MOST_GAP = 75
 
 
@@ -21,14 +21,30 @@ def judge(history: History, opinion: Opinion) -> None:
     history.record("judge", rows=rows, doubted=surprising(*case), exposure=exposure(*case).round(3))
 
 
-def waiting(progress: Progress, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The awaited rows whose turn comes within the next ``n`` looks, and the others. The longest waiting are first."""
+class Waiting(NamedTuple):
+    """The rows that await another look, the longest waiting first.
+
+    Attributes:
+        ripe: their turn has come.
+        unripe: they come early only if there is nothing else to ask.
+        calibrating: their answers will calibrate sets, and must not steer the job. So they never take a row's place.
+    """
+
+    ripe: np.ndarray
+    unripe: np.ndarray
+    calibrating: np.ndarray
+
+
+def waiting(progress: Progress, n: int, besides: np.ndarray) -> Waiting:
+    """A row is ripe if its turn comes within the next ``n`` rows."""
     looks = progress.looks
     rows = np.fromiter(looks.awaited, np.intp)
     gaps = LEAST_GAP + (MOST_GAP - LEAST_GAP) * uniforms(rows, progress.seed, "gap")
     turns = np.fromiter(looks.awaited.values(), np.intp) + gaps
-    ripe = (turns <= looks.made + n) | np.isin(rows, list(looks.asked_again))
-    return rows[ripe], rows[~ripe]
+    ripe = (turns <= len(looks.of_row) + n) | np.isin(rows, list(looks.asked_again))
+    free = ~np.isin(rows, besides)
+    teaches = progress.teaches[rows]
+    return Waiting(rows[free & teaches & ripe], rows[free & teaches & ~ripe], rows[free & ~teaches])
 
 
 def dealt_among(history: History, again: np.ndarray, first: np.ndarray) -> np.ndarray:

@@ -61,17 +61,20 @@ class Slips:
     exposed: float
 
     @classmethod
-    def of(cls, looks: Looks, n_classes: int) -> "Slips":
-        repeated = [seen for row, seen in looks.of_row.items() if len(seen) > 1 and row not in looks.awaited]
+    def of(cls, looks: Looks, n_classes: int, among: np.ndarray | None = None) -> "Slips":
+        """``among`` says which rows count, if not all."""
+        exposure = {row: share for row, share in looks.exposure.items() if among is None or among[row]}
+        n_awaited = sum(row in exposure for row in looks.awaited)
+        repeated = [looks.of_row[row] for row in exposure if len(looks.of_row[row]) > 1 and row not in looks.awaited]
         outvoted = 0
         for seen in repeated:
             answer = agreed(seen)
             assert answer is not None
             outvoted += min(len(seen) - 1, sum(look.code != answer.code for look in seen))
-        exposed = sum(looks.exposure.values())
-        resolved = len(repeated) / (len(repeated) + len(looks.awaited)) if looks.awaited else 1
+        exposed = sum(exposure.values())
+        resolved = len(repeated) / (len(repeated) + n_awaited) if n_awaited else 1
         further_looks = sum(len(seen) - 1 for seen in repeated)
-        return cls(n_classes, len(looks.exposure), outvoted, resolved * exposed + further_looks, exposed)
+        return cls(n_classes, len(exposure), outvoted, resolved * exposed + further_looks, exposed)
 
     @property
     def rate(self) -> float:
