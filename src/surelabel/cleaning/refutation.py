@@ -18,8 +18,8 @@ SLIPS_ALARM = 0.001
 MOST_DIFFERING = 0.08  # of second looks, beyond the second checker's own slips. With more, catches are being missed
 MOST_OWN_SLIPS = 0.07
 WAY_OUT = (
-    "Have the doubtful answers given again by someone else: `surelabel recheck JOB --by NAME` takes back one checker's, "
-    "and --all every one. In Python, call the job's recheck."
+    "Have the doubtful answers given again by someone else: `surelabel recheck JOB --by NAME` takes back one "
+    "checker's, and --all every one. In Python, call the job's recheck."
 )
 
 
