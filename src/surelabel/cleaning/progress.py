@@ -148,6 +148,7 @@ class Progress:
     def aim(self, target: float, confidence: float, relabel: bool) -> None:
         """It abandons any walk, and the suspects that the last goal asked for."""
         self.goal = Goal(target, confidence, relabel)
+        self.goal_kept = False
         self.walk = None
         self.walked[:] = False
         self.asked_early = set()

@@ -1,96 +1,88 @@
 """The queues of a job: the later rows of its random sample, the rows that clean the table, and second looks."""
 
 from collections.abc import Collection
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning import repeats
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.progress import Progress, answer_names
-from surelabel.cleaning.setting_up import coded_answers
+from surelabel.core.errors import InputError
+from surelabel.core.guarantee import percent
 from surelabel.core.labels import NoLabel
+from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.review.file_queues import SampleQueue
-from surelabel.review.queue import Queue, Status
+from surelabel.review.job_queue import JobQueue, LooksQueue
+from surelabel.review.outlook import Countdown, Forecasts, offers_of
+from surelabel.review.queue import Queue, Refused, Status
 from surelabel.tables.dataset import Dataset
 
 FIRST_ROWS = "These first rows are random. A forecast of the whole job follows them."
-FORECAST_EVERY = 5  # answers
+NO_FORECAST = "There is no forecast of the whole job yet. One is on its way."
+BATCH_IS_OUT = (
+    "A batch of rows for the present goal has been handed out. If you choose another goal and that batch's answers "
+    "come in later, the certificate loses some confidence. To avoid that, keep the goal."
+)
 
 
-class _JobQueue(Queue):
-    """A job that is only in memory has no ``folder``."""
-
-    ends = True
-    for_sample: ClassVar[bool] = False
-
-    def __init__(
-        self, job: Cleaning, data: Dataset, folder: JobFolder | None, second_look: float | None = None
-    ) -> None:
-        super().__init__(data, folder.path if folder else Path("the job"), job.classes.tolist())
-        self.job = job
-        self.folder = folder
-        self.second_look = second_look
-
-    @property
-    def progress(self) -> Progress:
-        return self.job.history.progress
-
-    def announce(self, address: str) -> None:
-        if self.folder:
-            self.folder.lock.announce(address)
-
-    def refresh(self) -> None:
-        if self.folder and self.folder.take_edits():
-            self.notice = "Another program has saved one of the job's check files, and its edits are taken up."
-
-    def answer_of(self, row: int) -> tuple[Any, str]:
-        return answer_names(self.progress.answers[[row]], self.progress.classes)[0], self.progress.by.get(row, "")
-
-    def answered_rows(self) -> list[int]:
-        return list(self.progress.by)
-
-    def record(self, row: int, answer: Any, *, by: str = "", seconds: float | None = None) -> None:
-        if answer is not None:
-            codes = coded_answers([answer], self.progress.classes, 1)[0]
-            self.job.history.record_answers(np.array([row]), codes, for_sample=self.for_sample, seconds=seconds, by=by)
-        elif self.answer_of(row)[0] is not None:
-            self.job.withdraw([row])
-
-    def _closing(self) -> str:
-        statement = self.job.result().guarantee.statement
-        return f"{statement} The table and its certificate are in {self.path}." if self.folder else statement
-
-
-class JobSampleQueue(_JobQueue):
-    """In the order drawn, so that stopping early leaves a random sample."""
+class JobSampleQueue(LooksQueue):
+    """In the order drawn, so that stopping early leaves a random sample. Its repeats come last."""
 
     title = SampleQueue.title
     skipping = SampleQueue.skipping
     effects: ClassVar = SampleQueue.effects
     for_sample = True
 
+    def __init__(self, job: Cleaning, data: Dataset, folder: JobFolder | None) -> None:
+        super().__init__(job, data, folder)
+        self._countdown = Countdown(lambda: len(self._unsettled()))
+        if job.confirm:
+            job.forecaster()  # the model that judges answers is fitted before the page opens
+
+    @property
+    def n_answered(self) -> int:
+        of_row = self.progress.looks.of_row
+        return sum(len(of_row.get(row, ())) for row in self.progress.sample.tolist())
+
+    @property
+    def asks_for_more(self) -> bool:
+        return bool(len(self._unsettled()))
+
     def next_rows(self, n: int, besides: Collection[int] = ()) -> list[int]:
-        rows = self.progress.unanswered_sample
-        return rows[~np.isin(rows, list(besides))][:n].tolist()
+        wanted = self._unsettled()
+        wanted = wanted[~np.isin(wanted, list(besides))]
+        rows = wanted[np.argsort(self.progress.checked[wanted], kind="stable")][:n]
+        again = self.progress.checked[rows]
+        return repeats.dealt_among(self.job.history, rows[again], rows[~again]).tolist()
 
     def following(self) -> Queue | None:
-        if len(self.progress.unanswered_sample) or not len(self.job.next_rows(1)):
+        if self.asks_for_more or not len(self.job.next_rows(1)):
             return None
-        return CleaningQueue(self.job, self.data, self.folder, self.second_look)
+        return CleaningQueue(self.job, self.data, self.folder)
 
     def status(self, skipped: Collection[int]) -> Status:
-        waiting = len(self.next_rows(len(self.progress.sample), skipped))
-        answered = len(self.progress.sample) - len(self.progress.unanswered_sample)
-        return Status(answered, waiting, waiting, f"The sample's answers are in the job, {self.path}.")
+        answered = self.n_answered
+        if not self.asks_for_more:
+            status = self._ending() if self.job.done else Status(answered, 0, 0, "")
+            return replace(status, closing=f"The sample's answers are in the job. {status.closing}".strip())
+        if not self.job.confirm:
+            waiting = len(self._unsettled()) - len(skipped)
+            return Status(answered, waiting, waiting, "")
+        waiting = max(0, self._countdown.left(answered) - len(skipped))
+        return Status(answered, waiting, waiting, "", to_go_is="about")
+
+    def _unsettled(self) -> np.ndarray:
+        """The sample's rows that need a first or a further look."""
+        progress = self.progress
+        self.job.for_others("", ())  # asking has the job judge its newest answers
+        sample = progress.sample
+        return sample[~progress.checked[sample] | np.isin(sample, list(progress.looks.awaited))]
 
 
-class CleaningQueue(_JobQueue):
-    """Neither a refit nor a forecast holds up a row."""
+class CleaningQueue(LooksQueue):
+    """Neither a refit nor a forecast holds up a row, except for the choice of a goal."""
 
     title = "Clean the table"
     skipping = "The certificate waits for skipped rows."
@@ -102,13 +94,30 @@ class CleaningQueue(_JobQueue):
         self, job: Cleaning, data: Dataset, folder: JobFolder | None, second_look: float | None = None
     ) -> None:
         super().__init__(job, data, folder, second_look)
-        self._forecast: Forecast | None = None
-        self._coming: Future[Forecast] | None = None
-        self.job.forecaster()  # the first model is fitted before the page opens
+        self._forecasts = Forecasts(job)
+        self._countdown = Countdown(self._certain_looks)
         self.job.background = True
 
+    @property
+    def n_answered(self) -> int:
+        return self.progress.looks.made
+
+    @property
+    def asks_for_more(self) -> bool:
+        return not self.job.done
+
     def next_rows(self, n: int, besides: Collection[int] = ()) -> list[int]:
-        return self.job.next_rows(n, besides=list(besides)).tolist()
+        """One at a time, since the job fills a larger lot with rows that it may never need."""
+        rows: list[int] = []
+        while len(rows) < n and len(found := self.job.next_rows(1, besides=[*besides, *rows])):
+            rows.append(int(found[0]))
+        return rows
+
+    def takes(self, row: int) -> bool:
+        """A late answer to a row of a goal that was given up would cost confidence."""
+        if not super().takes(row):
+            return False
+        return not (self.progress.dropped and len(self.progress.unasked(np.array([row]))))
 
     def shows_votes(self, row: int) -> bool:
         return row not in self.progress.sample
@@ -118,33 +127,86 @@ class CleaningQueue(_JobQueue):
             return SecondLookQueue(self.job, self.data, self.folder, self.second_look)
         return None
 
+    @property
+    def awaits_choice(self) -> bool:
+        if self.progress.goal_kept or not self._goal_is_free() or not self._forecasts.is_possible():
+            return False
+        forecast = self._forecasts.latest()
+        return forecast is None or bool(offers_of(forecast))
+
+    def fixes_goal(self, row: int) -> bool:
+        return bool(self.progress.walked[row])
+
+    def choose(self, goal: tuple[float, bool], was: tuple[float, bool]) -> bool:
+        progress = self.progress
+        present = (progress.goal.target, progress.goal.relabel)
+        if goal != present:
+            if was != present:
+                raise Refused("Someone else has just chosen another goal, and that one stands.")
+            if not self._goal_is_free():
+                raise Refused("Checking has gone on meanwhile, so the goal stays: another would now cost confidence.")
+            self._aim(*goal)
+        if not progress.goal_kept:
+            self.job.history.record("keep_goal")
+        return goal != present
+
     def status(self, skipped: Collection[int]) -> Status:
-        made = len(self.progress.by)
         if self.job.done:
-            return Status(made, 0, 0, self._closing())
-        forecast = self._latest_forecast(made)
+            return self._ending()
+        made = self.n_answered
+        goal = self.progress.goal
+        forecast = self._forecasts.latest()
         if forecast is None:
-            to_go = len(self.progress.listed)
-            outlook = "A forecast of the whole job is on its way." if self.job.informed else FIRST_ROWS
-            return Status(made, to_go, to_go, "", [outlook])
-        forecast = replace(forecast, made=min(made, forecast.low))
+            to_go = max(0, self._countdown.left(made) - len(skipped))
+            outlook = FIRST_ROWS if self._is_at_first_rows() else NO_FORECAST
+            return Status(made, to_go, to_go, "", [outlook], "at least", goal=goal)
+        to_go = max(0, forecast.checks - forecast.made - len(skipped))
         lines = [replace(forecast, hours=None).headline]
-        if not self.job.walking and forecast.lines:
-            lines += [*forecast.lines, "To change the goal, stop, and run clean again with --target or --relabel."]
-        to_go = max(1, forecast.checks - forecast.made)
-        return Status(made, to_go, to_go, "", lines)
+        if self.second_look:
+            lines[0] += f" A second look at {percent(self.second_look)} of the answers follows."
+        status = Status(made, to_go, to_go, "", lines, "about", goal=goal)
+        if not self._goal_is_free():
+            return status
+        caution = BATCH_IS_OUT if self._batch_is_out() else ""
+        return replace(status, outlook=lines + forecast.lines, offers=offers_of(forecast), caution=caution)
 
-    def _latest_forecast(self, made: int) -> Forecast | None:
-        if self._coming and self._coming.done():
-            self._forecast = self._coming.result()
-            self._coming = None
-        due = not self._forecast or made - self._forecast.made >= FORECAST_EVERY
-        if due and not self._coming and self.job.informed:
-            self._coming = ThreadPoolExecutor(1).submit(self.job.forecaster())
-        return self._forecast
+    def _aim(self, target: float, relabel: bool) -> None:
+        try:
+            replace(self.progress.goal, target=target).checked(len(self.data))
+        except InputError as error:
+            raise Refused(str(error)) from None
+        self.job.aim(target=target, relabel=relabel)
+        self._countdown.forget()
+        if self.folder:
+            self.tell(f"The job has your goal. If you stop, go on later with: {shell_line('clean', self.path)}")
+
+    def _goal_is_free(self) -> bool:
+        """Whether another goal costs no confidence, and could change what is left to check."""
+        progress = self.progress
+        if progress.goal_is_fixed or progress.all_answered:
+            return False
+        return self.job.walking or bool(progress.open.any())
+
+    def _batch_is_out(self) -> bool:
+        """Whether a batch has asked about rows of the walk."""
+        if not self.folder:
+            return False
+        ledger = self.folder.ledger
+        batches = [step for step in ledger.steps("batch") if step.number > ledger.first_step]
+        asked = [*self.progress.due_in_walk, *self.progress.asked_early]
+        return any(np.isin(asked, step.entry["rows"]).any() for step in batches)
+
+    def _is_at_first_rows(self) -> bool:
+        progress = self.progress
+        only_random = bool(progress.listed) and bool(np.isin(list(progress.listed), progress.sample).all())
+        return only_random and not self._forecasts.is_possible()
+
+    def _certain_looks(self) -> int:
+        progress = self.progress
+        return max(1, len(progress.listed) + len(progress.due_in_walk) + len(progress.looks.awaited))
 
 
-class SecondLookQueue(_JobQueue):
+class SecondLookQueue(JobQueue):
     """It never shows a first answer."""
 
     title = "A second look"
@@ -168,6 +230,10 @@ class SecondLookQueue(_JobQueue):
     def answered_rows(self) -> list[int]:
         return list(self._answers)
 
+    @property
+    def n_answered(self) -> int:
+        return len(self.progress.looks.compared)
+
     def record(self, row: int, answer: Any, *, by: str = "", seconds: float | None = None) -> None:
         if answer is not None:
             self.job.answer([row], [answer], by=by, second_look=True)
@@ -177,9 +243,10 @@ class SecondLookQueue(_JobQueue):
             del self._answers[row]
 
     def status(self, skipped: Collection[int]) -> Status:
+        if len(self._answers) == len(self._rows):
+            return self._ending()
         left = len(self.next_rows(len(self._rows), skipped))
-        closing = "" if left else self._closing()
-        return Status(len(self._answers), left, left, closing, ["Answer as if you saw the row for the first time."])
+        return Status(self.n_answered, left, left, "", ["Answer as if you saw the row for the first time."])
 
 
 def due_queue(job: Cleaning, data: Dataset, folder: JobFolder | None) -> Queue:

@@ -11,11 +11,12 @@ import flask
 import waitress
 
 from surelabel.checks.answers import no_label_meant
+from surelabel.cleaning.looks import MOST_LOOKS
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key, with_lookalikes
 from surelabel.features.written import NO_VALUE
-from surelabel.review.desk import Desk, Refused, Seat
-from surelabel.review.queue import Queue
+from surelabel.review.desk import NOT_ASKED, Desk, Seat
+from surelabel.review.queue import Queue, Refused
 from surelabel.review.views import Views, fault_in_words
 from surelabel.tables.spellings import cell_text
 
@@ -74,7 +75,7 @@ def create_app(
 
     def seat() -> Seat:
         name = " ".join(request.args.get("name", "").split())
-        return desk.seat(request.args.get("tab", ""), name[:LONGEST_NAME])
+        return desk.seat(request.args.get("tab", ""), name[:LONGEST_NAME], chooses="chooses" in request.args)
 
     def state(problem: str = "", *, again: bool = False) -> dict[str, Any]:
         """``problem`` is why the request's act wasn't done, and ``again`` whether trying again may help."""
@@ -105,17 +106,18 @@ def create_app(
     def leave() -> dict[str, Any]:
         request.get_json()
         with lock:
-            seat().rows = []
+            desk.leave(seat())
         return {}
 
     actions: dict[str, Callable[[Any], None]] = {
         "answer": lambda body: _answer(desk, seat(), views, body),
-        "undo": lambda body: desk.undo(seat(), body.get("position") if isinstance(body, dict) else None),
+        "undo": lambda body: _undo(desk, seat(), views, body if isinstance(body, dict) else {}),
+        "goal": lambda body: desk.choose(seat(), _goal(body["goal"]), _goal(body["was"])),
         "revisit": lambda _: desk.revisit(seat()),
         "take_over": lambda _: desk.take_over(),
     }
 
-    @app.post("/api/<any(answer, undo, revisit, take_over):action>")
+    @app.post("/api/<any(answer, undo, goal, revisit, take_over):action>")
     def act(action: str) -> tuple[dict[str, Any], int]:
         body = request.get_json()  # JSON only, which a form on another site can't send
         try:
@@ -138,21 +140,39 @@ def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
     seconds = body.get("seconds")
     if not isinstance(row, int) or (seconds is not None and not seconds >= 0):
         raise TypeError
-    if not _is_asked(desk, seat, views, body):
-        raise Refused("That row isn't the one being asked about now, so the answer wasn't saved.")
+    turn = _turn_meant(desk, seat, views, body)
+    if turn is None:
+        raise Refused(NOT_ASKED)
     answer = _meant(body["label"], queue)
     added_before = set(queue.added)
-    desk.answer(seat, row, answer, was=body.get("was"), seconds=seconds)
+    desk.answer(seat, row, turn, answer, was=body.get("was"), seconds=seconds)
     if answer in set(queue.added) - added_before:
         queue.tell(f"Saved as a new class: {with_lookalikes([answer], queue.classes)}. If it is a slip, undo it.")
 
 
-def _is_asked(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> bool:
+def _turn_meant(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> int | None:
     """With the row's key, any row may be answered. Without, only the current one."""
     row = body["position"]
-    if "key" in body:
-        return desk.queue.takes(row) and body["key"] == views.key(row)
-    return desk.deal(seat)[:1] == [row]
+    if "key" not in body:
+        return desk.queue.turn(row) if desk.deal(seat)[:1] == [row] else None
+    if not desk.queue.takes(row):
+        return None
+    return next((turn for turn in range(MOST_LOOKS) if body["key"] == views.key(row, turn)), None)
+
+
+def _undo(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
+    """A request that names its step undoes no other when it is sent twice."""
+    if not seat.steps:
+        return
+    step = seat.steps[-1]
+    if body.get("position") in (None, step.row) and body.get("key") in (None, views.key(step.row, step.turn)):
+        desk.undo(seat)
+
+
+def _goal(sent: dict[str, Any]) -> tuple[float, bool]:
+    if not isinstance(sent["target"], float) or not isinstance(sent["relabel"], bool):
+        raise TypeError
+    return sent["target"], sent["relabel"]
 
 
 def _meant(text: str | None, queue: Queue) -> Any:

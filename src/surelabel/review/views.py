@@ -13,7 +13,7 @@ from surelabel.cleaning.forecast import duration
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key
 from surelabel.review.desk import Desk, Seat
-from surelabel.review.queue import Queue, Status
+from surelabel.review.queue import Offer, Queue, Status
 from surelabel.tables.display import fields_of, pictures_of
 
 PICTURE_SIDE = 900  # pixels
@@ -38,6 +38,12 @@ def fault_in_words(error: OSError | InputError, queue: Queue) -> str:
     return words
 
 
+def _offer(offer: Offer, pace: float | None) -> dict[str, Any]:
+    """With its time at the person's own pace, or else at the job's."""
+    hours = offer.checks * pace / 3600 if pace else offer.hours
+    return asdict(offer) | {"hours": hours, "time": duration(hours) if hours else None}
+
+
 def _squashed(text: object) -> str:
     return re.sub(r"[\s_-]", "", spelling_key(text))
 
@@ -58,20 +64,22 @@ class Views:
         """Dealing may write to disk. If that fails, ``stalled`` says why, and the seat keeps the rows that it has."""
         desk = self.desk
         stalled = ""
+        elsewhere: set[int] = set()
         try:
-            desk.deal(seat)
+            if not desk.deal(seat):
+                elsewhere = desk.kept_from(seat) - desk.skipped
             self._status = desk.queue.status(desk.skipped)
         except (OSError, InputError) as error:
             stalled = f"No further row can be handed out. {fault_in_words(error, desk.queue)}"
-            self._status = self._status.counted_on(len(desk.queue.answered_rows()))
+            self._status = self._status.counted_on(desk.queue.n_answered)
         queue = desk.queue
         status = self._status
         rows = seat.rows
         notice = queue.notice
         queue.notice = ""
-        finished = not (desk.held or desk.skipped or stalled)
+        finished = not (desk.held or desk.skipped or stalled or queue.asks_for_more)
         last = seat.steps[-1] if seat.steps and not (finished and queue.ends) else None
-        rows_a_second = sum(1 / other.pace for other in desk.working if other.pace)
+        shown = last if last and last.row not in rows else None  # a row that is asked again is blind
         return asdict(status) | {
             "title": queue.title,
             "file": queue.path.name,
@@ -85,24 +93,33 @@ class Views:
             ],
             "skipped": len(desk.skipped),
             "skipping": queue.skipping,
-            "held": len(desk.held) - len(rows),
+            "held": len(desk.held | elsewhere) - len(rows),
             "people": len(desk.working),
             "finished": finished,
             "ends": queue.ends,
             "pace": seat.pace,
-            "time_left": duration(status.to_go / rows_a_second / 3600) if rows_a_second and status.to_go else None,
+            "time_left": self._time_left(status),
+            "choosing": desk.stops(seat),
+            "offers": [_offer(offer, seat.pace) for offer in status.offers],
             "notice": notice,
             "stalled": stalled,
-            "last": last and {"position": last.row, "name": self.name(last.row), "label": as_name(last.after)},
+            "last": shown and {"position": shown.row, "name": self.name(shown.row), "label": as_name(shown.after)},
+            "undo": last and {"position": last.row, "key": self.key(last.row, last.turn)},
             "row": self.row(rows[0]) if rows else None,
             "ahead": [*map(self.row, rows[1:])],
         }
+
+    def _time_left(self, status: Status) -> str | None:
+        rows_a_second = sum(1 / seat.pace for seat in self.desk.working if seat.pace)
+        if not rows_a_second or not status.to_go or status.to_go_is == "at least":
+            return None
+        return duration(status.to_go / rows_a_second / 3600)
 
     def row(self, row: int) -> dict[str, Any]:
         pictures, faults = self._pictures(row, PICTURE_SIDE)
         view = {
             "position": row,
-            "key": self.key(row),
+            "key": self.key(row, self.desk.queue.turn(row)),
             "name": self.name(row),
             "fields": self._fields(row, LONGEST_FIELD),
             "pictures": pictures,
@@ -121,12 +138,13 @@ class Views:
             return []
         return [(str(who), str(label)) for who, label in votes.of_item(row)]
 
-    def key(self, row: int) -> str:
-        """A code that ties an answer to its row and its job, should the page outlive its command."""
+    def key(self, row: int, turn: int) -> str:
+        """A code that ties an answer to its row and its job, should the page outlive its command, and to its turn, so
+        that an answer which is sent again is no further look."""
         queue = self.desk.queue
         name = row if self.data.ids is None else self.data.ids[row]
         parts = queue.title, queue.path.resolve(), self.data.label, name, self.data.fingerprints.keys(np.array([row]))
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((*parts, turn)).encode()).hexdigest()[:16]
 
     def name(self, row: int) -> str | None:
         """The row's name, or None where its id could give the label away, as an image's path does."""

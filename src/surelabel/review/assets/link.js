@@ -26,7 +26,7 @@ let timer;
 let active = Date.now(); // when the person last did something
 
 export function request(path, body, query) {
-  const address = `/api/${path}?${new URLSearchParams({ tab, name: link.name ?? link.state?.user ?? "", ...query })}`;
+  const address = `/api/${path}?${new URLSearchParams({ tab, name: link.name ?? link.state?.user ?? "", chooses: "", ...query })}`;
   const headers = { "Content-Type": "application/json", "X-Secret": location.hash.slice(1) };
   const post = body && { method: "POST", body: JSON.stringify(body), keepalive: path === "leave" };
   return fetch(address, { headers, signal: AbortSignal.timeout(PATIENCE), ...post });

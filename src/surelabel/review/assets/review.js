@@ -2,6 +2,7 @@
 import { openList } from "./answers.js";
 import { chooseSelected, classOfKey, move, offer, search, wording } from "./choices.js";
 import { $, count, element, say } from "./dom.js";
+import { goalWords, openGoals, showGoals } from "./goals.js";
 import { link, send, talk } from "./link.js";
 
 const DOUBLE_CLICK = 400; // milliseconds in which a repeat can't be meant for the new row
@@ -42,9 +43,9 @@ function choose({ name, isNew }) {
 
 function undo() {
   const last = link.outbox.at(-1);
-  const position = last?.body.position ?? link.state.last?.position;
   if (changing || $("undo").disabled || (last && last.path !== "answer")) return;
-  send("undo", { position });
+  const { position, key } = last?.body ?? link.state.undo;
+  send("undo", { position, key });
 }
 
 function change(row) {
@@ -76,38 +77,46 @@ function show() {
   if (idle) showEnd(state);
   $("changing").hidden = !changing;
   $("earlier").textContent = changing ? `You are changing the answer “${wording(changing.answer)}”.` : "";
-  $("undo").disabled = !!changing || !(state.last || unsaved);
+  $("undo").disabled = !!changing || state.choosing || !(state.undo || unsaved);
   $("skip").hidden = idle || !!changing;
   $("list").disabled = state.finished && state.ends;
   $("revisit").hidden = !state.skipped;
   if (wanted && (wanted.key !== shown?.key || wanted.answer !== shown.answer)) showRow(wanted);
   if (!wanted && shown) shown = {};
   if (state.shared && !link.name && !$("naming").open) askName();
+  showGoals();
 }
 
-function showProgress({ title, answered, skipped, to_go, outlook, last, pace, time_left, people, user, skipping }) {
+function showProgress({ title, answered, skipped, to_go, to_go_is, goal, offers, outlook, last, pace, time_left, people, user, skipping }) {
   $("title").textContent = title;
   say("who", link.name || user || "Your name");
-  $("counts").textContent = `${count(answered)} checked · ${count(skipped)} skipped · ${count(to_go)} to go`;
+  const ahead = to_go_is === "exactly" ? count(to_go) : `${to_go_is} ${count(to_go)}`;
+  $("counts").textContent = `${count(answered)} checked · ${count(skipped)} skipped · ${ahead} to go`;
   const parts = [pace && `${pace.toFixed(pace < 10 ? 1 : 0)} s a row`, time_left && `about ${time_left} left`, people > 1 && `${people} checking`];
   $("pace").textContent = parts.filter(Boolean).map((part) => ` · ${part}`).join("");
   $("progress").value = answered / (answered + skipped + to_go || 1);
+  $("progress").className = to_go_is === "at least" ? "unknown" : "";
+  $("goal").textContent = goal ? goalWords(goal) : "";
   $("forecast").textContent = outlook[0] ?? (skipped ? skipping : "");
-  $("goals").hidden = outlook.length < 2;
-  $("other-goals").replaceChildren(...outlook.slice(1).map((line) => element("p", {}, line)));
+  $("goals").hidden = !offers.length;
   $("skip").title = skipping;
   $("last").textContent = last ? `${last.name === null ? "Last row" : `Row ${last.name}`}: ${wording(last.label) ?? "skipped"}` : "";
 }
 
-function endWords({ finished, closing, skipped, skipping }) {
-  if (finished) return ["All done", closing];
+function endWords({ finished, verdict, closing, choosing, offers, skipped, skipping }) {
+  if (finished) return [verdict, closing];
+  if (choosing) return ["Time to choose the goal", offers.length ? "" : "Working out what each goal would take…"];
   if (skipped) return ["Only skipped rows are left for you", `${skipping} Press “Skipped rows” to go back to them.`];
   return ["Others have the last rows", "They come to you if those pages are closed or left alone."];
 }
 
 function showEnd(state) {
   [$("verdict").textContent, $("closing").textContent] = endWords(state);
-  $("take_over").hidden = !state.held;
+  const { remarks = [], commands = [], wary = false } = state.finished ? state : {};
+  $("verdict").className = wary ? "fault" : "";
+  $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark)));
+  $("commands").replaceChildren(...commands.flatMap(([what, line]) => [element("dt", {}, what), element("dd", {}, element("code", {}, line))]));
+  $("take_over").hidden = !state.held || state.choosing;
 }
 
 function showRow(row) {
@@ -147,6 +156,7 @@ function keepName() {
   localStorage.setItem("name", (link.name = $("person").value.trim()));
   $("naming").close();
   show();
+  talk();
 }
 
 function movementFor({ key, shiftKey, target }) {
@@ -199,7 +209,7 @@ $("cancel").onclick = () => change(null);
 $("list").onclick = () => openList(change);
 $("revisit").onclick = () => send("revisit");
 $("take_over").onclick = () => send("take_over");
-$("goals").onclick = () => $("options").showModal();
+$("goals").onclick = openGoals;
 $("who").onclick = askName;
 $("named").onclick = keepName;
 $("person").onkeydown = (event) => {
