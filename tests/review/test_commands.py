@@ -106,11 +106,18 @@ def test_a_team_goes_through_a_kill_and_a_second_look_to_a_certified_file(cli, b
         shown_row(page)
         while page.locator("#finished").is_hidden():
             answer()
-        expect(page.locator("#closing")).to_contain_text("At most 10% of these rows have a wrong label")
+        expect(page.locator("#offers label:has(:checked)")).to_contain_text("At most 10% wrong")
+        while page.locator("#options").is_visible():  # it takes no key in its first second
+            page.keyboard.press("Enter", delay=300)
+        shown_row(page)
+        while page.locator("#finished").is_hidden():
+            answer()
+        expect(page.locator("#closing")).to_contain_text("At most 10% of these labels are wrong")
         deadline = time.monotonic() + 30
         while not Path("job/summary.json").exists() and time.monotonic() < deadline:  # it stops by itself
             time.sleep(0.1)
     certificate = json.loads(Path("job/summary.json").read_text())["certificate"]
-    assert (certificate["second_looks"], certificate["without_label"]) == (np.ceil(certificate["checks"] / 10), 1)
-    assert np.sum(pd.read_csv("job/cleaned.csv")["topic"].fillna(pd.Series(true)) != true) <= 18
-    assert {"'=Ann", "Bo"} <= {*saved("job/verified.csv", "answered_by").values()}
+    assert certificate["second_looks"] == np.ceil(certificate["checks"] / 10)
+    assert (certificate["overturned"], certificate["without_label"]) == (1, 0)  # Bo's “Can't judge” was asked again
+    assert np.sum(pd.read_csv("job/cleaned.csv")["topic"] != true) <= 18
+    assert [checker["name"] for checker in certificate["checkers"]][:2] == ["=Ann", "Bo"]
