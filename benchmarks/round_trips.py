@@ -1,6 +1,7 @@
 """How many batches a job takes when they may have any size, and how many more looks that costs than the page's way.
 
-The page is played by batches of 20. Surprising answers are confirmed, and the checker never slips. A killed run resumes.
+The page is played by batches of 20. Surprising answers are confirmed, and the checker never slips. A killed run
+resumes.
 """
 
 import warnings
