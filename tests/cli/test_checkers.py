@@ -101,6 +101,7 @@ def test_a_withheld_certificate_says_what_was_seen_and_its_way_out_ends_in_a_tru
     for text in (withheld, report()):
         assert "In the random sample" in text
         assert "go on" not in text
+        assert "may still add" not in text
 
     assert f"surelabel {RESUME}" in run(cli, commands[0]).out
     assert "someone other than Cheap & Co" in run(cli, commands[1]).out
@@ -193,3 +194,12 @@ def test_the_models_changes_are_listed_and_an_edited_list_is_kept(cli, table):
     assert str(listing) in report()
     cli(f"{RESUME} --no-relabel --restart")
     assert not listing.exists()
+
+
+def test_the_stand_in_finishes_a_job_whose_sample_was_extended(cli):
+    cli("example")
+    pd.read_csv("tickets.csv")[:400].to_csv("tickets.csv", index=False)
+    cli("clean tickets.csv --label team --target 10% --learner linear --batch 10 --out job")
+    cli("sample job -n 400")
+    assert "400 of 400 rows were checked." in cli("example --answer job").out
+    assert summary()["certificate"]["confirmed"] > 0

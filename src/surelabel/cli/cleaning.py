@@ -18,7 +18,7 @@ from surelabel.jobs.instructions import INSTRUCTIONS, WORKBOOK, remember_guide, 
 from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.report.certificate import CleaningRun, write_results
-from surelabel.report.checking import caveat, checker_in_words, checking_in_words
+from surelabel.report.checking import caveat, checker_in_words
 from surelabel.report.way_out import WAY_OUT
 from surelabel.report.wording import counted
 from surelabel.tables.formats import BATCH_IMAGES
@@ -143,10 +143,10 @@ def answered(
     folder = JobFolder(out, settings)
     with folder.changing(goal):
         job = folder.cleaning()
-        while len(rows := job.next_rows()):
-            keep_answers(job.history, rows, true[rows], by=by)
-        rows = folder.progress.unanswered_sample
-        keep_answers(job.history, rows, true[rows], by=by, for_sample=True)
+        while len(rows := job.next_rows()) or len(folder.progress.unanswered_sample):
+            for_sample = not len(rows)
+            rows = folder.progress.unanswered_sample if for_sample else rows
+            keep_answers(job.history, rows, true[rows], by=by, for_sample=for_sample)
         return write_results(folder, job, notes)
 
 
@@ -181,7 +181,7 @@ def _style(run: CleaningRun) -> str:
 def _tell_checking(run: CleaningRun) -> None:
     checking = run.result.checking
     checkers = checking["checkers"]
-    lines = checking_in_words(checking, run.result.certificate)
+    lines = run.checking
     lines += map(checker_in_words, checkers[:MOST_CHECKERS])
     if len(checkers) > MOST_CHECKERS:
         lines.append(f"The report has all {len(checkers):,} checkers.")

@@ -42,10 +42,13 @@ def sample(job: Path, settings: Settings, size: int, alpha: float, max_error: fl
     if not to_check:
         say("All of them have an answer.")
         return
-    say(f"{to_check:,} need a check. The others have an answer in the job, so nobody is asked twice.")
+    say(f"{to_check:,} need a check. The others have an answer in the job already.")
     checking.say_what_it_buys(n_rows, alpha, max_error, thinned=folder.inputs.shaped == "rows")
     say(f"Fill in verified_label in {job / VERIFIED} from the top down, in a spreadsheet or with")
     say(shell_line("review", job), indent=2, wrap=False)
+    if folder.progress.looks.confirming:
+        resume = shell_line("clean", job)
+        say(f"Then run `{resume}`. It asks again about any surprising answers, and the certificate waits for those.")
 
 
 def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) -> None:

@@ -96,6 +96,10 @@ class CleaningRun:
             )
         return facts
 
+    @property
+    def checking(self) -> list[str]:
+        return checking_in_words(self.result.checking, self.result.certificate, refuted=bool(self.ways_out))
+
     @cached_property
     def steps(self) -> list[Step]:
         """How a finished job's checks can serve a model, if the table has what one needs."""
@@ -153,14 +157,12 @@ class CleaningRun:
     def _page(self, digest: str) -> str:
         classes = self.result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
         page = template("certificate.html")
-        checking = self.result.checking
         return page.render(
             run=self,
             digest=digest,
             classes=classes,
             today=datetime.date.today(),
-            checking=checking_in_words(checking, self.result.certificate),
-            caveat=caveat(checking),
+            caveat=caveat(self.result.checking),
             way_out=WAY_OUT,
             resume=shell_line("clean", self.out),
         )

@@ -15,7 +15,8 @@ ONE_PERSON = (
 )
 
 
-def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None) -> list[str]:
+def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None, *, refuted: bool) -> list[str]:
+    """The estimate of slips takes them to be random, which a ``refuted`` job speaks against."""
     looks = counted(checking["looks"], "look")
     if confirmed := checking["confirmed"]:
         lines = [
@@ -30,7 +31,7 @@ def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | No
         differed = checking["second_looks_differed"]
         answers = counted(compared, "answer")
         lines.append(f"A blind second look at {answers} differed in {differed:,} ({differed / compared:.0%}).")
-    if checking["slip_rate"] is not None:
+    if checking["slip_rate"] is not None and not refuted:
         lines.append(_slips_in_words(checking, certificate))
     return lines
 
@@ -53,7 +54,7 @@ def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None
 
 
 def checker_in_words(checker: dict[str, Any]) -> str:
-    opening = f"{checker['name']}: {counted(checker['looks'], 'look')}, {checker['overturned']:,} overturned."
+    opening = f"{checker['name']}: {counted(checker['looks'], 'look')}, {checker['overturned']:,} outvoted."
     if not checker["compared"]:
         return f"{opening} Nobody else saw the same rows."
     return (
