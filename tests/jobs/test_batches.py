@@ -67,7 +67,7 @@ def test_edited_instructions_are_kept(cli, begun):
 
 def test_a_workbook_is_taken_with_its_one_signature(cli, begun):
     lines = filled(by=None)
-    lines.loc[3, "answered_by"] = "Zoë"
+    lines.loc[3, "answered_by"] = "Zoe\N{COMBINING DIAERESIS}"
     lines.to_excel(WORKBOOK, index=False)
     said = cli(RESUME)
     assert (f"Took {len(lines)} answers from {WORKBOOK}" in said.out, said.err) == (True, "")

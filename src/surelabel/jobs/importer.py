@@ -6,6 +6,7 @@ looked at since, it counts only with an answer that the row never had, so no old
 A batch gives each of its rows one look at most. Whatever it says of that row later is a change to that look.
 """
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -257,7 +258,7 @@ class Importer:
         cells = file.lines.column(ANSWERED_BY)
         spelled: dict[str, str] = {}
         for name in dict.fromkeys([*self.progress.by.values(), *cells]):
-            spelled.setdefault(spelling_key(name), " ".join(name.split()))
+            spelled.setdefault(spelling_key(name), unicodedata.normalize("NFC", " ".join(name.split())))
         names = {cell: spelled[spelling_key(cell)] for cell in set(cells)}
         return np.array([names[cell] for cell in cells], dtype=object)
 
