@@ -141,6 +141,18 @@ def test_a_batch_that_comes_twice_gives_one_look_and_its_correction_replaces_tha
     assert seen(row) == [("dog", "Ana"), ("émeu", "Ben")]
 
 
+def test_a_batch_counts_though_it_was_written_anew_while_it_was_away_and_then_the_spare_doesnt(cli, slipped):
+    _, row, _ = slipped
+    away = filled(by="Ben")
+    cli(RESUME)
+    spare = filled(WRONG, by="Cy")
+    hand_in(cli, away)
+    answers = sl.open_job("job").history.progress.answers[away["row"]]
+    hand_in(cli, spare[spare["row"].isin(away["row"])])
+    assert seen(row) == [("dog", "Ana"), ("cat", "Ben")]
+    assert sl.open_job("job").history.progress.answers[away["row"]].tolist() == answers.tolist()
+
+
 def test_a_batch_that_lost_its_marks_is_still_told_from_an_old_one(cli, slipped):
     first, row, _ = slipped
     hand_in(cli, first.drop(columns="job_mark"))
