@@ -1,5 +1,6 @@
 """How many more checks a job will need."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,10 +23,11 @@ class Forecast:
     """The checks that a job will have taken in all. It carries no guarantee. ``str()`` gives it in plain words.
 
     Attributes:
-        checks, low, high: the likely number, and a range that is meant to hold it four times in five.
+        checks, low, high: the likely number, and a range that is meant to hold it four times in five. A row that is
+            asked again to confirm its answer counts each time.
         made: how many of them are done.
         hours: what the others take at the pace so far, if answers were timed.
-        options: until the walk begins, the same for half and twice the target, with and without relabelling.
+        options: while the goal is free, the same for half and twice the target, with and without relabelling.
     """
 
     checks: int
@@ -113,9 +115,10 @@ def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOU
 
 def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True) -> Forecast:
     goals = _goals_near(progress) if with_options else [progress.goal]
-    costs = {goal: _cost(progress, opinion, goal) for goal in goals}
+    left = {goal: _looks_left(_aimed_at(progress, goal), opinion) for goal in goals}
+    costs = {goal: _cost(progress, _in_order(left, goal, progress.goal.target)) for goal in goals}
     options = pd.DataFrame({"target": goal.target, "relabel": goal.relabel} | cost for goal, cost in costs.items())
-    return Forecast(**costs[progress.goal], made=int(progress.checked.sum()), rows=len(progress.given), options=options)
+    return Forecast(**costs[progress.goal], made=progress.looks.made, rows=len(progress.given), options=options)
 
 
 def _goals_near(progress: Progress) -> list[Goal]:
@@ -123,17 +126,44 @@ def _goals_near(progress: Progress) -> list[Goal]:
     goal = progress.goal
     n_rows = len(progress.given)
     targets = [target for target in (2 * goal.target, goal.target, goal.target / 2) if 1 <= target * n_rows < n_rows]
-    if progress.walk or goal.target not in targets:
+    if progress.goal_is_fixed or goal.target not in targets:
         return [goal]
     return [replace(goal, target=target, relabel=relabel) for relabel in (False, True) for target in targets]
 
 
-def _cost(progress: Progress, opinion: Opinion, goal: Goal) -> dict[str, Any]:
-    made = int(progress.checked.sum())
-    certain = made + len(progress.listed) + len(progress.due_in_walk)
-    outcomes = outlook(progress, opinion, goal, EARLY_DOUBT).outcomes
-    low, checks, high = (certain + np.quantile(outcomes.checks, [0.1, 0.5, 0.9])).round()
+def _aimed_at(progress: Progress, goal: Goal) -> Progress:
+    """The job as it would be after a change to this goal. Only what such a change touches is copied."""
+    if goal == progress.goal:
+        return progress
+    changed = copy.copy(progress)
+    changed.walked = progress.walked.copy()
+    changed.spent = progress.spent.copy()
+    changed.dropped = progress.dropped.copy()
+    if changed.walk:
+        changed.drop_walk()
+    changed.aim(**vars(goal))
+    return changed
+
+
+def _in_order(left: dict[Goal, np.ndarray], goal: Goal, own_target: float) -> np.ndarray:
+    """A looser target costs no more than the job's own, and a stricter one no less. Where two cost about the same,
+    the luck of a simulation could say otherwise."""
+    at_own_target = left[replace(goal, target=own_target)]
+    if goal.target > own_target:
+        return np.minimum(left[goal], at_own_target)
+    return np.maximum(left[goal], at_own_target)
+
+
+def _looks_left(progress: Progress, opinion: Opinion) -> np.ndarray:
+    """The low end, the likely number and the high end."""
+    certain = len(progress.listed) + len(progress.due_in_walk) + len(progress.looks.awaited)
+    outcomes = outlook(progress, opinion, progress.goal, EARLY_DOUBT).outcomes
+    return (certain + np.quantile(outcomes.checks, [0.1, 0.5, 0.9])).round().clip(0 if progress.done else 1)
+
+
+def _cost(progress: Progress, left: np.ndarray) -> dict[str, Any]:
+    low, checks, high = (progress.looks.made + int(count) for count in left)
     hours = None
     if progress.timed:
-        hours = progress.seconds / progress.timed / 3600 * (checks - made)
-    return {"checks": int(checks), "low": int(low), "high": int(high), "hours": hours}
+        hours = progress.seconds / progress.timed / 3600 * int(left[1])
+    return {"checks": checks, "low": low, "high": high, "hours": hours}
