@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.cleaning.plan import DOUBT, Outcomes, RiskCurve, plan, simulate
+from surelabel.cleaning.plan import Outcomes, RiskCurve, plan, simulate
 from surelabel.cleaning.progress import Goal, Progress
+from surelabel.cleaning.rehearsal import looks_to_come
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import Slips
 from surelabel.cleaning.walk import allowed_wrong
 from surelabel.core.guarantee import percent
 
 NEARLY_ALL = 0.85
-EARLY_DOUBT = 2 * DOUBT  # before the walk, the model has much left to learn
+RANGE = (0.05, 0.5, 0.9)  # of the rehearsed runs. Real jobs end early more often, as their model goes on learning
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +52,9 @@ class Forecast:
     def headline(self) -> str:
         left, low, high = (count - self.made for count in (self.checks, self.low, self.high))
         time = f", or {duration(self.hours)} at your pace" if self.hours else ""
-        return f"About {left:,} more checks (likely {low:,} to {high:,}){time}. {self.warning}".strip()
+        likely = f" (likely {low:,} to {high:,})" if low < high else ""
+        checks = "check" if left == 1 else "checks"
+        return f"About {left:,} more {checks}{likely}{time}. {self.warning}".strip()
 
     @property
     def lines(self) -> list[str]:
@@ -65,7 +68,9 @@ class Forecast:
         if option.relabel:
             line += ", with relabelling"
         left, low, high = (count - self.made for count in (option.checks, option.low, option.high))
-        line += f": about {left:,} more ({low:,} to {high:,})"
+        line += f": about {left:,} more"
+        if low < high:
+            line += f" ({low:,} to {high:,})"
         if self.hours:
             line += f", {duration(option.hours)}"
         return line
@@ -95,9 +100,10 @@ class Outlook:
     allowance: int | None = None
 
 
-def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOUBT) -> Outlook:
+def outlook(progress: Progress, opinion: Opinion, goal: Goal, slips: Slips | None = None) -> Outlook:
+    """Passing the job's ``slips`` saves counting them again."""
     risks = opinion.risks[int(goal.relabel)]
-    slips = Slips.of(progress.looks, len(progress.classes), among=progress.teaches)
+    slips = slips or _slips_of(progress)
     curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)] + slips.false_unclear)
     walk = progress.walk
     if not walk:
@@ -107,15 +113,20 @@ def outlook(progress: Progress, opinion: Opinion, goal: Goal, doubt: float = DOU
         allowance = slips.allowance(allowed, len(progress.listed) + in_walk, curve.rows[-1] - in_walk)
         if allowance < allowed:
             chances = plan(curve, allowance, progress.next_delta)
-        return Outlook(chances, simulate(chances, curve, doubt=doubt), allowance)
+        return Outlook(chances, simulate(chances, curve), allowance)
     caught = len(progress.catches)
     expected = float(risks[walk.rows[progress.checked[walk.rows]]].sum())
     return Outlook(walk.chances[caught:], simulate(walk.chances[caught:], curve, caught, expected))
 
 
+def _slips_of(progress: Progress) -> Slips:
+    return Slips.of(progress.looks, len(progress.classes), among=progress.teaches)
+
+
 def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True) -> Forecast:
     goals = _goals_near(progress) if with_options else [progress.goal]
-    left = {goal: _looks_left(_aimed_at(progress, goal), opinion) for goal in goals}
+    slips = _slips_of(progress)
+    left = {goal: _looks_left(_aimed_at(progress, goal), opinion, slips) for goal in goals}
     costs = {goal: _cost(progress, _in_order(left, goal, progress.goal.target)) for goal in goals}
     options = pd.DataFrame({"target": goal.target, "relabel": goal.relabel} | cost for goal, cost in costs.items())
     return Forecast(**costs[progress.goal], made=progress.looks.made, rows=len(progress.given), options=options)
@@ -154,11 +165,15 @@ def _in_order(left: dict[Goal, np.ndarray], goal: Goal, own_target: float) -> np
     return np.maximum(left[goal], at_own_target)
 
 
-def _looks_left(progress: Progress, opinion: Opinion) -> np.ndarray:
+def _looks_left(progress: Progress, opinion: Opinion, slips: Slips) -> np.ndarray:
     """The low end, the likely number and the high end."""
-    certain = len(progress.listed) + len(progress.due_in_walk) + len(progress.looks.awaited)
-    outcomes = outlook(progress, opinion, progress.goal, EARLY_DOUBT).outcomes
-    return (certain + np.quantile(outcomes.checks, [0.1, 0.5, 0.9])).round().clip(0 if progress.done else 1)
+    chances = progress.walk.chances if progress.walk else outlook(progress, opinion, progress.goal, slips).chances
+    runs = looks_to_come(progress, opinion, slips, chances)
+    low, likely, high = np.quantile(runs, RANGE).round()
+    if low == high:  # most runs agree, and the others show what else may happen
+        low = runs.min()
+        high = runs.max()
+    return np.array([low, likely, high]).clip(0 if progress.done else 1)
 
 
 def _cost(progress: Progress, left: np.ndarray) -> dict[str, Any]:
