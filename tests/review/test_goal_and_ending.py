@@ -43,6 +43,14 @@ def at_the_choice(app, name="Ann"):
     return tab
 
 
+def at_start_of_walk(job):
+    while True:
+        rows = job.next_rows(20)
+        if job.walking:
+            return rows
+        job.answer(rows, TRUE[rows])
+
+
 def finish(job, answers, by):
     while len(rows := job.next_rows(100)):
         job.answer(rows, answers[rows], by=by)
@@ -78,6 +86,34 @@ def test_the_page_stops_for_the_goal_and_any_choice_is_free(labels, target, rela
     assert job.history.progress.goal.relabel == relabel
 
 
+def test_no_row_of_the_walk_is_answered_before_the_choice_but_a_program_is_dealt_rows():
+    job = new_job()
+    at_start_of_walk(job)
+    app = app_of(job)
+    ann = at_the_choice(app)
+    assert ann.state["choosing"]
+    program = Tab(app, "")
+    program.work(lambda state: job.history.progress.walked[state["row"]["position"]])
+    assert (ann.answer(row=program.row), job.history.progress.goal_is_fixed) == (409, False)
+    assert program.post("answer", position=program.row["position"], label=TRUE[program.row["position"]]) == 200
+    assert ann.choose(0.1) == 409
+    assert (ann.state["choosing"], ann.state["offers"], job.target) == (False, [], 0.05)
+    assert ann.row
+
+
+def test_the_first_choice_stands_and_a_late_answer_to_the_old_goal_costs_no_confidence():
+    job = new_job(confirm=False)
+    at_start_of_walk(job)
+    app = app_of(job)
+    ann = at_the_choice(app)
+    bo = at_the_choice(app, "Bo")
+    program = Tab(app, "program")
+    program.work(lambda state: job.history.progress.walked[state["row"]["position"]])
+    ann.choose(0.1)
+    assert (bo.choose(0.05), bo.state["choosing"], job.target) == (409, False, 0.1)
+    assert (program.answer(), job.history.progress.confidence) == (409, 0.95)
+
+
 @pytest.mark.parametrize(("target", "status"), [(0.0001, 409), (1.5, 409), ("0.1", 400), (None, 400)])
 def test_a_goal_that_cant_be_is_refused(target, status):
     job = new_job()
@@ -100,6 +136,15 @@ def test_the_stop_and_the_choice_survive_a_restart(cli, begun, target):
     cli("clean --target 0.04 --batch 1", JOB)
     with started() as (_, app):
         assert Tab(app, "Ann", chooses=True).state["choosing"]
+
+
+def test_a_batch_of_the_walk_that_is_out_is_named_at_the_choice(cli, begun):
+    at_start_of_walk(sl.open_job(JOB))
+    with started() as (_, app):
+        assert not at_the_choice(app).state["caution"]
+    cli("clean --batch 100", JOB)
+    with started() as (_, app):
+        assert "batch" in at_the_choice(app).state["caution"]
 
 
 # The figures
