@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.goals import USUAL_CONFIDENCE
 from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.errors import InputError, check_share, warn
@@ -18,8 +19,10 @@ def clean(
     labels: Any,
     ask: Callable[[np.ndarray], Any],
     *,
-    target: float = 0.02,
-    confidence: float = 0.95,
+    target: float | None = None,
+    confidence: float = USUAL_CONFIDENCE,
+    precision: Any = None,
+    recall: Any = None,
     X: Any = None,
     probs: Any = None,
     evidence: Any = None,
@@ -45,7 +48,12 @@ def clean(
         labels: the given labels, or ``Votes``. A row with none gets the model's label, under the same certificate.
         ask: gets an array of positions, and returns their true labels: a class, ``UNCLEAR`` if nobody can tell, or
             ``NO_CLASS`` if none fits. None stops the job, which then returns the table so far with no certificate.
-        confidence: the chance that the certificate is true. Trying seeds and keeping the cheapest run voids it.
+        target: by default 0.02. With a promise, there is none unless it is given.
+        confidence: the chance that the target and all promises are true together. Trying seeds and keeping the
+            cheapest run voids it.
+        precision: promises such as ``{"yes": 0.95}``: of the rows labelled yes, at least 95% really are. A bare share
+            is for every class.
+        recall: promises such as ``{"yes": 0.9}``: the rows labelled yes hold at least 90% of all real ones.
         X, probs, evidence, classes, ids, groups, encoder, estimator, learner: as in ``find_label_errors``. All are
             optional, and the better they predict the wrong labels, the fewer checks are needed.
         relabel: let the model replace given labels too. Without it, only an answer changes one.
@@ -68,6 +76,8 @@ def clean(
         labels,
         target=target,
         confidence=confidence,
+        precision=precision,
+        recall=recall,
         X=X,
         probs=probs,
         evidence=evidence,
@@ -100,6 +110,9 @@ def clean(
 def _ask_until_done(job: Cleaning, ask: Callable[[np.ndarray], Any]) -> None:
     """It stops early if ``ask`` leaves a row without an answer."""
     is_first = True
+    if job.history.progress.promises and (warning := job.forecast(options=False).warning):
+        warn(warning)  # a small class's size alone shows that, before any answer
+        is_first = False
     while len(rows := job.next_rows(BATCH)):
         if not _asked(job, ask, rows):
             return

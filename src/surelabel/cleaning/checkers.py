@@ -1,5 +1,6 @@
 """How good the checking was, in all and for each person."""
 
+import math
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -80,7 +81,7 @@ def _checker(name: str, counts: Counter[str]) -> dict[str, Any]:
     }
 
 
-def commonest_confusion(looks: Looks) -> tuple[tuple[int, int], int, int] | None:
+def _commonest_confusion(looks: Looks) -> tuple[tuple[int, int], int, int] | None:
     """The two classes that looks disagreed between most often, how often, and how many disagreements there were."""
     pairs: Counter[tuple[int, int]] = Counter()
     for row, seen in looks.of_row.items():
@@ -119,3 +120,20 @@ def resting_on(looks: Looks, name: str | None) -> np.ndarray:
         if name is None or backers == {name} or without_majority:
             rows.append(row)
     return np.array(sorted(rows), np.intp)
+
+
+def confusion_warning(progress: Progress) -> list[str]:
+    """Slips spread over all classes. Disagreements that gather on two show that people read those differently."""
+    found = _commonest_confusion(progress.looks)
+    if found is None:
+        return []
+    pair, count, total = found
+    n_pairs = math.comb(len(progress.classes), 2)
+    if clopper_pearson(count, total, 0.999)[0] <= max(1 / 4, 2 / n_pairs):
+        return []
+    first, second = (quoted([name]) for name in progress.classes[list(pair)].tolist())
+    return [
+        f"{count:,} of the {total:,} disagreements were between {first} and {second}. Someone may misunderstand those "
+        "two, and a person who does gives the same answer again. Agree on what they mean, and recheck that person's "
+        "rows."
+    ]

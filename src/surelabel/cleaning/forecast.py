@@ -107,12 +107,15 @@ def outlook(progress: Progress, opinion: Opinion, goal: Goal, slips: Slips | Non
     curve = RiskCurve.of(risks[opinion.safest_first(progress.open, goal.relabel)] + slips.false_unclear)
     walk = progress.walk
     if not walk:
+        if goal.target is None:
+            return Outlook(np.zeros(1), simulate(np.zeros(1), curve))
         allowed = allowed_wrong(goal.target, len(progress.given))
-        chances = plan(curve, allowed, progress.next_delta)
+        delta = progress.next_delta * progress.target_share
+        chances = plan(curve, allowed, delta)
         in_walk = simulate(chances, curve).checks.mean()
         allowance = slips.allowance(allowed, len(progress.listed) + in_walk, curve.rows[-1] - in_walk)
         if allowance < allowed:
-            chances = plan(curve, allowance, progress.next_delta)
+            chances = plan(curve, allowance, delta)
         return Outlook(chances, simulate(chances, curve), allowance)
     caught = len(progress.catches)
     expected = float(risks[walk.rows[progress.checked[walk.rows]]].sum())
@@ -136,6 +139,8 @@ def _goals_near(progress: Progress) -> list[Goal]:
     """The job's own goal, and until the walk fixes it, others that the user may prefer."""
     goal = progress.goal
     n_rows = len(progress.given)
+    if goal.target is None:
+        return [goal]
     targets = [target for target in (2 * goal.target, goal.target, goal.target / 2) if 1 <= target * n_rows < n_rows]
     if progress.goal_is_fixed or goal.target not in targets:
         return [goal]

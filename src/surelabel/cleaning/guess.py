@@ -34,15 +34,21 @@ class Correction:
 
     @classmethod
     def of(cls, progress: Progress, risks: np.ndarray, proposals: np.ndarray) -> "Correction":
-        of_all, of_safe = (steps.ravel() for steps in np.meshgrid(STEPS, STEPS))
-        log_prior = -(of_all**2 + of_safe**2) / 2
-        prior = cls(float(risks.mean()), DOUBT_OF_ALL * of_all, DOUBT_OF_SAFE * of_safe, special.softmax(log_prior))
+        """By the answers to walked rows."""
         rows = np.flatnonzero(progress.walked & progress.checked & progress.teaches)
         wrong = (progress.answers[rows] != proposals[rows]).astype(np.float64)
         unsettled = progress.settled_answers[rows] == MISSING
         if unsettled.any():
             wrong[unsettled] *= chance_to_stand(progress)
-        levels = _level(risks[rows])
+        return cls.fitted(float(risks.mean()), risks[rows], wrong)
+
+    @classmethod
+    def fitted(cls, usual: float, risks: np.ndarray, wrong: np.ndarray) -> "Correction":
+        """By some answered rows' risks, and whether each was ``wrong``."""
+        of_all, of_safe = (steps.ravel() for steps in np.meshgrid(STEPS, STEPS))
+        log_prior = -(of_all**2 + of_safe**2) / 2
+        prior = cls(usual, DOUBT_OF_ALL * of_all, DOUBT_OF_SAFE * of_safe, special.softmax(log_prior))
+        levels = _level(risks)
         n_wrong = np.bincount(levels, wrong, len(LOG_ODDS))
         n_right = np.bincount(levels, 1 - wrong, len(LOG_ODDS))
         real = prior.each(special.expit(LOG_ODDS))

@@ -10,18 +10,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from surelabel.cleaning import repeats
+from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.checkers import check_checker, resting_on
-from surelabel.cleaning.forecast import Forecast, forecast, outlook
-from surelabel.cleaning.progress import LATER_WALK, Goal, History, Progress, coin_key
+from surelabel.cleaning.forecast import Forecast, forecast
+from surelabel.cleaning.progress import History, Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_count, check_share
-from surelabel.core.guarantee import percent
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
@@ -29,13 +29,6 @@ from surelabel.core.schema import Stored
 from surelabel.model.arguments import coded_labels
 
 LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
-SURE = 0.1  # a suspect is checked ahead of the walk if its chance of being walked past is below this
-LEAST_ROUND = 20
-FIRST_ROUND = 100
-LEAST_ROUNDS = (
-    2  # the sample and the first suspects. After those, a batch that holds the rest is worth more than a refit
-)
-ROUND_SHARE = 0.08  # of the checks so far: a smaller round isn't worth a refit
 MILESTONES = (0.5, 0.8)  # of the catches, at which the model learns from the walk
 
 
@@ -69,8 +62,10 @@ class Cleaning(Stored):
         self,
         labels: Any,
         *,
-        target: float = 0.02,
-        confidence: float = 0.95,
+        target: float | None = None,
+        confidence: float = goals.USUAL_CONFIDENCE,
+        precision: Any = None,
+        recall: Any = None,
         X: Any = None,
         probs: Any = None,
         evidence: Any = None,
@@ -90,8 +85,10 @@ class Cleaning(Stored):
         warn_if_misaligned(labels=labels, verified=verified, corrections=corrections, ids=ids, **inputs)
         table = None if probs is None else Probs.of(probs)
         classes, given = coded_labels(labels, table, classes)
-        goal = Goal(target, confidence, relabel).checked(len(given))
+        asked = goals.asked_promises(classes, precision, recall)
+        goal = goals.first_goal(asked, target=target, confidence=confidence, relabel=relabel).checked(len(given))
         self.history = Start(classes, given, goal, ids, groups, seed).history(verified, corrections)
+        goals.aim(self.history, asked)
         self.confirm = confirm
         self._shown = X
         self._model = risk_model(
@@ -134,38 +131,22 @@ class Cleaning(Stored):
         self._set_confirming(bool(on))
 
     @property
-    def target(self) -> float:
-        """It may be set until a row of the walk is answered."""
+    def target(self) -> float | None:
+        """It may be set until a row of the walk is answered. A job with promises may have None."""
         return self._progress.goal.target
 
     @target.setter
-    def target(self, target: float) -> None:
+    def target(self, target: float | None) -> None:
         self.aim(target=target)
 
-    def aim(self, *, restart: bool = False, **goal: Any) -> None:
+    def aim(self, *, restart: bool = False, precision: Any = None, recall: Any = None, **goal: Any) -> None:
         """Change ``target``, ``confidence`` or ``relabel``. Once a row of the walk is answered, that takes a
-        ``restart``: the answers stay, but a new walk begins, and the certificate's confidence pays for both."""
-        progress = self._progress
-        old = progress.goal
-        new = replace(old, **goal).checked(len(progress.given))
-        if new == old:
-            return
-        is_free = self.walking and not progress.goal_is_fixed
-        spent = sum(progress.spent[:-1] if is_free else progress.spent)
-        if spent and new.confidence > old.confidence:
-            raise InputError(
-                f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now."
-            )
-        if progress.goal_is_fixed and not restart:
-            left = 1 - spent - (1 - new.confidence) * LATER_WALK ** len(progress.spent)
-            raise InputError(
-                f"The walk has begun, so its goal is fixed: target {old.target:g}, "
-                f"{'with' if old.relabel else 'without'} relabelling. To change it, pass --restart (restart=True in "
-                f"aim). Every answer is kept, but a new walk begins, and the confidence becomes {percent(left)}."
-            )
-        if is_free:
-            self.history.record("drop_walk")
-        self.history.record("aim", **vars(new))
+        ``restart``: the answers stay, but a new walk begins, and the certificate's confidence pays for both.
+
+        ``precision`` and ``recall`` replace that kind's unfinished promises, and ``{}`` drops those. A promise that
+        comes once the goal is fixed is a claim of its own, with its own confidence, and needs no restart.
+        """
+        goals.aim(self.history, goals.asked_promises(self.classes, precision, recall), restart=restart, **goal)
 
     def next_rows(self, n: int = 100, *, besides: Any = ()) -> np.ndarray:
         """The positions of up to ``n`` rows to check. They come again until they are answered, unless they are among
@@ -180,7 +161,7 @@ class Cleaning(Stored):
         again = waiting.ripe[:n]
         first = self._first_looks(n - len(again), besides) if len(again) < n else again[:0]
         again = np.append(again, waiting.unripe)[: n - len(first)]
-        first = np.append(first, self._asked_early(len(again) + len(first), n, besides))
+        first = np.append(first, self._filling(np.append(again, first), n, besides))
         again = np.append(again, waiting.calibrating)[: n - len(first)]
         return repeats.dealt_among(self.history, again, first)
 
@@ -302,27 +283,33 @@ class Cleaning(Stored):
             repeats.judge(self.history, self._opinion or self._current_opinion())
 
     def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
+        progress = self._progress
         rows = self._listed(besides)
-        if len(rows) >= n or len(rows) > LEFT_OVER * self._progress.round_size:
-            return np.append(rows, _without(self._progress.due_in_walk, besides))[:n]
-        if self._progress.open.any():
+        if len(rows) >= n or len(rows) > LEFT_OVER * progress.round_size:
+            return np.append(rows, _without(progress.due, besides))[:n]
+        if progress.open.any():
             self._plan_ahead(n - len(rows))
             rows = self._listed(besides)
         if self.walking and len(rows) < n:
             rows = np.append(rows, self._walk_on(n - len(rows), besides))
+        if self.walking and progress.claims and len(rows) < n:
+            rows = np.append(rows, self._for_promises(n - len(rows), np.append(besides, rows)))
         return rows[:n]
 
-    def _asked_early(self, n_wanted: int, batch_size: int, besides: np.ndarray) -> np.ndarray:
+    def _filling(self, batch: np.ndarray, size: int, besides: np.ndarray) -> np.ndarray:
         """Once every coin is read, a batch with room is filled."""
         progress = self._progress
         all_are_read = self.walking and not progress.open.any()
-        if not (all_are_read and 0 < n_wanted < batch_size):
-            return np.empty(0, np.intp)
-        likely = probably_due(progress, self._opinion or self._current_opinion(), batch_size)
-        rows = _without(likely, besides)[: batch_size - n_wanted]
-        if not progress.asked_early.issuperset(rows.tolist()):
-            self.history.record("ask_early", rows=rows)
+        if not (all_are_read and 0 < len(batch) < size):
+            return batch[:0]
+        likely = probably_due(progress, self._opinion or self._current_opinion(), size)
+        rows = _without(likely, np.append(besides, batch))[: size - len(batch)]
+        self._ask_early(rows)
         return rows
+
+    def _ask_early(self, rows: np.ndarray) -> None:
+        if not self._progress.asked_early.issuperset(rows.tolist()):
+            self.history.record("ask_early", rows=rows)
 
     def _listed(self, besides: np.ndarray) -> np.ndarray:
         return _without(np.fromiter(self._progress.listed, np.intp), besides)
@@ -347,7 +334,9 @@ class Cleaning(Stored):
 
     def _round_is_over(self) -> bool:
         progress = self._progress
-        return len(progress.listed) <= LEFT_OVER * progress.round_size and bool(progress.open.any())
+        if len(progress.listed) > LEFT_OVER * progress.round_size:
+            return False
+        return bool(progress.open.any()) or progress.claim_to_begin is not None
 
     def _current_opinion(self) -> Opinion:
         if self._round_is_over():
@@ -382,8 +371,6 @@ class Cleaning(Stored):
         return True
 
     def _plan_ahead(self, wanted: int) -> None:
-        """List the suspects that the walk would surely not pass: they will be checked anyway, so ask now and learn
-        from them. If there are too few, begin the walk."""
         progress = self._progress
         if self.walking and not progress.tossing:
             return
@@ -392,29 +379,31 @@ class Cleaning(Stored):
         assert opinion is not None
         if self.walking and (not up_to_date or self._decided == opinion.stage):
             return
-        suspects = opinion.safest_first(progress.open, progress.goal.relabel)[::-1]
         if not up_to_date:
-            self.history.record("enlist", rows=suspects[:wanted].copy(), new_round=False)
+            rounds.list_meanwhile(self.history, opinion, wanted)
             return
-        ahead = outlook(progress, opinion, progress.goal)
-        sure = int(np.quantile(ahead.outcomes.tail, SURE))
-        made = int(progress.checked.sum())
-        fits_one_batch = progress.rounds >= LEAST_ROUNDS and wanted >= ahead.outcomes.checks.mean()
-        if sure >= max(LEAST_ROUND, ROUND_SHARE * made) and not fits_one_batch:
-            usual_size = min(sure * 2 // 3, max(FIRST_ROUND, made))
-            size = max(usual_size, min(sure, wanted), LEAST_ROUND)
-            self.history.record("enlist", rows=suspects[:size].copy(), new_round=True)
-        elif not self.walking:
-            walk = {"chances": ahead.chances, "allowance": ahead.allowance, "delta": progress.next_delta}
-            self.history.record("begin_walk", key=self._coin_key(), **walk)
+        rounds.step_for_table(self.history, opinion, wanted)
         self._decided = opinion.stage
 
-    def _coin_key(self) -> int:
-        """With the seed alone, cleaning a cleaned table would pick the very rows that are already right."""
+    def _for_promises(self, n: int, besides: np.ndarray) -> np.ndarray:
+        """Once the table's walk is over: suspects, or the rows of the promises' walks, or rows to make them fit."""
         progress = self._progress
-        seen = np.where(progress.teaches | ~progress.checked, progress.answers, UNKNOWN)
-        earlier_walks = len(progress.spent) + progress.walks_dropped
-        return coin_key(progress.seed, earlier_walks, progress.given.tobytes() + seen.tobytes())
+        if claim := progress.claim_to_begin:
+            up_to_date = self._learn()
+            assert self._opinion is not None
+            if up_to_date:
+                rounds.step_for_claim(self.history, self._opinion, claim, n)
+            else:
+                rounds.list_meanwhile(self.history, self._opinion, n)
+        rows = np.append(self._listed(besides), _without(progress.due, besides))
+        if len(rows) or not progress.walk_is_over:
+            return rows
+        walked = [claim for claim in progress.claims if progress.is_walked(claim)]
+        helpful = [claim.to_mend(progress.labels(), progress.answers) for claim in walked]
+        most = min(n, max(rounds.LEAST_ROUND, int(rounds.ROUND_SHARE * progress.checked.sum())))
+        rows = _without(pd.unique(np.concatenate([rows, *helpful])), besides)[:most]
+        self._ask_early(rows)
+        return rows
 
     def _walk_on(self, n: int, besides: np.ndarray) -> np.ndarray:
         """The walk's due rows. Coins are read only as far as ``n`` of them need."""

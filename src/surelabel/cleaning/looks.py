@@ -12,6 +12,7 @@ import numpy as np
 from surelabel.core.labels import MISSING, NoLabel
 
 NO_LABEL_CODES = {NoLabel.UNCLEAR: -3, NoLabel.NO_CLASS: -4}
+UNCLEAR_CODE = NO_LABEL_CODES[NoLabel.UNCLEAR]
 MOST_LOOKS = 3
 
 
@@ -36,7 +37,7 @@ def agreed(looks: list[Look]) -> Look | None:
         if codes.count(look.code) > 1:
             return look
     if len(looks) == MOST_LOOKS:
-        return Look(NO_LABEL_CODES[NoLabel.UNCLEAR], "")
+        return Look(UNCLEAR_CODE, "")
     return None
 
 

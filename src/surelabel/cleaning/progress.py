@@ -11,10 +11,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.checks.answers import CodedAnswers, Shaping, reached
 from surelabel.cleaning.looks import Comparison, Look, Looks
-from surelabel.cleaning.walk import Walk, allowed_wrong
+from surelabel.cleaning.promises import Claim, Promise, PromiseWalk, strictest
+from surelabel.cleaning.walk import LATER_WALK, Walk, allowed_wrong
 from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING, NoLabel, class_array
@@ -40,19 +42,29 @@ EVENTS = (
     "new_coins",
     "read_coins",
     "ask_early",
+    "promise",
+    "change_promises",
+    "begin_promises",
 )
-LATER_WALK = 0.25  # each further walk gets this part of the last one's chance of failure
+PROMISES_SHARE = 0.5  # of the chance of failure, if there is a target too
 
 
 @dataclass(frozen=True)
 class Goal:
-    target: float
+    """A job without a ``target`` has promises. Its walk checks no row, and only freezes the labels."""
+
+    target: float | None
     confidence: float
     relabel: bool
 
+    def allowed(self, n_rows: int) -> int:
+        return n_rows if self.target is None else allowed_wrong(self.target, n_rows)
+
     def checked(self, n_rows: int) -> "Goal":
-        check_share("target", self.target)
         check_share("confidence", self.confidence)
+        if self.target is None:
+            return Goal(None, float(self.confidence), bool(self.relabel))
+        check_share("target", self.target)
         if not allowed_wrong(self.target, n_rows):
             raise InputError(
                 f"A target of {self.target:g} allows no wrong label in {n_rows:,} rows, so every row would need "
@@ -90,10 +102,12 @@ class DroppedWalk:
     Attributes:
         rows: those that it had asked about, or None if the table has changed since.
         delta: its chance of failure, which is spent after all if an answer to it arrives.
+        claim: the claim whose walks these were, if they weren't the table's.
     """
 
     rows: np.ndarray | None
     delta: float
+    claim: Claim | None = None
 
 
 class Progress:
@@ -113,6 +127,9 @@ class Progress:
         by: who gave each answer, or "" if that isn't known. The latest is last.
         goal_kept: whether a person has chosen the goal after a forecast.
         allowance: the wrong labels that the walk may leave, if some of the target's were set aside for slips.
+        walk, earlier_walks: the walk over the rows that came last, and its parts over those that the table had before.
+        walk_delta: their chance of failure.
+        claims: the promises, in the groups in which they were asked for.
         dropped: the walks that cost nothing so far.
         walks_dropped: how many there have been, with those that were charged later.
     """
@@ -139,20 +156,48 @@ class Progress:
         self.seconds = 0.0
         self.spent: list[float] = []
         self.walk: Walk | None = None
+        self.earlier_walks: list[Walk] = []
+        self.walk_delta = 0.0
+        self.claims: list[Claim] = []
         self.allowance: int | None = None
         self.dropped: list[DroppedWalk] = []
         self.walks_dropped = 0
         self.goal_kept = False
         self._walk_answered = False
 
-    def aim(self, target: float, confidence: float, relabel: bool) -> None:
-        """It abandons any walk, and the suspects that the last goal asked for."""
+    def aim(self, target: float | None, confidence: float, relabel: bool) -> None:
+        """It abandons any walk, and the suspects that the last goal asked for. Every promise joins the new goal."""
         self.goal = Goal(target, confidence, relabel)
         self.goal_kept = False
+        self.claims = [Claim(strictest(self.promises), is_joint=True)] if self.promises else []
         self.walk = None
+        self.earlier_walks = []
         self.walked[:] = False
         self.asked_early = set()
         self.listed = dict.fromkeys(row for row in self.sample[: self.first_drawn].tolist() if row in self.listed)
+
+    def promise(self, promises: Any, delta: float | None = None) -> None:
+        """With a ``delta`` they are a claim of their own."""
+        self.claims.append(Claim([Promise(*promise) for promise in promises], delta is None, delta or 0))
+
+    def change_promises(self, promises: Any) -> None:
+        """Those of the last claim. Its walks are abandoned, and are free if none of their rows has had an answer."""
+        claim = self.claims[-1]
+        if claim.walks is not None and not claim.answered:
+            asked = np.array([*claim.due(self.answers, self.settled_answers), *sorted(self.asked_early)], np.intp)
+            self.dropped.append(DroppedWalk(asked, claim.spent.pop(), claim))
+        self.walks_dropped += claim.walks is not None
+        claim.promises = [Promise(*promise) for promise in promises]
+        claim.walks = None
+        claim.checked_before = claim.checked_before[:0]
+        claim.answered = False
+        self._unlist_suspects()
+
+    def begin_promises(self, place: int, walks: list[Event]) -> None:
+        claim = self.claims[place]
+        claim.spent.append(claim.next_delta)
+        claim.walks = [PromiseWalk.of(**walk) for walk in walks]
+        claim.checked_before = np.flatnonzero(~self.unlisted)
 
     def keep_goal(self) -> None:
         self.goal_kept = True
@@ -198,6 +243,9 @@ class Progress:
             self._take_standing_answer(row)
         rows = np.asarray(rows, np.intp)
         self._walk_answered |= bool((self.walked[rows] & (self.answers[rows] != MISSING)).any())
+        for claim in self.claims:
+            if claim.walks is not None and not claim.answered:
+                claim.answered = not np.isin(rows[self.checked[rows]], claim.checked_before).all()
         if unseen:
             self.teaches[rows] = False
         self._time(len(rows), seconds)
@@ -225,20 +273,26 @@ class Progress:
                 self.looks.compared[row] = Comparison(Look(code, by), differs)
 
     def begin_walk(self, chances: Any, key: int, delta: float, allowance: int | None = None) -> None:
+        """``delta`` is also for the promises that were asked for with the goal."""
         self.walk = Walk(np.asarray(chances, np.float64), key)
+        self.walk_delta = delta * self.target_share
+        for claim in self.claims:
+            claim.delta = delta - self.walk_delta
         self.spent.append(delta)
         self.allowance = allowance
         self._walk_answered = False
 
     def drop_walk(self) -> None:
-        asked = np.array([*self.due_in_walk, *sorted(self.asked_early)], np.intp)
+        asked = np.array([*self.due, *sorted(self.asked_early)], np.intp)
         self.dropped.append(DroppedWalk(asked, self.spent.pop()))
         self.walks_dropped += 1
         self.aim(**vars(self.goal))
 
     def charge_walk(self, place: int) -> None:
         """The present walk's chance of failure stays last."""
-        self.spent.insert(0, self.dropped.pop(place).delta)
+        walk = self.dropped.pop(place)
+        is_current = any(claim is walk.claim for claim in self.claims)
+        (walk.claim.spent if walk.claim and is_current else self.spent).insert(0, walk.delta)
 
     def new_coins(self, key: int) -> None:
         """For the rows that the walk hasn't reached."""
@@ -253,6 +307,11 @@ class Progress:
 
     def ask_early(self, rows: Any) -> None:
         self.asked_early.update(np.asarray(rows).tolist())
+
+    def _unlist_suspects(self) -> None:
+        """Those that a promise asked for. The walk has passed them, so nothing else needs their answers."""
+        sampled = set(self.sample[: self.first_drawn].tolist())
+        self.listed = dict.fromkeys(row for row in self.listed if row in sampled or not self.walked[row])
 
     def _take_standing_answer(self, row: int) -> None:
         code, by = self.looks.standing(row)
@@ -271,11 +330,16 @@ class Progress:
         return self.answers != MISSING
 
     @property
-    def open(self) -> np.ndarray:
-        """The rows that are neither answered, listed nor walked."""
-        mask = ~self.checked & ~self.walked
+    def unlisted(self) -> np.ndarray:
+        """The rows that are neither answered nor listed."""
+        mask = ~self.checked
         mask[list(self.listed)] = False
         return mask
+
+    @property
+    def open(self) -> np.ndarray:
+        """Those of them that aren't walked either."""
+        return self.unlisted & ~self.walked
 
     @property
     def taught(self) -> CodedAnswers:
@@ -290,7 +354,39 @@ class Progress:
     def confidence(self) -> float:
         """The certificate's, if no further walk is given up."""
         to_come = 0 if self.walk else self.next_delta
-        return round(1 - sum(self.spent) - to_come, 10)
+        repeated = sum(max(0, claim.chance_of_failure - claim.delta) for claim in self.claims if claim.is_joint)
+        return round(1 - sum(self.spent) - to_come - repeated, 10)
+
+    def confidence_of(self, claim: Claim) -> float:
+        return self.confidence if claim.is_joint else round(1 - claim.chance_of_failure, 10)
+
+    @property
+    def promises(self) -> list[Promise]:
+        return [promise for claim in self.claims for promise in claim.promises]
+
+    @property
+    def target_share(self) -> float:
+        """The target's part of the goal's chance of failure."""
+        if self.goal.target is None:
+            return 0
+        return 1 - PROMISES_SHARE if any(claim.is_joint and claim.promises for claim in self.claims) else 1
+
+    @property
+    def walks(self) -> list[Walk]:
+        """The parts of the table's walk."""
+        return [*self.earlier_walks, self.walk] if self.walk else []
+
+    def proposals(self, unwalked: np.ndarray) -> np.ndarray:
+        """The code that each row keeps unless it is checked."""
+        codes = unwalked.copy()
+        for walk in self.walks:
+            codes[walk.rows] = walk.proposals
+        return codes
+
+    def labels(self, unwalked: np.ndarray | None = None) -> np.ndarray:
+        """The codes of the table as it stands. Rows that no walk has reached go by ``unwalked``, or else as given."""
+        proposals = self.proposals(self.given if unwalked is None else unwalked)
+        return np.where(self.checked, self.answers.clip(MISSING), proposals)
 
     @property
     def settled_answers(self) -> np.ndarray:
@@ -310,7 +406,20 @@ class Progress:
 
     @property
     def due_in_walk(self) -> np.ndarray:
-        return self.walk.due(self.answers, self.catches) if self.walk else np.empty(0, np.intp)
+        settled = self.settled_answers
+        due = [walk.due(self.answers, walk.catches(settled)) for walk in self.walks]
+        return np.concatenate([np.empty(0, np.intp), *due])
+
+    @property
+    def due(self) -> np.ndarray:
+        """The rows that the table's walk or a promise's has picked, and that have no answer and aren't listed."""
+        if not self.claims:
+            return self.due_in_walk
+        settled = self.settled_answers
+        rows = pd.unique(
+            np.concatenate([self.due_in_walk, *(claim.due(self.answers, settled) for claim in self.claims)])
+        )
+        return rows[~np.isin(rows, list(self.listed))]
 
     @property
     def tossing(self) -> bool:
@@ -323,23 +432,61 @@ class Progress:
         return self.walk is not None and self._walk_answered
 
     @property
-    def all_answered(self) -> bool:
-        """Whether every row that needs a first look has had it, and no catch awaits another."""
+    def walk_is_over(self) -> bool:
+        """Whether every label is checked or frozen, and the table's walk needs no further first look."""
         if not self.walk:
             return bool(self.checked.all())
-        if self.listed or self.open.any() or len(self.due_in_walk):
+        is_listed = any(not self.walked[row] for row in self.listed)
+        return not (is_listed or self.open.any() or len(self.due_in_walk) or self._awaits_catch(self.walks))
+
+    def _awaits_catch(self, walks: list[Walk]) -> bool:
+        if self.looks.settled:
             return False
-        return self.looks.settled or self.walk.catches(self.answers) == self.catches
+        settled = self.settled_answers
+        return any(walk.catches(self.answers) != walk.catches(settled) for walk in walks)
+
+    def is_walked(self, claim: Claim) -> bool:
+        """Whether the claim's walks have begun, and need no further first look."""
+        if claim.walks is None or len(claim.due(self.answers, self.settled_answers)):
+            return False
+        return not self._awaits_catch([each.walk for each in claim.walks])
+
+    def is_finished(self, claim: Claim) -> bool:
+        """Whether its promises are proven, or no check is left that could prove them."""
+        if not claim.promises:
+            return True
+        if not self.walk_is_over:
+            return False
+        if claim.walks is None:
+            return bool(self.checked.all()) or not claim.short(self.labels(), self.answers)
+        return self.is_walked(claim) and not len(claim.to_mend(self.labels(), self.answers))
+
+    @property
+    def unfinished_claims(self) -> list[Claim]:
+        return [claim for claim in self.claims if not self.is_finished(claim)]
+
+    @property
+    def claim_to_begin(self) -> Claim | None:
+        """The first whose walks are needed, once the table's is over."""
+        waiting = [claim for claim in self.claims if claim.walks is None]
+        if not (waiting and self.walk_is_over):
+            return None
+        return next((claim for claim in waiting if not self.is_finished(claim)), None)
+
+    @property
+    def all_answered(self) -> bool:
+        """Whether the goal needs no further first look, and no catch awaits another. A claim of its own may."""
+        return self.walk_is_over and not any(claim.is_joint for claim in self.unfinished_claims)
 
     @property
     def done(self) -> bool:
-        return self.looks.settled and self.all_answered
+        return self.looks.settled and not self.listed and self.walk_is_over and not self.unfinished_claims
 
     def unasked(self, rows: np.ndarray) -> np.ndarray:
         """Those of the rows that have no answer, and that the job hasn't asked about."""
         wanted = self.checked
         wanted[[*self.listed, *self.asked_early]] = True
-        wanted[self.due_in_walk] = True
+        wanted[self.due] = True
         if self.walk and not self.tossing:
             wanted |= self.open
         return rows[~wanted[rows]]

@@ -3,14 +3,20 @@
 Each test has a small chance of refusing an honest job, and together they have under 1%.
 """
 
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
 from surelabel.checks.reasons import Reason
 from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.promises import PRECISION
 from surelabel.cleaning.slips import Slips
-from surelabel.cleaning.walk import allowed_wrong
+from surelabel.core.errors import quoted
 from surelabel.core.intervals import clopper_pearson
+from surelabel.core.labels import class_counts
 
 SAMPLE_ALARM = 0.002  # for the first rows of the sample, and again for all of it
 LOOKS_ALARM = 0.004
@@ -23,32 +29,75 @@ WAY_OUT = (
 )
 
 
-def refutations(progress: Progress, codes: np.ndarray) -> list[Reason]:
-    """``codes`` are the labels of the finished table."""
-    allowed = allowed_wrong(progress.goal.target, len(codes))
+def allowed_errors(progress: Progress) -> int:
+    """The wrong labels that the target allows, or without one, those that the promises allow together."""
+    if progress.goal.target is not None:
+        return progress.goal.allowed(len(progress.given))
+    sizes = class_counts(progress.labels(), len(progress.classes))
+    return int(sum((1 - promise.share) * sizes[promise.code] for promise in progress.promises))
+
+
+def refutations(progress: Progress) -> list[Reason]:
+    """For a job whose goal needs no further look."""
+    allowed = allowed_errors(progress)
     slips = Slips.of(progress.looks, len(progress.classes))
     seen = {
-        "sample_refutes": _by_the_sample(progress, codes, allowed),
+        "sample_refutes": _by_the_sample(progress),
         "second_looks_refute": _by_second_looks(progress, slips, allowed),
         "too_many_slips": _by_slips(slips, allowed),
     }
     return [Reason(name, "none", words, WAY_OUT) for name, words in seen.items() if words]
 
 
-def _by_the_sample(progress: Progress, codes: np.ndarray, allowed: int) -> str:
+class _Errors(NamedTuple):
+    """One kind of error in the given labels, as masks of rows.
+
+    Attributes:
+        what: the rows that it can be in, in words.
+        found: the rows whose answer shows it.
+        mended: those that don't have their given label any more in that respect.
+        allowed: how many the certificate allows to be left.
+    """
+
+    what: str
+    among: np.ndarray
+    found: np.ndarray
+    mended: np.ndarray
+    allowed: int
+
+
+def _kinds_of_error(progress: Progress) -> Iterator[_Errors]:
+    given = progress.given
+    answers = progress.answers
+    labels = progress.labels()
+    if progress.goal.target is not None:
+        allowed = progress.goal.allowed(len(given))
+        yield _Errors("labels were wrong", given >= 0, answers != given, labels != given, allowed)
+    walks = [each for claim in progress.claims if progress.is_walked(claim) for each in claim.walks or ()]
+    for each in walks:
+        kind, code, _ = each.promise
+        name = quoted([progress.classes.tolist()[code]])
+        if kind == PRECISION:
+            yield _Errors(f"labels {name} were wrong", given == code, answers != code, labels != code, each.allowance)
+        else:
+            what = f"rows with other labels were really {name}"
+            yield _Errors(what, given != code, answers == code, labels == code, each.allowance)
+
+
+def _by_the_sample(progress: Progress) -> str:
     """Were the certificate true, no more labels could have been wrong than those changed and those that it allows."""
-    labelled = progress.given >= 0
-    n_labelled = int(labelled.sum())
-    changed = int(np.sum(labelled & (codes != progress.given)))
+    kinds = list(_kinds_of_error(progress))
     whole = progress.sample_so_far
-    for sample in (whole, whole[: progress.first_drawn]):
-        rows = sample[labelled[sample]]
-        wrong = int(np.sum(progress.checked[rows] & (progress.answers[rows] != progress.given[rows])))
-        if _at_least(wrong, len(rows), min(changed + allowed, n_labelled), n_labelled) < SAMPLE_ALARM:
+    for errors, sample in product(kinds, (whole, whole[: progress.first_drawn])):
+        total = int(errors.among.sum())
+        changed = int(np.sum(errors.among & errors.mended))
+        rows = sample[errors.among[sample]]
+        wrong = int(np.sum(progress.checked[rows] & errors.found[rows]))
+        if _at_least(wrong, len(rows), min(changed + errors.allowed, total), total) < SAMPLE_ALARM / len(kinds):
             words = (
-                f"In the random sample {wrong:,} of {len(rows):,} labels were wrong, which points to about "
-                f"{wrong / len(rows) * n_labelled:,.0f} in the table. But only {changed:,} were changed, and the "
-                f"target allows {allowed:,} more."
+                f"In the random sample {wrong:,} of {len(rows):,} {errors.what}, which points to about "
+                f"{wrong / len(rows) * total:,.0f} in the table. But only {changed:,} were changed, and the "
+                f"goal allows {errors.allowed:,} more."
             )
             if progress.draw is None:
                 return f"{words} Either some answers are wrong, or the sample that the job was given isn't random."
@@ -91,5 +140,5 @@ def _by_slips(slips: Slips, allowed: int) -> str:
         return ""
     return (
         f"About {slips.rate:.0%} of the looks were slips. Even after confirming, about {slips.left(slips.rate):,.0f} "
-        f"answers may be wrong, and the target allows only {allowed:,} wrong labels."
+        f"answers may be wrong, and the goal allows only {allowed:,} wrong labels."
     )

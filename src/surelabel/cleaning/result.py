@@ -1,8 +1,5 @@
 """The table as a cleaning job leaves it, and what can be said of it."""
 
-import hashlib
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,21 +9,17 @@ import pandas as pd
 from surelabel.checks.answers import Checks
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.reasons import Reason
-from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, commonest_confusion
+from surelabel.cleaning import certifying
+from surelabel.cleaning.by_class import PROMISE_COLUMNS, class_table, missing_members, promise_figures
+from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, confusion_warning
 from surelabel.cleaning.guess import chances_of_wrong
 from surelabel.cleaning.progress import Progress, answer_names
-from surelabel.cleaning.refutation import WAY_OUT, refutations
+from surelabel.cleaning.refutation import refutations
 from surelabel.cleaning.risk import Opinion
-from surelabel.cleaning.walk import allowed_wrong
-from surelabel.core.errors import quoted
-from surelabel.core.guarantee import Guarantee, percent
-from surelabel.core.intervals import clopper_pearson
-from surelabel.core.labels import MISSING, class_counts, decode
+from surelabel.core.guarantee import Guarantee
+from surelabel.core.labels import MISSING, decode
 from surelabel.core.schema import Stored
 
-ANSWERS_RIGHT = "The answers given in the checks are right."
-SETTLED_ANSWERS_RIGHT = "The answers that the checks settled on are right."
-MANY_UNLABELLED = 0.01  # of the rows
 UNKNOWN_SPLIT = "an earlier job's"  # a job that an earlier release saved from Python doesn't know its ids or groups
 
 
@@ -56,6 +49,8 @@ class Cleaned(Stored):
     _sample: np.ndarray
     _job_checks: JobChecks | None = None  # a pickle from before there were any has none
     _checking: dict[str, Any] | None = None  # likewise
+    _promises: list[dict[str, Any]] | None = None
+    _missing: np.ndarray | None = None
 
     @property
     def labels(self) -> np.ndarray:
@@ -80,6 +75,13 @@ class Cleaned(Stored):
         with another person's, how often others ``disagreed``, also as a ``share`` with a 95% interval from ``low`` to
         ``high``. Mostly surprising answers are compared, so that share is far above a person's rate of slips."""
         return pd.DataFrame(self.checking["checkers"], columns=["name", *CHECKER_FIGURES]).set_index("name")
+
+    @property
+    def promises(self) -> pd.DataFrame:
+        """A line for each promise: its class (``label``), its ``kind``, the share ``promised``, and once it is
+        finished the share ``proven`` and whether it is ``kept``. Those of one ``claim`` hold together, with its
+        ``confidence``. Claim 0 is the one that the target belongs to."""
+        return pd.DataFrame(self._promises or [], columns=list(PROMISE_COLUMNS))
 
     @property
     def estimated_wrong(self) -> float:
@@ -111,37 +113,29 @@ class Cleaned(Stored):
 
     def by_class(self) -> pd.DataFrame:
         """For each cleaned label: its ``rows``, how many were ``checked``, and the ``wrong`` ones to expect, also as a
-        ``share``."""
-        return _by_class(self.classes, self._codes, self.checked, self.p_wrong)
+        ``share``; and the members that are probably ``missing``, under other labels."""
+        return class_table(self.classes, self._codes, self.checked, self.p_wrong, self._missing)
 
     def __repr__(self) -> str:
         return f"<Cleaned: {self.guarantee.headline}. {self.guarantee.statement}>"
 
 
-def _by_class(classes: np.ndarray, codes: np.ndarray, checked: np.ndarray, p_wrong: np.ndarray) -> pd.DataFrame:
-    rows = class_counts(codes, len(classes))
-    seen = class_counts(codes[checked], len(classes))
-    wrong = np.bincount(codes.clip(0), p_wrong, len(classes))
-    columns = {"rows": rows, "checked": seen, "wrong": wrong, "share": wrong / rows.clip(1)}
-    return pd.DataFrame(columns, pd.Index(classes, name="label"))
-
-
-def checksum(labels: np.ndarray) -> str:
-    """SHA-256 of the labels in the table's order, in UTF-8, each followed by a line feed."""
-    lines = "".join(f"{'' if label is None else label}\n" for label in labels.tolist())
-    return hashlib.sha256(lines.encode()).hexdigest()
-
-
-def _proposals(progress: Progress, unwalked: np.ndarray) -> np.ndarray:
-    """The code that each row keeps unless it is checked."""
-    codes = unwalked.copy()
-    if progress.walk:
-        codes[progress.walk.rows] = progress.walk.proposals
-    return codes
-
-
-def _with_answers(progress: Progress, proposals: np.ndarray) -> np.ndarray:
-    return np.where(progress.checked, progress.answers.clip(MISSING), proposals)
+def _chances(progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's chance of being checked, and whether it was picked. A row goes by one walk: the table's if the job
+    has a target, and otherwise that of the last finished promise that is about it."""
+    chances = np.ones(len(progress.given))
+    picked = progress.checked
+    frozen = progress.proposals(progress.given)
+    covering = [(walk, walk.rows) for walk in progress.walks]
+    if progress.goal.target is None:
+        walks = [each for claim in progress.claims if progress.is_walked(claim) for each in claim.walks or ()]
+        covering += [(each.walk, np.flatnonzero(each.promise.walks_over(frozen))) for each in walks]
+    for walk, covered in covering:
+        chances[covered] = 1
+        picked[covered] = True
+        chances[walk.rows] = walk.row_chances(walk.catches(progress.answers))
+        picked[walk.rows] = walk.picked(progress.answers)
+    return chances, picked
 
 
 def checks_of(progress: Progress) -> JobChecks:
@@ -149,14 +143,11 @@ def checks_of(progress: Progress) -> JobChecks:
     proposals = progress.given
     chances = None
     picked = progress.checked
+    refuted_by: tuple[Reason, ...] = ()
     if progress.all_answered:
-        proposals = _proposals(progress, progress.given)
-        chances = np.ones(len(proposals))
-        if walk := progress.walk:
-            chances[walk.rows] = walk.row_chances(progress.catches)
-            picked[walk.rows] = walk.coins < chances[walk.rows]
-    cleaned = _with_answers(progress, proposals)
-    refuted_by = tuple(refutations(progress, cleaned)) if progress.all_answered else ()
+        proposals = progress.proposals(progress.given)
+        chances, picked = _chances(progress)
+        refuted_by = tuple(refutations(progress))
     sample = _sample_of(progress)
     others = np.setdiff1d(np.flatnonzero(progress.checked), sample.rows)
     split = progress.origins.split or UNKNOWN_SPLIT
@@ -166,7 +157,7 @@ def checks_of(progress: Progress) -> JobChecks:
         others=replace(_checks_at(progress, others), ranked_with=splits if len(others) else set()),
         classes=progress.classes,
         given=progress.given,
-        cleaned=cleaned,
+        cleaned=np.where(progress.checked, progress.answers.clip(MISSING), proposals),
         proposals=proposals,
         chances=None if refuted_by else chances,
         picked=picked,
@@ -201,23 +192,27 @@ def _sample_of(progress: Progress) -> Checks:
 
 
 def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
-    line = int(progress.goal.relabel)
-    codes = _with_answers(progress, _proposals(progress, opinion.proposals[line]))
+    codes = progress.labels(opinion.proposals[int(progress.goal.relabel)])
     risks = chances_of_wrong(progress, opinion)
+    missing = missing_members(codes, risks, opinion, len(progress.classes))
     checks = checks_of(progress)
     checking = checking_figures(progress)
+    promises = promise_figures(progress, refuted=bool(checks.refutations))
     certificate = None
     warnings = []
-    if not progress.done:
-        guarantee = _unfinished(progress, risks)
+    if not (progress.looks.settled and progress.all_answered):
+        guarantee = certifying.unfinished(progress, risks)
     elif checks.refutations:
-        guarantee = _withheld(checks.refutations)
+        guarantee = certifying.withheld(checks.refutations)
+    elif progress.goal.target is None and not any(promise["kept"] for promise in promises):
+        guarantee = certifying.unproven(progress, promises) if progress.done else certifying.unfinished(progress, risks)
     else:
-        certificate = _certificate(progress, codes) | checking
-        guarantee = _certified(certificate)
-        warnings = _warnings(certificate, _by_class(progress.classes, codes, progress.checked, risks))
+        certificate = certifying.figures(progress, codes) | checking | {"promises": promises}
+        guarantee = certifying.certified(progress, certificate)
+        by_class = class_table(progress.classes, codes, progress.checked, risks, missing)
+        warnings = certifying.warnings(progress, certificate, by_class)
     if progress.done:
-        warnings += _confusion_warning(progress)
+        warnings += confusion_warning(progress)
     return Cleaned(
         classes=progress.classes,
         checked=progress.checked,
@@ -231,104 +226,6 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
         _sample=progress.sample_so_far,
         _job_checks=checks,
         _checking=checking,
+        _promises=promises,
+        _missing=missing,
     )
-
-
-def many_unlabelled(certificate: dict[str, Any]) -> bool:
-    return certificate["without_label"] >= MANY_UNLABELLED * certificate["rows"]
-
-
-def _certified(certificate: dict[str, Any]) -> Guarantee:
-    unlabelled = certificate["without_label"]
-    claim = "rows have a wrong label" if unlabelled else "labels are wrong"
-    statement = (
-        f"At most {percent(certificate['bound'])} of these {claim}, with {percent(certificate['confidence'])} "
-        "confidence"
-    )
-    if many_unlabelled(certificate):
-        statement += f", but {unlabelled:,} rows ({unlabelled / certificate['rows']:.0%}) are left without a label"
-    statement += f"; {certificate['checks']:,} of {certificate['rows']:,} rows were checked."
-    assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
-    return Guarantee("exact", statement, "true labels", certificate["bound"], (assumption,))
-
-
-def _withheld(reasons: Sequence[Reason]) -> Guarantee:
-    statement = " ".join(["The certificate is withheld.", *(reason.words for reason in reasons)])
-    return Guarantee("none", statement, advice=WAY_OUT, reasons=tuple(reason.name for reason in reasons))
-
-
-def _unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
-    statement = (
-        f"The job isn't finished, so there is no certificate. {progress.checked.sum():,} of {len(risks):,} rows were "
-        f"checked, and about {risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's "
-        "guess, and it can be far off."
-    )
-    if awaited := len(progress.looks.awaited):
-        statement += f" {awaited:,} surprising answers await another look."
-    return Guarantee("none", statement, advice="Answer the remaining rows.", reasons=("unfinished",))
-
-
-def _certificate(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
-    checked = progress.checked
-    changed = codes != progress.given
-    had_label = progress.given >= 0
-    allowed = allowed_wrong(progress.goal.target, len(codes))
-    has_allowance = progress.walk is not None and progress.allowance is not None
-    return {
-        "bound": progress.goal.target,
-        "confidence": round(1 - sum(progress.spent or [progress.next_delta]), 10),
-        "checks": int(checked.sum()),
-        "checksum": checksum(decode(codes, progress.classes)),
-        "rows": len(codes),
-        "most_wrong": allowed,
-        "set_aside_for_slips": allowed - (progress.allowance or 0) if has_allowance else 0,
-        "without_label": int(np.sum(codes < 0)),
-        "changed_by_people": int(np.sum(changed & checked)),
-        "changed_by_model": int(np.sum(changed & ~checked & had_label)),
-        "filled_by_model": int(np.sum(~checked & ~had_label)),
-        "walks": len(progress.spent),
-    }
-
-
-def _warnings(certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
-    warnings = []
-    most = certificate["most_wrong"]
-    unchecked = by_class["rows"] - by_class["checked"]
-    small = by_class[np.minimum(unchecked, most) > by_class["rows"] / 4].sort_values("share", ascending=False)
-    if len(small):
-        warnings.append(
-            f"The bound is for the whole table. All {most:,} wrong labels could be in one class, which would be over "
-            f"a quarter of a small one such as {quoted(small.index, most=5)}."
-        )
-    heavy = by_class[(by_class["share"] > 3 * certificate["bound"]) & (by_class["wrong"] >= 3)]
-    if len(heavy):
-        warnings.append(
-            f"The wrong labels that are left seem to gather in {quoted(heavy.nlargest(5, 'share').index)}: up to "
-            f"{heavy['share'].max():.0%} of such a class."
-        )
-    slips = certificate["checks"] * certificate["second_looks_differed"] / max(1, 2 * certificate["second_looks"])
-    if slips > most / 10 and certificate["slip_rate"] is None:
-        warnings.append(
-            f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the {most:,} "
-            "wrong labels that the certificate allows."
-        )
-    if certificate["walks"] > 1:
-        warnings.append(f"This was walk {certificate['walks']}. Each earlier one used up some confidence.")
-    return warnings
-
-
-def _confusion_warning(progress: Progress) -> list[str]:
-    """Slips spread over all classes. Disagreements that gather on two show that people read those differently."""
-    found = commonest_confusion(progress.looks)
-    if found is None:
-        return []
-    pair, count, total = found
-    n_pairs = math.comb(len(progress.classes), 2)
-    if clopper_pearson(count, total, 0.999)[0] <= max(1 / 4, 2 / n_pairs):
-        return []
-    first, second = (quoted([name]) for name in progress.classes[list(pair)].tolist())
-    return [
-        f"{count:,} of the {total:,} disagreements were between {first} and {second}. Someone may misunderstand those "
-        "two, and a person who does gives the same answer again. Agree on what they mean, and recheck that person's "
-        "rows."
-    ]

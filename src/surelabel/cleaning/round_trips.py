@@ -4,11 +4,16 @@ Each catch makes more rows due, and those bring more catches, so asking only for
 A row that is asked for early keeps its place and its coin. Its answer can only mend the table.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from surelabel.cleaning.looks import UNCLEAR_CODE
 from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.promise_plan import error_risks
 from surelabel.cleaning.risk import Opinion
-from surelabel.core.labels import MISSING, UNKNOWN
+from surelabel.cleaning.walk import Walk
+from surelabel.core.labels import MISSING
 
 LEAST_BATCH = 50  # whoever asks for fewer rows has no round trips to save
 WASTE = 0.1  # of a batch, or of the job if that is smaller, may be expected to prove needless
@@ -18,34 +23,38 @@ DOUBT = 0.6  # the standard deviation of the real risks over the model's. Too mu
 
 def probably_due(progress: Progress, opinion: Opinion, batch_size: int) -> np.ndarray:
     """Walked rows that aren't due yet, the likeliest first."""
-    spared = progress.walked & ~progress.checked
-    spared[progress.due_in_walk] = False
+    spared = progress.walked & progress.unlisted
+    spared[progress.due] = False
     rows = np.flatnonzero(spared)
     if batch_size < LEAST_BATCH or not len(rows):
         return rows[:0]
-    chances = _chances_of_due(progress, opinion)
+    chances = np.zeros(len(progress.given))
+    for walk, risks in _walks_with_risks(progress, opinion):
+        chances[walk.rows] = np.maximum(chances[walk.rows], _chances_of_due(walk, progress.answers, risks))
     likeliest = rows[np.argsort(-chances[rows], kind="stable")]
     job_size = len(progress.given) - len(rows) + chances[rows].sum()
     needless = np.cumsum(1 - chances[likeliest])
     return likeliest[(needless <= WASTE * min(batch_size, job_size)) & (chances[likeliest] > 0)]
 
 
-def _chances_of_due(progress: Progress, opinion: Opinion) -> np.ndarray:
-    """For each row of the table, how often it is due when the missing answers are made up from their risks.
+def _walks_with_risks(progress: Progress, opinion: Opinion) -> Iterator[tuple[Walk, np.ndarray]]:
+    """The risks are the model's own, since the corrected ones have seen the answers that will calibrate sets."""
+    if not progress.walk_is_over:
+        for walk in progress.walks:
+            yield walk, opinion.risks[int(progress.goal.relabel), walk.rows]
+    for claim in progress.unfinished_claims:
+        for each in claim.walks or ():
+            yield each.walk, error_risks(each.promise, each.walk.rows, progress, opinion)
 
-    Those are the model's own, since the corrected ones have seen the answers that will calibrate sets.
-    """
-    walk = progress.walk
-    assert walk is not None
+
+def _chances_of_due(walk: Walk, answers: np.ndarray, risks: np.ndarray) -> np.ndarray:
+    """For each row of the walk, how often it is picked when the missing answers are made up from their risks."""
     rng = np.random.default_rng(0)
-    may_be_caught = walk.rows[walk.coins < walk.chances.max(initial=0)]
-    missing = may_be_caught[progress.answers[may_be_caught] == MISSING]
-    risks = opinion.risks[int(progress.goal.relabel), missing]
-    times_due = np.zeros(len(walk.rows))
+    may_be_caught = (walk.coins < walk.chances.max(initial=0)) & (answers[walk.rows] == MISSING)
+    rows = walk.rows[may_be_caught]
+    made_up = answers.copy()
+    times_picked = np.zeros(len(walk.rows))
     for error in rng.gamma(DOUBT**-2, DOUBT**2, RUNS):
-        answers = progress.answers.copy()
-        answers[missing[rng.random(len(missing)) < error * risks]] = UNKNOWN
-        times_due += walk.coins < walk.row_chances(walk.catches(answers))
-    chances = np.zeros(len(progress.given))
-    chances[walk.rows] = times_due / RUNS
-    return chances
+        made_up[rows] = np.where(rng.random(len(rows)) < error * risks[may_be_caught], UNCLEAR_CODE, MISSING)
+        times_picked += walk.picked(made_up)
+    return times_picked / RUNS

@@ -101,6 +101,10 @@ class Slips:
         """Those of the false catches whose three looks all differ. No model learns to expect them."""
         return self.false_catches * max(0, self.n_classes - 2) / max(1, self.n_classes - 1)
 
+    def class_allowance(self, allowed: int) -> int:
+        """What is left of ``allowed`` for a promise's walk. A slip is of its kind about once in ``n_classes``."""
+        return self._less(allowed, self.left(self.rate) / self.n_classes + self._hidden(allowed))
+
     def allowance(self, allowed: int, checks_to_come: float, unchecked: float) -> int:
         """What is left of ``allowed`` for the walk, at the rate so far.
 
@@ -110,6 +114,11 @@ class Slips:
         if not self.outvoted:
             return allowed
         in_answers = self.left(self.rate) * (1 + checks_to_come / self.judged)
-        hidden = allowed * self.rate / max(1, self.n_classes - 1)
-        needed = round(RESERVED * (in_answers + hidden - self.false_catches * unchecked))
-        return allowed - min(max(needed, 0), math.floor(MOST_RESERVED * allowed))
+        return self._less(allowed, in_answers + self._hidden(allowed) - self.false_catches * unchecked)
+
+    def _hidden(self, allowed: int) -> float:
+        return allowed * self.rate / max(1, self.n_classes - 1)
+
+    @staticmethod
+    def _less(allowed: int, slips: float) -> int:
+        return allowed - min(max(round(RESERVED * slips), 0), math.floor(MOST_RESERVED * allowed))

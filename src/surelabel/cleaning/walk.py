@@ -6,6 +6,7 @@ before each catch are at most geometric, and independently so, whatever the mode
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas
@@ -14,6 +15,7 @@ from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING
 from surelabel.core.probs import joined
 
+LATER_WALK = 0.25  # each further walk gets this part of the last one's chance of failure
 LOOK_AHEAD = 4096  # rows whose coins are worked out at a time
 
 
@@ -50,17 +52,31 @@ class Walk:
     Attributes:
         chances: they never fall, so a row that is due stays due as more answers come in.
         key: decides the coins that are yet to be read.
+        gone: for each row that has left the table and may be a catch, the place of the row before it, and its coin.
     """
 
     chances: np.ndarray
     key: int
+    gone: list[tuple[int, float]] = field(default_factory=list)
     _stretches: list[tuple[np.ndarray, ...]] = field(
         default_factory=lambda: [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0))]
     )
 
-    def read(self, rows: np.ndarray, proposals: np.ndarray) -> None:
-        """From here on, these rows' places and proposals are fixed."""
-        self._stretches.append((rows, proposals, self._toss(rows)))
+    def read(self, rows: np.ndarray, proposals: np.ndarray, levels: Any = None) -> None:
+        """From here on, these rows' places and proposals are fixed. ``levels`` stand for coins read earlier."""
+        coins = self._toss(rows) if levels is None else self.coins_at(levels)
+        self._stretches.append((rows, proposals, coins))
+
+    def levels(self, coins: np.ndarray) -> np.ndarray:
+        """All that matters of some coins: after how many catches each picks its row."""
+        return np.searchsorted(self.chances, coins, side="right")
+
+    def coins_at(self, levels: Any) -> np.ndarray:
+        return np.append(0, self.chances)[np.asarray(levels, np.intp).clip(max=len(self.chances))]
+
+    def is_error(self, answered: np.ndarray) -> np.ndarray:
+        """Whether these answers, one for each of its rows, are of the kind that it bounds."""
+        return answered != self.proposals
 
     def _column(self, at: int) -> np.ndarray:
         """Joined only when asked for, or replaying a long walk would take quadratic time."""
@@ -83,11 +99,11 @@ class Walk:
     def catches(self, answers: np.ndarray) -> list[int]:
         """Their places, by the walk's order and not the answers'. ``answers`` has a code for each row of the table."""
         answered = answers[self.rows]
-        was_wrong = (answered != MISSING) & (answered != self.proposals)
-        coins = self.coins
+        places = np.flatnonzero((answered != MISSING) & self.is_error(answered))
+        errors = [*zip(places.tolist(), self.coins[places].tolist(), strict=True), *self.gone]
         found: list[int] = []
-        for at in np.flatnonzero(was_wrong).tolist():
-            if len(found) < len(self.chances) and coins[at] < self.chances[len(found)]:
+        for at, coin in sorted(errors, key=lambda error: error[0]):
+            if len(found) < len(self.chances) and coin < self.chances[len(found)]:
                 found.append(at)
         return found
 
@@ -95,6 +111,10 @@ class Walk:
         """The chance with which each row of the walk is checked."""
         stretches = np.diff([-1, *catches, len(self.rows) - 1])
         return np.repeat(np.append(self.chances, 1)[: len(stretches)], stretches)
+
+    def picked(self, answers: np.ndarray) -> np.ndarray:
+        """Which of its rows their coins have picked."""
+        return self.coins < self.row_chances(self.catches(answers))
 
     def due(self, answers: np.ndarray, catches: list[int]) -> np.ndarray:
         """The rows that must be checked and aren't yet. That includes those that a late catch has put past the stop."""

@@ -96,7 +96,8 @@ RECORDS = {
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
     "cleaned": Record(
         "cleaning.result.Cleaned",
-        "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking",
+        "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking "
+        "_promises _missing",
     ),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
 }

@@ -15,7 +15,7 @@ import pandas as pd
 from surelabel.checks.answers import Checks, Shaping
 from surelabel.checks.drawing import split_name, was_drawn_from
 from surelabel.checks.masks import refuse_mask
-from surelabel.cleaning.result import checksum
+from surelabel.cleaning.certifying import checksum
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import UNCLEAR, Column
 from surelabel.core.probs import Probs

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.drawing import advised_size
+from surelabel.cleaning.certifying import many_unlabelled
 from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.result import Cleaned, many_unlabelled
+from surelabel.cleaning.result import Cleaned
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.schema import encode
 from surelabel.jobs.check_file import GIVEN, ROW

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from surelabel.cleaning.result import Cleaned, many_unlabelled
+from surelabel.cleaning.certifying import many_unlabelled
+from surelabel.cleaning.result import Cleaned
 from surelabel.jobs.commands import shell_line
 from surelabel.jobs.runs import REPORT
 from surelabel.review.queue import Status

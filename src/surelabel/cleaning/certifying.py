@@ -1,0 +1,139 @@
+"""A job's certificate: its figures, its statement, and what it doesn't say."""
+
+import hashlib
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surelabel.checks.reasons import Reason
+from surelabel.cleaning.by_class import class_warnings, promise_words
+from surelabel.cleaning.looks import UNCLEAR_CODE
+from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.refutation import WAY_OUT, allowed_errors
+from surelabel.core.errors import quoted
+from surelabel.core.guarantee import Guarantee, percent
+from surelabel.core.labels import decode
+
+ANSWERS_RIGHT = "The answers given in the checks are right."
+SETTLED_ANSWERS_RIGHT = "The answers that the checks settled on are right."
+MANY_UNLABELLED = 0.01  # of the rows
+SETTLE_UNCLEAR = "Have someone who can tell decide the unclear rows, or ask for a lower recall."
+
+
+def checksum(labels: np.ndarray) -> str:
+    """SHA-256 of the labels in the table's order, in UTF-8, each followed by a line feed."""
+    lines = "".join(f"{'' if label is None else label}\n" for label in labels.tolist())
+    return hashlib.sha256(lines.encode()).hexdigest()
+
+
+def many_unlabelled(certificate: dict[str, Any]) -> bool:
+    return certificate["without_label"] >= MANY_UNLABELLED * certificate["rows"]
+
+
+def figures(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
+    checked = progress.checked
+    changed = codes != progress.given
+    had_label = progress.given >= 0
+    allowed = progress.goal.allowed(len(codes))
+    has_allowance = progress.walk is not None and progress.allowance is not None
+    needed_no_walk = progress.walk is None and bool(progress.spent)
+    return {
+        "bound": progress.goal.target,
+        "confidence": round(1 - sum(progress.spent), 10) if needed_no_walk else progress.confidence,
+        "checks": int(checked.sum()),
+        "checksum": checksum(decode(codes, progress.classes)),
+        "rows": len(codes),
+        "most_wrong": None if progress.goal.target is None else allowed,
+        "set_aside_for_slips": allowed - (progress.allowance or 0) if has_allowance else 0,
+        "without_label": int(np.sum(codes < 0)),
+        "changed_by_people": int(np.sum(changed & checked)),
+        "changed_by_model": int(np.sum(changed & ~checked & had_label)),
+        "filled_by_model": int(np.sum(~checked & ~had_label)),
+        "walks": len(progress.spent),
+    }
+
+
+def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
+    """A sentence for each claim. The first also says how much was checked."""
+    unlabelled = certificate["without_label"]
+    kept = [promise for promise in certificate["promises"] if promise["kept"]]
+    claims = {number: [*promises] for number, promises in groupby(kept, lambda promise: promise["claim"])}
+    clauses = {number: promise_words(promises, len(progress.classes)) for number, promises in claims.items()}
+    confidences = {number: promises[0]["confidence"] for number, promises in claims.items()}
+    if certificate["bound"] is not None:
+        wrong = "rows have a wrong label" if unlabelled else "labels are wrong"
+        clauses[0] = [f"at most {percent(certificate['bound'])} of these {wrong}", *clauses.get(0, ())]
+        confidences[0] = certificate["confidence"]
+    first, *others = (_sentence(clauses[number], confidences[number]) for number in sorted(clauses))
+    statement = first[0].upper() + first[1:]
+    if many_unlabelled(certificate):
+        statement += f", but {unlabelled:,} rows ({unlabelled / certificate['rows']:.0%}) are left without a label"
+    checked = f"{certificate['checks']:,} of {certificate['rows']:,} rows were checked."
+    if kept:
+        statement = " ".join([f"{statement}.", *(f"As a claim of its own: {other}." for other in others), checked])
+    else:
+        statement += f"; {checked}"
+    assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
+    bound = certificate["bound"] or kept[0]["promised"]
+    return Guarantee("exact", statement, "true labels", bound, (assumption,))
+
+
+def _sentence(clauses: list[str], confidence: float) -> str:
+    together = "all " if len(clauses) > 1 else ""
+    return f"{'; '.join(clauses)}, {together}with {percent(confidence)} confidence"
+
+
+def withheld(reasons: Sequence[Reason]) -> Guarantee:
+    statement = " ".join(["The certificate is withheld.", *(reason.words for reason in reasons)])
+    return Guarantee("none", statement, advice=WAY_OUT, reasons=tuple(reason.name for reason in reasons))
+
+
+def unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
+    statement = (
+        f"The job isn't finished, so there is no certificate. {progress.checked.sum():,} of {len(risks):,} rows were "
+        f"checked, and about {risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's "
+        "guess, and it can be far off."
+    )
+    if awaited := len(progress.looks.awaited):
+        statement += f" {awaited:,} surprising answers await another look."
+    return Guarantee("none", statement, advice="Answer the remaining rows.", reasons=("unfinished",))
+
+
+def unproven(progress: Progress, promises: list[dict[str, Any]]) -> Guarantee:
+    statement = " ".join(["There is no certificate.", *_unkept(progress, promises)])
+    return Guarantee("none", statement, advice=SETTLE_UNCLEAR, reasons=("unclear_members",))
+
+
+def _unkept(progress: Progress, promises: list[dict[str, Any]]) -> list[str]:
+    """With every row checked, only unclear answers can leave a promise short."""
+    n_unclear = int(np.sum(progress.answers == UNCLEAR_CODE))
+    return [
+        f"A recall of {percent(promise['promised'])} can't be promised for {quoted([promise['label']])}: any of the "
+        f"{n_unclear:,} unclear rows may belong to it, so only {np.floor(100 * promise['proven']):.0f}% is sure."
+        for promise in promises
+        if promise["proven"] is not None and not promise["kept"]
+    ]
+
+
+def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
+    promises = certificate["promises"]
+    found = [f"{words} {SETTLE_UNCLEAR}" for words in _unkept(progress, promises)]
+    if waiting := [promise["label"] for promise in promises if promise["proven"] is None]:
+        found.append(f"The promise that was added for {quoted(dict.fromkeys(waiting))} isn't proven yet.")
+    most = certificate["most_wrong"]
+    if most is None:
+        found.append("The job has no target, so nothing is promised about the table's other labels.")
+    else:
+        found += class_warnings(by_class, certificate["bound"], most, progress.promises)
+    slips = certificate["checks"] * certificate["second_looks_differed"] / max(1, 2 * certificate["second_looks"])
+    if slips > allowed_errors(progress) / 10 and certificate["slip_rate"] is None:
+        found.append(
+            f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the "
+            f"{allowed_errors(progress):,} wrong labels that the certificate allows."
+        )
+    if certificate["walks"] > 1:
+        found.append(f"This was walk {certificate['walks']}. Each earlier one used up some confidence.")
+    return found

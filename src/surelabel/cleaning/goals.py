@@ -1,0 +1,122 @@
+"""Changing what a job is to prove, and what that costs in confidence."""
+
+from dataclasses import replace
+from typing import Any
+
+from surelabel.cleaning.progress import Goal, History, Progress
+from surelabel.cleaning.promises import PRECISION, RECALL, Claim, Promise, promises_of, strictest
+from surelabel.cleaning.walk import LATER_WALK
+from surelabel.core.errors import InputError
+from surelabel.core.guarantee import percent
+
+USUAL_TARGET = 0.02
+USUAL_CONFIDENCE = 0.95
+Asked = dict[str, list[Promise]]  # by kind, for the kinds that the user named
+
+
+def asked_promises(classes: Any, precision: Any, recall: Any) -> Asked:
+    arguments = {PRECISION: precision, RECALL: recall}
+    return {kind: promises_of(kind, asked, classes) for kind, asked in arguments.items() if asked is not None}
+
+
+def first_goal(asked: Asked, **parts: Any) -> Goal:
+    """With a promise, there is a target only if one is given."""
+    goal = replace(Goal(None, USUAL_CONFIDENCE, relabel=False), **parts)
+    if goal.target is None and not any(asked.values()):
+        return replace(goal, target=USUAL_TARGET)
+    return goal
+
+
+def aim(history: History, asked: Asked, *, restart: bool = False, **parts: Any) -> None:
+    """Nothing is changed if any part is refused."""
+    progress = history.progress
+    goal = replace(progress.goal, **parts).checked(len(progress.given))
+    if goal != progress.goal:
+        _check_change(progress, goal, restart=restart)
+    is_fresh = goal != progress.goal or not progress.goal_is_fixed
+    promises = _with_asked(strictest(progress.promises) if is_fresh else _unsettled(progress), asked)
+    if goal.target is None and not promises and (is_fresh or not _kept(progress)):
+        raise InputError("A job needs a target or a promise, and this would leave it with neither.")
+    if not is_fresh:
+        _promise_later(history, promises, restart=restart)
+    elif goal != progress.goal or promises != progress.promises:
+        _aim_afresh(history, goal, promises)
+
+
+def _check_change(progress: Progress, goal: Goal, *, restart: bool) -> None:
+    old = progress.goal
+    is_free = progress.walk is not None and not progress.goal_is_fixed
+    spent = sum(progress.spent[:-1] if is_free else progress.spent)
+    if spent and goal.confidence > old.confidence:
+        raise InputError(f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now.")
+    if progress.goal_is_fixed and not restart:
+        left = 1 - spent - (1 - goal.confidence) * LATER_WALK ** len(progress.spent)
+        target = "no target" if old.target is None else f"target {old.target:g}"
+        raise InputError(
+            f"The walk has begun, so its goal is fixed: {target}, {'with' if old.relabel else 'without'} "
+            f"relabelling. {_how_to_restart(left)}"
+        )
+
+
+def _how_to_restart(confidence: float) -> str:
+    return (
+        "To change it, pass --restart (restart=True in aim). Every answer is kept, but a new walk begins, and the "
+        f"confidence becomes {percent(confidence)}."
+    )
+
+
+def _with_asked(promises: list[Promise], asked: Asked) -> list[Promise]:
+    """What is asked of a kind takes the place of that kind's promises."""
+    kept = [promise for promise in promises if promise.kind not in asked]
+    return strictest([*kept, *(promise for named in asked.values() for promise in named)])
+
+
+def _aim_afresh(history: History, goal: Goal, promises: list[Promise]) -> None:
+    progress = history.progress
+    if progress.walk and not progress.goal_is_fixed:
+        history.record("drop_walk")
+    history.record("aim", **vars(goal))
+    if promises != progress.promises:
+        history.record("change_promises" if progress.claims else "promise", promises=_as_lists(promises))
+
+
+def _changeable(progress: Progress) -> Claim | None:
+    """The last claim, until it is finished. One that was given up keeps its debts for whatever comes next."""
+    last = progress.claims[-1] if progress.claims else None
+    if last and (last.spent if not last.promises else not progress.is_finished(last)):
+        return last
+    return None
+
+
+def _unsettled(progress: Progress) -> list[Promise]:
+    last = _changeable(progress)
+    return last.promises if last else []
+
+
+def _kept(progress: Progress) -> list[Promise]:
+    last = _changeable(progress)
+    return [promise for claim in progress.claims if claim is not last for promise in claim.promises]
+
+
+def _promise_later(history: History, promises: list[Promise], *, restart: bool) -> None:
+    """Once the goal is fixed. A promise that joins no unfinished claim is a claim of its own."""
+    progress = history.progress
+    last = _changeable(progress)
+    kept = _kept(progress)
+    promises = [promise for promise in promises if not promise.follows_from(kept)]
+    if promises == _unsettled(progress):
+        return
+    if last and not last.answered:
+        history.record("change_promises", promises=_as_lists(promises))
+    elif last is None or set(last.promises) < set(promises):
+        added = [promise for promise in promises if promise not in _unsettled(progress)]
+        history.record("promise", promises=_as_lists(added), delta=1 - progress.goal.confidence)
+    elif restart:
+        history.record("change_promises", promises=_as_lists(promises))
+    else:
+        left = progress.confidence_of(last) - last.next_delta
+        raise InputError(f"The walk for a promise has begun, so that promise is fixed. {_how_to_restart(left)}")
+
+
+def _as_lists(promises: list[Promise]) -> list[list[Any]]:
+    return [list(promise) for promise in promises]
