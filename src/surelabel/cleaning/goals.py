@@ -54,7 +54,7 @@ def _check_change(progress: Progress, goal: Goal, *, restart: bool) -> None:
         target = "no target" if old.target is None else f"target {old.target:g}"
         raise InputError(
             f"The walk has begun, so its goal is fixed: {target}, {'with' if old.relabel else 'without'} "
-            f"relabelling. {_how_to_restart(left)}"
+            f"relabelling. To keep it, leave out the options that differ. {_how_to_restart(left)}"
         )
 
 

@@ -13,6 +13,10 @@ MOST_CATCHES = 1500
 MOST_CHANCE = 0.95
 BEND = 0.5  # a row's chance goes with the square root of its risk (Neyman)
 STEEPEST = 4  # but only up to this factor
+# A small allowance is planned from few answers, so its chances rise with each catch by GROWTH_ROWS / allowed, and at
+# most by MOST_GROWTH. A walk then starts cheaply if the model sees too much risk, and needn't stop early otherwise.
+GROWTH_ROWS = 7
+MOST_GROWTH = 0.1
 STEP = 1.3  # between the chances that are tried
 DOUBT = 0.3  # the standard deviation of the real risks over the predicted ones
 
@@ -65,7 +69,7 @@ def plan(curve: RiskCurve, allowed: int, delta: float) -> np.ndarray:
     scale = min(MOST_CHANCE, 1 - delta ** (1 / (allowed + 1)))  # enough for one catch
     while True:
         chances = _schedule(curve, allowed, delta, scale)
-        cost = simulate(chances, curve).checks.mean()
+        cost = simulate(chances, curve, doubt=2 * DOUBT).checks.mean()
         if cost < least:
             best = chances
             least = cost
@@ -80,11 +84,13 @@ def _schedule(curve: RiskCurve, allowed: int, delta: float, scale: float) -> np.
     risks = np.diff(curve.mass) / np.diff(curve.rows)
     usual = min(allowed, curve.mass[-1]) / curve.reach(allowed)
     suited = (scale * np.minimum(((2 * risks / usual + 1) / 3) ** BEND, STEEPEST)).clip(max=MOST_CHANCE)
+    growth = 1 + min(MOST_GROWTH, GROWTH_ROWS / max(1, allowed))
     missed = none_missed(allowed)
     passed = 0.0  # the wrong labels that the walk is expected to have come past
     chances = [0.0]
     while len(chances) <= MOST_CATCHES:
-        chance = max(chances[-1], np.interp(passed + 0.5 / max(chances[-1], scale), curve.mass[1:], suited))
+        chance = np.interp(passed + 0.5 / max(chances[-1], scale), curve.mass[1:], suited)
+        chance = max(chances[-1], min(chance * growth ** (len(chances) - 1), MOST_CHANCE))
         after = after_catch(missed, chance)
         if 1 - after.sum() > delta:
             return np.array(chances[1:] + _last_chance(missed, chance, delta))

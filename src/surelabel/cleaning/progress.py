@@ -371,6 +371,10 @@ class Progress:
             return 0
         return 1 - PROMISES_SHARE if any(claim.is_joint and claim.promises for claim in self.claims) else 1
 
+    def delta_for(self, claim: Claim) -> float:
+        """The chance of failure that its next walks may have."""
+        return claim.next_delta if self.walk else self.next_delta * (1 - self.target_share)
+
     @property
     def walks(self) -> list[Walk]:
         """The parts of the table's walk."""

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surelabel.cleaning.guess import Correction
 from surelabel.cleaning.looks import UNCLEAR_CODE
-from surelabel.cleaning.plan import DOUBT, Outcomes, RiskCurve, plan, simulate
+from surelabel.cleaning.plan import Outcomes, RiskCurve, plan, simulate
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION, RECALL, Promise
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import Slips
 
-SAFE = 0.15  # the model's risks below this are corrected apart from the others
+SAFE = 0.05  # the model's risks below this are corrected apart from the others
+TRIAL = 60  # suspects that are checked for a recall whatever the model says, since it may have seen no hidden member
 CAUTION = 1.25  # the model's risks are taken times this when a class's final size is guessed
 HOPE = 0.6  # of the hidden members beyond a recall's allowance are counted on to be found
 SUPPORTS = (0.97, 0.9, 0.75)  # precisions that are tried for a recall that has none promised
@@ -22,11 +24,16 @@ SUPPORTS = (0.97, 0.9, 0.75)  # precisions that are tried for a recall that has 
 
 @dataclass(frozen=True)
 class Ranked:
-    """The rows that a promise's walk would pass, the safest first, with each one's chance of being an error."""
+    """The rows that a promise's walk would pass, the safest first, with each one's chance of being an error.
+
+    Attributes:
+        untried: how many of the last rows to check before the risks are trusted.
+    """
 
     promise: Promise
     rows: np.ndarray
     risks: np.ndarray
+    untried: int
 
 
 def error_risks(promise: Promise, rows: np.ndarray, progress: Progress, opinion: Opinion) -> np.ndarray:
@@ -53,18 +60,16 @@ class PlannedWalk:
     chances: np.ndarray
     outcomes: Outcomes
 
-    def outcomes_with(self, doubt: float) -> Outcomes:
-        return simulate(self.chances, RiskCurve.of(self.ranked.risks), doubt=doubt)
-
 
 class ClaimPlanner:
-    """For the job as it stands. Listed rows are taken to be checked by the time that the walks begin."""
+    """For the job as it stands. Listed rows, and those ``checked_anyway``, will have answers before the walks begin."""
 
-    def __init__(self, progress: Progress, opinion: Opinion) -> None:
+    def __init__(self, progress: Progress, opinion: Opinion, checked_anyway: Any = ()) -> None:
         self._progress = progress
         self._opinion = opinion
         self._labels = progress.labels(opinion.proposals[int(progress.goal.relabel)])
         self._walked = progress.unlisted
+        self._walked[np.asarray(checked_anyway, np.intp)] = False
         self._slips = Slips.of(progress.looks, len(progress.classes), among=progress.teaches)
 
     def walks(self, promises: Sequence[Promise], delta: float) -> list[PlannedWalk]:
@@ -87,14 +92,17 @@ class ClaimPlanner:
         for each, allowance, share in zip(ranked, allowances, weights / weights.sum(), strict=True):
             curve = RiskCurve.of(each.risks)
             chances = plan(curve, self._slips.class_allowance(allowance), delta * share)
-            walks.append(PlannedWalk(each, allowance, chances, simulate(chances, curve, doubt=DOUBT)))
+            walks.append(PlannedWalk(each, allowance, chances, simulate(chances, curve)))
         return walks
 
     def _ranked(self, promise: Promise) -> Ranked:
         rows = self._opinion.safest_first(self._walked & promise.walks_over(self._labels), relabel=False)
         risks = error_risks(promise, rows, self._progress, self._opinion)
         order = np.argsort(risks, kind="stable")
-        return Ranked(promise, rows[order], risks[order] + self._slips.false_unclear)
+        tried = self._progress.checked & promise.walks_over(self._progress.given)
+        tried[self._progress.sample] = False
+        untried = TRIAL if promise.kind == RECALL and tried.sum() < TRIAL / 2 else 0
+        return Ranked(promise, rows[order], risks[order] + self._slips.false_unclear, untried)
 
     def _allowance(self, ranked: Ranked, wrong_left: dict[int, int]) -> int:
         """The errors that the promise will probably have room for. A precision's is noted in ``wrong_left``."""
@@ -133,7 +141,8 @@ def sure_suspects(walks: Sequence[PlannedWalk], sure: float) -> np.ndarray:
     rows = [np.empty(0, np.intp)]
     risks = [np.empty(0)]
     for walk in walks:
-        first = len(walk.ranked.rows) - int(np.quantile(walk.outcomes.tail, sure))
+        n_sure = max(walk.ranked.untried, int(np.quantile(walk.outcomes.tail, sure)))
+        first = max(0, len(walk.ranked.rows) - n_sure)
         rows.append(walk.ranked.rows[first:])
         risks.append(walk.ranked.risks[first:])
     return pd.unique(np.concatenate(rows)[np.argsort(-np.concatenate(risks), kind="stable")])

@@ -30,7 +30,8 @@ def probably_due(progress: Progress, opinion: Opinion, batch_size: int) -> np.nd
         return rows[:0]
     chances = np.zeros(len(progress.given))
     for walk, risks in _walks_with_risks(progress, opinion):
-        chances[walk.rows] = np.maximum(chances[walk.rows], _chances_of_due(walk, progress.answers, risks))
+        times_picked = sum(imagined_picks(walk, progress.answers, risks, RUNS))
+        chances[walk.rows] = np.maximum(chances[walk.rows], times_picked / RUNS)
     likeliest = rows[np.argsort(-chances[rows], kind="stable")]
     job_size = len(progress.given) - len(rows) + chances[rows].sum()
     needless = np.cumsum(1 - chances[likeliest])
@@ -47,14 +48,12 @@ def _walks_with_risks(progress: Progress, opinion: Opinion) -> Iterator[tuple[Wa
             yield each.walk, error_risks(each.promise, each.walk.rows, progress, opinion)
 
 
-def _chances_of_due(walk: Walk, answers: np.ndarray, risks: np.ndarray) -> np.ndarray:
-    """For each row of the walk, how often it is picked when the missing answers are made up from their risks."""
+def imagined_picks(walk: Walk, answers: np.ndarray, risks: np.ndarray, runs: int) -> Iterator[np.ndarray]:
+    """For each run, the rows of the walk that are picked when the missing answers are made up from their risks."""
     rng = np.random.default_rng(0)
     may_be_caught = (walk.coins < walk.chances.max(initial=0)) & (answers[walk.rows] == MISSING)
     rows = walk.rows[may_be_caught]
     made_up = answers.copy()
-    times_picked = np.zeros(len(walk.rows))
-    for error in rng.gamma(DOUBT**-2, DOUBT**2, RUNS):
+    for error in rng.gamma(DOUBT**-2, DOUBT**2, runs):
         made_up[rows] = np.where(rng.random(len(rows)) < error * risks[may_be_caught], UNCLEAR_CODE, MISSING)
-        times_picked += walk.picked(made_up)
-    return times_picked / RUNS
+        yield walk.picked(made_up)

@@ -27,7 +27,7 @@ def step_for_table(history: History, opinion: Opinion, wanted: int) -> None:
     """The promises' suspects come before the walk, which freezes the labels."""
     progress = history.progress
     if not progress.walk and progress.promises:
-        delta = progress.next_delta * (1 - progress.target_share)
+        delta = progress.delta_for(progress.claims[0])
         if _listed_for(history, ClaimPlanner(progress, opinion).walks(progress.promises, delta), wanted):
             return
     ahead = outlook(progress, opinion, progress.goal)
