@@ -61,6 +61,12 @@ class FolderJob(Cleaning):
         with self._changing():
             return super().recheck(by)
 
+    def update(self, labels: Any, **inputs: Any) -> str:
+        raise InputError(
+            f"This job reads its table from {self._folder.data.table.path}. Save the new table there, and run "
+            f"`surelabel clean {self._folder.path}`."
+        )
+
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
         self._read_again()
         return super().for_others(name, present)

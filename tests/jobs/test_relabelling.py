@@ -9,6 +9,7 @@ import pytest
 import surelabel as sl
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.versions import TableNow
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.spreadsheet import write_csv
 
@@ -158,7 +159,7 @@ def test_another_table_with_the_same_ids_is_refused(followed, ids, id_column, le
 def test_content_marks_change_with_the_content_alone(tmp_path):
     def marks(table):
         table.to_csv(tmp_path / "t.csv", index=False)
-        return Dataset.read(tmp_path / "t.csv", "y", evidence=EVIDENCE).fingerprints.content_marks()
+        return TableNow(Dataset.read(tmp_path / "t.csv", "y", evidence=EVIDENCE), None, None).to_keep()["marks"]
 
     before, after = labelled("text", 0), labelled("text", 1).iloc[::-1, ::-1].copy()
     after.loc[3, "text"] = "other words"

@@ -19,6 +19,7 @@ from surelabel.core.labels import decode
 
 ANSWERS_RIGHT = "The answers given in the checks are right."
 SETTLED_ANSWERS_RIGHT = "The answers that the checks settled on are right."
+ROWS_COME_ANYWAY = "Rows weren't added to the table, or taken out, because of how the checks went."
 MANY_UNLABELLED = 0.01  # of the rows
 SETTLE_UNCLEAR = "Have someone who can tell decide the unclear rows, or ask for a lower recall."
 
@@ -78,7 +79,8 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
         statement += f"; {checked}"
     assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
     bound = certificate["bound"] or kept[0]["promised"]
-    return Guarantee("exact", statement, "true labels", bound, (assumption,))
+    assumptions = (assumption, ROWS_COME_ANYWAY) if progress.has_grown else (assumption,)
+    return Guarantee("exact", statement, "true labels", bound, assumptions)
 
 
 def _sentence(clauses: list[str], confidence: float) -> str:

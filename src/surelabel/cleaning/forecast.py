@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.cleaning.by_class import emptying_warning
 from surelabel.cleaning.plan import Outcomes, RiskCurve, plan, simulate
 from surelabel.cleaning.progress import Goal, Progress
+from surelabel.cleaning.promise_forecast import further_looks
 from surelabel.cleaning.rehearsal import looks_to_come
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import Slips
@@ -29,6 +31,7 @@ class Forecast:
         made: how many of them are done.
         hours: what the others take at the pace so far, if answers were timed.
         options: while the goal is free, the same for half and twice the target, with and without relabelling.
+        emptying: while the goal is free, a warning if relabelling would empty much of a class.
     """
 
     checks: int
@@ -38,15 +41,17 @@ class Forecast:
     rows: int
     hours: float | None
     options: pd.DataFrame
+    has_promises: bool = False
+    emptying: str = ""
 
     @property
     def warning(self) -> str:
         if self.checks < NEARLY_ALL * self.rows or self.made > self.rows / 2:
             return ""
-        return (
-            f"Nearly every row would need checking: about {self.checks:,} of {self.rows:,}. A looser target, "
-            "relabelling, or better features or evidence would save work."
-        )
+        advice = "A looser target, relabelling, or better features or evidence would save work."
+        if self.has_promises:
+            advice = "To be sure of a small class, most other rows must be seen. A lower promise would save work."
+        return f"Nearly every row would need checking: about {min(self.checks, self.rows):,} of {self.rows:,}. {advice}"
 
     @property
     def headline(self) -> str:
@@ -132,7 +137,15 @@ def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True)
     left = {goal: _looks_left(_aimed_at(progress, goal), opinion, slips) for goal in goals}
     costs = {goal: _cost(progress, _in_order(left, goal, progress.goal.target)) for goal in goals}
     options = pd.DataFrame({"target": goal.target, "relabel": goal.relabel} | cost for goal, cost in costs.items())
-    return Forecast(**costs[progress.goal], made=progress.looks.made, rows=len(progress.given), options=options)
+    may_relabel = not progress.goal_is_fixed and any(goal.relabel for goal in goals)
+    return Forecast(
+        **costs[progress.goal],
+        made=progress.looks.made,
+        rows=len(progress.given),
+        options=options,
+        has_promises=bool(progress.promises),
+        emptying=emptying_warning(progress, opinion) if may_relabel else "",
+    )
 
 
 def _goals_near(progress: Progress) -> list[Goal]:
@@ -161,9 +174,11 @@ def _aimed_at(progress: Progress, goal: Goal) -> Progress:
     return changed
 
 
-def _in_order(left: dict[Goal, np.ndarray], goal: Goal, own_target: float) -> np.ndarray:
+def _in_order(left: dict[Goal, np.ndarray], goal: Goal, own_target: float | None) -> np.ndarray:
     """A looser target costs no more than the job's own, and a stricter one no less. Where two cost about the same,
     the luck of a simulation could say otherwise."""
+    if goal.target is None or own_target is None:
+        return left[goal]
     at_own_target = left[replace(goal, target=own_target)]
     if goal.target > own_target:
         return np.minimum(left[goal], at_own_target)
@@ -178,7 +193,11 @@ def _looks_left(progress: Progress, opinion: Opinion, slips: Slips) -> np.ndarra
     if low == high:  # most runs agree, and the others show what else may happen
         low = runs.min()
         high = runs.max()
-    return np.array([low, likely, high]).clip(0 if progress.done else 1)
+    looks = np.array([low, likely, high])
+    if progress.claims or progress.earlier_walks:
+        in_table_walk = max(0, likely - len(progress.listed))
+        looks += further_looks(progress, opinion, in_table_walk, np.array(RANGE)).round()
+    return looks.clip(0 if progress.done else 1)
 
 
 def _cost(progress: Progress, left: np.ndarray) -> dict[str, Any]:

@@ -77,8 +77,11 @@ def chances_of_wrong(progress: Progress, opinion: Opinion) -> np.ndarray:
     chances = Correction.of(progress, risks, proposals).likely(risks) * ~progress.checked
     if walk := progress.walk:
         passed = walk.rows[: n_passed(progress)]
-        n_caught = np.searchsorted(progress.catches, len(passed))
-        chances[passed] = _scaled_to_catches(chances[passed], walk.chances, int(n_caught))
+        n_caught = int(np.searchsorted(progress.catches, len(passed)))
+        chances[passed] = _scaled_to_catches(chances[passed], walk.chances, n_caught)
+    for walk in progress.earlier_walks:
+        n_caught = len(walk.catches(progress.answers))
+        chances[walk.rows] = _scaled_to_catches(chances[walk.rows], walk.chances, n_caught)
     return chances
 
 
@@ -98,7 +101,7 @@ def risks_and_proposals(progress: Progress, opinion: Opinion) -> tuple[np.ndarra
     line = int(progress.goal.relabel)
     risks = opinion.risks[line].copy()
     proposals = opinion.proposals[line].copy()
-    if walk := progress.walk:
+    for walk in progress.walks:
         outdated = walk.rows[walk.proposals != proposals[walk.rows]]
         proposals[walk.rows] = walk.proposals
         risks[outdated] = 1 - opinion.belief(outdated, proposals[outdated], len(progress.classes))

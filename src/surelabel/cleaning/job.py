@@ -15,13 +15,15 @@ import pandas as pd
 from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.checkers import check_checker, resting_on
 from surelabel.cleaning.forecast import Forecast, forecast
+from surelabel.cleaning.growth import Growth
 from surelabel.cleaning.progress import History, Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
+from surelabel.cleaning.updating import Known, coded_again, known_by, moves_between
 from surelabel.core import store
-from surelabel.core.errors import InputError, check_count, check_share
+from surelabel.core.errors import InputError, check_count, check_share, warn
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
@@ -56,6 +58,8 @@ class Cleaning(Stored):
     _opinion: Opinion | None = None
     _pending: "Future[Opinion] | None" = None
     _shown: Any = None  # the rows, for the checking page
+    _known: Known | None = None  # by which ``update`` finds the rows again
+    _modelling: dict[str, Any] | None = None
     _decided = -1  # the stage of the last opinion that was acted on
 
     def __init__(
@@ -102,6 +106,8 @@ class Cleaning(Stored):
             learner=learner,
             **inputs,
         )
+        self._modelling = {"encoder": encoder, "estimator": estimator, "learner": learner}
+        self._known = known_by(ids, X, table, estimator)
 
     @property
     def _progress(self) -> Progress:
@@ -187,6 +193,47 @@ class Cleaning(Stored):
         keep_answers(self.history, self._positions(rows), answers, seconds=seconds, by=by, second_look=second_look)
         self._walk_to_next_check()
 
+    def update(
+        self,
+        labels: Any,
+        *,
+        X: Any = None,
+        probs: Any = None,
+        evidence: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        classes: Any = None,
+        **modelling: Any,
+    ) -> str:
+        """Go on with the whole table as it is now: longer, sorted, edited or labelled anew. It returns what has
+        changed and what the job does about it, in words. Positions are in the new table from here on.
+
+        Every answer is kept whose row has the same content. Rows are known by their ``ids``, or else by ``X`` or
+        ``probs``, or else by their order. The ``encoder``, ``estimator`` and ``learner`` stay unless they are passed.
+        """
+        inputs = {"X": X, "evidence": evidence, "groups": groups}
+        warn_if_misaligned(labels=labels, ids=ids, **inputs)
+        self._judge()
+        old = self._progress
+        table = None if probs is None else Probs.of(probs)
+        classes, given = coded_again(old.classes, labels, table, classes)
+        if X is not None:
+            modelling = (self._modelling or {}) | modelling
+        model = risk_model(classes, given, old.seed, labels=labels, probs=table, **inputs, **modelling)
+        start = Start(classes, given, old.goal.checked(len(given)), ids, groups, old.seed)
+        then = self._known or {}
+        now = known_by(ids, X, table, modelling.get("estimator"), then.get("columns"))
+        growth = Growth(old, moves_between(old, then, now, classes, given), start)
+        self.resume(growth.history(model))
+        self._model = model
+        self._modelling = modelling or self._modelling
+        self._known = now
+        self._shown = X
+        news = growth.news(self._progress)
+        if growth.costs_confidence:
+            warn(news)
+        return news
+
     def resume(self, history: History) -> None:
         """Go on from another history of the same labels."""
         self.history = history
@@ -213,6 +260,8 @@ class Cleaning(Stored):
         void = [row for row, (look, _) in compared.items() if look.by == by or row not in self._progress.by]
         if void:
             self.withdraw(void, second_look=True)
+        if self._progress.refuted_before and (len(rows) or void):
+            self.history.record("stay_refuted", reasons=[])
         return rows
 
     def second_rows(self, share: float = 0.05) -> np.ndarray:
@@ -264,6 +313,8 @@ class Cleaning(Stored):
         if inputs:
             job._model = risk_model(job.classes, job._progress.given, job._progress.seed, **inputs)
             job._shown = inputs.get("X")
+            job._modelling = {name: inputs[name] for name in ("encoder", "estimator", "learner") if name in inputs}
+            job._known = job._known or known_by(None, inputs.get("X"), None, inputs.get("estimator"))
         return job
 
     def _positions(self, rows: Any) -> np.ndarray:

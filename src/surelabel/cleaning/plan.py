@@ -93,14 +93,14 @@ def _schedule(curve: RiskCurve, allowed: int, delta: float, scale: float) -> np.
         chance = max(chances[-1], min(chance * growth ** (len(chances) - 1), MOST_CHANCE))
         after = after_catch(missed, chance)
         if 1 - after.sum() > delta:
-            return np.array(chances[1:] + _last_chance(missed, chance, delta))
+            return np.array(chances[1:] + last_chance(missed, chance, delta))
         missed = after
         passed += 1 / chance
         chances.append(chance)
     return np.array(chances[1:])
 
 
-def _last_chance(missed: np.ndarray, least: float, delta: float) -> list[float]:
+def last_chance(missed: np.ndarray, least: float, delta: float) -> list[float]:
     """The chance of one more catch that spends what is left of ``delta``, if there is one."""
 
     def spare(chance: float) -> float:

@@ -45,6 +45,11 @@ EVENTS = (
     "promise",
     "change_promises",
     "begin_promises",
+    "withhold",
+    "carry_walk",
+    "next_part",
+    "carry_claim",
+    "stay_refuted",
 )
 PROMISES_SHARE = 0.5  # of the chance of failure, if there is a target too
 
@@ -129,6 +134,8 @@ class Progress:
         allowance: the wrong labels that the walk may leave, if some of the target's were set aside for slips.
         walk, earlier_walks: the walk over the rows that came last, and its parts over those that the table had before.
         walk_delta: their chance of failure.
+        has_grown: whether the walk began on a table with other rows.
+        refuted_before: the name and the words of each refutation on an earlier table, until a recheck.
         claims: the promises, in the groups in which they were asked for.
         dropped: the walks that cost nothing so far.
         walks_dropped: how many there have been, with those that were charged later.
@@ -140,6 +147,7 @@ class Progress:
         self.seed = seed
         self.sample = np.asarray(sample, np.intp)
         self.first_drawn = len(self.sample)
+        self._gaps = np.empty(0, np.intp)
         self.draw = draw
         self.origins = Origins()
         self.answers = np.full(len(given), MISSING, np.int32)
@@ -158,6 +166,8 @@ class Progress:
         self.walk: Walk | None = None
         self.earlier_walks: list[Walk] = []
         self.walk_delta = 0.0
+        self.has_grown = False
+        self.refuted_before: list[tuple[str, str]] = []
         self.claims: list[Claim] = []
         self.allowance: int | None = None
         self.dropped: list[DroppedWalk] = []
@@ -172,6 +182,7 @@ class Progress:
         self.claims = [Claim(strictest(self.promises), is_joint=True)] if self.promises else []
         self.walk = None
         self.earlier_walks = []
+        self.has_grown = False
         self.walked[:] = False
         self.asked_early = set()
         self.listed = dict.fromkeys(row for row in self.sample[: self.first_drawn].tolist() if row in self.listed)
@@ -213,11 +224,19 @@ class Progress:
     def describe(self, **origins: Any) -> None:
         self.origins = replace(self.origins, **origins)
 
-    def extend_sample(self, rows: Any) -> None:
+    def withhold(self, rows: Any) -> None:
+        self.teaches[np.asarray(rows, np.intp)] = False
+
+    def stay_refuted(self, reasons: Any) -> None:
+        self.refuted_before = [(name, words) for name, words in reasons]
+
+    def extend_sample(self, rows: Any, gaps: Any = ()) -> None:
+        """``gaps`` are those of the rows that came with the table's growth, in among answered ones."""
+        self._gaps = np.append(self._gaps, np.asarray(gaps, np.intp))
         self.sample = np.append(self.sample, np.asarray(rows, np.intp))
 
     def enlist(self, rows: Any, new_round: bool) -> None:
-        self.listed |= dict.fromkeys(np.asarray(rows).tolist())
+        self.listed |= dict.fromkeys(row for row in np.asarray(rows).tolist() if self.answers[row] == MISSING)
         if new_round:
             self.rounds += 1
             self.round_size = len(rows)
@@ -281,6 +300,30 @@ class Progress:
         self.spent.append(delta)
         self.allowance = allowance
         self._walk_answered = False
+
+    def carry_walk(
+        self, parts: list[Event], key: int, delta: float, allowance: int | None, answered: bool, has_grown: bool
+    ) -> None:
+        """The walk of an earlier table, with its rows' positions in this one."""
+        *self.earlier_walks, self.walk = (Walk.carried(key=key, **part) for part in parts)
+        for walk in self.walks:
+            self.walked[walk.rows] = True
+        self.walk_delta = delta
+        self.allowance = allowance
+        self.has_grown = has_grown
+        self._walk_answered = answered
+
+    def next_part(self, chances: Any, key: int) -> None:
+        assert self.walk is not None
+        self.earlier_walks.append(self.walk)
+        self.walk = Walk(np.asarray(chances, np.float64), key)
+
+    def carry_claim(self, promises: Any, walks: Any = None, checked_before: Any = (), **fields: Any) -> None:
+        claim = Claim([Promise(*promise) for promise in promises], **fields)
+        claim.spent = list(claim.spent)  # the event's own list stays as it is
+        claim.walks = None if walks is None else [PromiseWalk.of(**walk) for walk in walks]
+        claim.checked_before = np.asarray(checked_before, np.intp)
+        self.claims.append(claim)
 
     def drop_walk(self) -> None:
         asked = np.array([*self.due, *sorted(self.asked_early)], np.intp)
@@ -500,12 +543,18 @@ class Progress:
         return self.sample[~self.checked[self.sample]]
 
     @property
+    def sample_gaps(self) -> np.ndarray:
+        """The new rows that the later part of the sample needs to stand for the grown table."""
+        return self._gaps[~self.checked[self._gaps]]
+
+    @property
     def sample_so_far(self) -> np.ndarray:
         """The sample as far as a person has come. An answer that was given for another reason doesn't show that, or
         a sample that is left halfway would end on the suspects that happen to lie further down."""
         later = self.sample[self.first_drawn :]
         if self.checked[later].all():
             return self.sample
+        later = later[: np.append(np.isin(later, self.sample_gaps), True).argmax()]
         return self.sample[: self.first_drawn + reached(self.checked[later] & ~self.teaches[later])]
 
 

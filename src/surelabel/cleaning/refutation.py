@@ -4,7 +4,8 @@ Each test has a small chance of refusing an honest job, and together they have u
 """
 
 from collections.abc import Iterator
-from itertools import product
+from functools import reduce
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,18 @@ from surelabel.checks.reasons import Reason
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION
 from surelabel.cleaning.slips import Slips
+from surelabel.cleaning.walk import Walk, after_catch, none_missed
 from surelabel.core.errors import quoted
 from surelabel.core.intervals import clopper_pearson
 from surelabel.core.labels import class_counts
 
 SAMPLE_ALARM = 0.002  # for the first rows of the sample, and again for all of it
+JOINT_ALARM = 1e-4  # for the product of two chances, which is that small in one job of 1,000
 LOOKS_ALARM = 0.004
 SLIPS_ALARM = 0.001
 MOST_DIFFERING = 0.08  # of second looks, beyond the second checker's own slips. With more, catches are being missed
 MOST_OWN_SLIPS = 0.07
+RANGES = 20
 WAY_OUT = (
     "Have the doubtful answers given again by someone else: `surelabel recheck JOB --by NAME` takes back one "
     "checker's, and --all every one. In Python, call the job's recheck."
@@ -46,7 +50,8 @@ def refutations(progress: Progress) -> list[Reason]:
         "second_looks_refute": _by_second_looks(progress, slips, allowed),
         "too_many_slips": _by_slips(slips, allowed),
     }
-    return [Reason(name, "none", words, WAY_OUT) for name, words in seen.items() if words]
+    seen = dict(progress.refuted_before) | {name: words for name, words in seen.items() if words}
+    return [Reason(name, "none", words, WAY_OUT) for name, words in seen.items()]
 
 
 class _Errors(NamedTuple):
@@ -57,6 +62,7 @@ class _Errors(NamedTuple):
         found: the rows whose answer shows it.
         mended: those that don't have their given label any more in that respect.
         allowed: how many the certificate allows to be left.
+        walk: the one that bounds them, if it has a single part.
     """
 
     what: str
@@ -64,6 +70,7 @@ class _Errors(NamedTuple):
     found: np.ndarray
     mended: np.ndarray
     allowed: int
+    walk: Walk | None
 
 
 def _kinds_of_error(progress: Progress) -> Iterator[_Errors]:
@@ -72,16 +79,18 @@ def _kinds_of_error(progress: Progress) -> Iterator[_Errors]:
     labels = progress.labels()
     if progress.goal.target is not None:
         allowed = progress.goal.allowed(len(given))
-        yield _Errors("labels were wrong", given >= 0, answers != given, labels != given, allowed)
+        walk = None if progress.earlier_walks else progress.walk
+        yield _Errors("labels were wrong", given >= 0, answers != given, labels != given, allowed, walk)
     walks = [each for claim in progress.claims if progress.is_walked(claim) for each in claim.walks or ()]
     for each in walks:
         kind, code, _ = each.promise
         name = quoted([progress.classes.tolist()[code]])
         if kind == PRECISION:
-            yield _Errors(f"labels {name} were wrong", given == code, answers != code, labels != code, each.allowance)
+            what = f"labels {name} were wrong"
+            yield _Errors(what, given == code, answers != code, labels != code, each.allowance, each.walk)
         else:
             what = f"rows with other labels were really {name}"
-            yield _Errors(what, given != code, answers == code, labels == code, each.allowance)
+            yield _Errors(what, given != code, answers == code, labels == code, each.allowance, each.walk)
 
 
 def _by_the_sample(progress: Progress) -> str:
@@ -93,16 +102,34 @@ def _by_the_sample(progress: Progress) -> str:
         changed = int(np.sum(errors.among & errors.mended))
         rows = sample[errors.among[sample]]
         wrong = int(np.sum(progress.checked[rows] & errors.found[rows]))
-        if _at_least(wrong, len(rows), min(changed + errors.allowed, total), total) < SAMPLE_ALARM / len(kinds):
+        at_the_bound = _at_least(wrong, len(rows), min(changed + errors.allowed, total), total)
+        with_catches = max(
+            chance * _at_least(wrong, len(rows), min(changed + left, total), total)
+            for left, chance in _chances_of_leaving(errors, progress.answers)
+        )
+        if min(at_the_bound / SAMPLE_ALARM, with_catches / JOINT_ALARM) < 1 / len(kinds):
             words = (
                 f"In the random sample {wrong:,} of {len(rows):,} {errors.what}, which points to about "
                 f"{wrong / len(rows) * total:,.0f} in the table. But only {changed:,} were changed, and the "
-                f"goal allows {errors.allowed:,} more."
+                "other checks would have found more if that many were left."
             )
             if progress.draw is None:
                 return f"{words} Either some answers are wrong, or the sample that the job was given isn't random."
             return f"{words} Some answers must be wrong, as when a checker hands back the given labels."
     return ""
+
+
+def _chances_of_leaving(errors: _Errors, answers: np.ndarray) -> list[tuple[int, float]]:
+    """For each of some ranges of errors left: its top, and the greatest chance that a walk leaves so many with so few
+    catches. A walk that catches next to nothing speaks against a sample that shows many errors."""
+    walk = errors.walk
+    n_caught = len(walk.catches(answers)) if walk else 0
+    if walk is None or n_caught >= len(walk.chances) or not walk.chances[0]:
+        return [(errors.allowed, 1.0)]
+    missed = reduce(after_catch, walk.chances[: n_caught + 1], none_missed(errors.allowed))
+    at_least = 1 - np.append(0, np.cumsum(missed))
+    steps = np.linspace(0, errors.allowed, RANGES + 1).round().astype(int)
+    return [(int(top), float(at_least[bottom])) for bottom, top in pairwise(steps)]
 
 
 def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:

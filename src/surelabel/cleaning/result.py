@@ -148,7 +148,7 @@ def checks_of(progress: Progress) -> JobChecks:
         proposals = progress.proposals(progress.given)
         chances, picked = _chances(progress)
         refuted_by = tuple(refutations(progress))
-    sample = _sample_of(progress)
+    sample = sample_of(progress, progress.sample_so_far)
     others = np.setdiff1d(np.flatnonzero(progress.checked), sample.rows)
     split = progress.origins.split or UNKNOWN_SPLIT
     splits = {*progress.origins.ranked_with, split}
@@ -173,13 +173,14 @@ def _checks_at(progress: Progress, rows: np.ndarray) -> Checks:
     return Checks(rows, answers, labels=decode(progress.given[rows], progress.classes))
 
 
-def _sample_of(progress: Progress) -> Checks:
+def sample_of(progress: Progress, rows: np.ndarray) -> Checks:
+    """``rows`` are the first ones of its sample."""
     origins = progress.origins
-    sample = _checks_at(progress, progress.sample_so_far)
+    sample = _checks_at(progress, rows)
     names = None if origins.names is None else np.array(origins.names[: len(sample.rows)], dtype=object)
     labels = sample.labels.astype(object)
     if origins.labels:
-        labels[: len(origins.labels)] = origins.labels
+        labels[: len(origins.labels)] = origins.labels[: len(labels)]
     return replace(
         sample,
         names=names,

@@ -39,7 +39,6 @@ def probably_due(progress: Progress, opinion: Opinion, batch_size: int) -> np.nd
 
 
 def _walks_with_risks(progress: Progress, opinion: Opinion) -> Iterator[tuple[Walk, np.ndarray]]:
-    """The risks are the model's own, since the corrected ones have seen the answers that will calibrate sets."""
     if not progress.walk_is_over:
         for walk in progress.walks:
             yield walk, opinion.risks[int(progress.goal.relabel), walk.rows]

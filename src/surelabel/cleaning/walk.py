@@ -62,6 +62,13 @@ class Walk:
         default_factory=lambda: [(np.empty(0, np.intp), np.empty(0, np.int32), np.empty(0))]
     )
 
+    @classmethod
+    def carried(cls, chances: Any, key: int, rows: Any, proposals: Any, levels: Any, gone: Any) -> "Walk":
+        """From an event's fields."""
+        walk = cls(np.asarray(chances, np.float64), key, [(place, coin) for place, coin in gone])
+        walk.read(np.asarray(rows, np.intp), np.asarray(proposals, np.int32), levels)
+        return walk
+
     def read(self, rows: np.ndarray, proposals: np.ndarray, levels: Any = None) -> None:
         """From here on, these rows' places and proposals are fixed. ``levels`` stand for coins read earlier."""
         coins = self._toss(rows) if levels is None else self.coins_at(levels)

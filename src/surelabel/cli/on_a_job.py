@@ -129,5 +129,6 @@ def _say_certificate(job: Path, inputs: JobInputs) -> None:
         claim = "labels are wrong"
         if unlabelled:
             claim = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(checks.cleaned):.1%}) have none"
-        say(f"The job is finished: at most {percent(progress.goal.target)} of these {claim}.")
+        if progress.goal.target is not None:
+            say(f"The job is finished: at most {percent(progress.goal.target)} of these {claim}.")
         say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")

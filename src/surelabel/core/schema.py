@@ -55,7 +55,7 @@ RECORDS = {
     "panel": Record("audit.annotators.Panel", "names figures agreement counts gains p_suggested"),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Cleaning. cleaning/progress.py has the events
-    "cleaning": Record("cleaning.job.Cleaning", "history _opinion _decided"),
+    "cleaning": Record("cleaning.job.Cleaning", "history _opinion _decided _known"),
     "history": Record("cleaning.progress.History", "events"),
     "opinion": Record("cleaning.risk.Opinion", "proposals risks stage others p_others"),
     # Sets

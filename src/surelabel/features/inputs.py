@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from surelabel.core.errors import InputError
-from surelabel.core.hashing import row_keys
+from surelabel.core.hashing import row_keys, text_keys
 from surelabel.core.labels import spelling_key
 from surelabel.features.embedding import content_key
 from surelabel.features.images import holds_images
@@ -87,6 +87,22 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
     return pd.factorize(keys)[0]
 
 
+def content_keys(X: Rows | pd.Series) -> np.ndarray:
+    """A hash of each row that is the same in another table, whatever the order of its rows and columns."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if sparse.issparse(X):
+        return _sparse_row_keys(X)
+    if not isinstance(X, pd.DataFrame):
+        return row_keys(X.reshape(len(X), -1))
+    keys = np.zeros(len(X), np.uint64)
+    for name, column in X.items():
+        codes, cells = pd.factorize(_comparable(column))
+        texts = [f"{name} {spelling_key(cell)}" for cell in cells.tolist()]
+        keys += text_keys([*texts, name])[codes]
+    return keys
+
+
 def _sparse_row_keys(X: sparse.csr_matrix) -> np.ndarray:
     """The sum of a hash of each entry's column and value, whatever their order. A stored zero adds nothing."""
     entries = np.column_stack([X.indices % 2**16, X.indices // 2**16, X.data])  # a float32 holds each half exactly
@@ -98,6 +114,10 @@ def _sparse_row_keys(X: sparse.csr_matrix) -> np.ndarray:
 
 def cell_codes(column: pd.Series) -> np.ndarray:
     """A number for each cell, shared by the cells with the same content. A missing cell gets −1."""
+    return pd.factorize(_comparable(column))[0]
+
+
+def _comparable(column: pd.Series) -> pd.Series:
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
     elif all(isinstance(cell, dict) for cell in column):
@@ -110,7 +130,7 @@ def cell_codes(column: pd.Series) -> np.ndarray:
         column = column.map(_vector_key, na_action="ignore")
     elif column.dtype.kind == "O":
         column = column.astype(object).map(spelling_key, na_action="ignore")
-    return pd.factorize(column)[0]
+    return column
 
 
 def _vector_key(cell: Any) -> np.uint64:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.goals import aim, asked_promises, first_goal
 from surelabel.cleaning.job import Cleaning, resumed
 from surelabel.cleaning.progress import Event, Goal, History, Progress
 from surelabel.cleaning.risk import Opinion
@@ -36,7 +37,7 @@ from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
 
 SHOWN_IN_VIEWS = ("start", "extend_sample", "answer", "look_again")
-FIRST_GOAL = Goal(target=0.02, confidence=0.95, relabel=False)
+CERTIFICATES = "certificates"
 
 
 class JobFolder:
@@ -83,7 +84,7 @@ class JobFolder:
                 if is_job(self.path):
                     self._resume(restart=restart)
                 else:
-                    self._begin(replace(FIRST_GOAL, **goal or {}), confirm=confirm)
+                    self._begin(dict(goal or {}), confirm=confirm)
                 try:
                     yield
                 finally:
@@ -118,12 +119,14 @@ class JobFolder:
         classes, given = self.model.coded
         return Start(classes, given, goal.checked(len(given)), self.data.ids, self.data.groups, self.settings.seed)
 
-    def _begin(self, goal: Goal, *, confirm: bool) -> None:
+    def _begin(self, goal: dict[str, Any], *, confirm: bool) -> None:
         for path in (*(self.path / name for name in VIEWS), *batch_files(self.path, self.inputs.source)):
             if path.exists() and not self.inputs.source.names(path):
                 raise InputError(f"{path} exists and may hold answers. Choose another --out.")
         sample = self.inputs.checks()["verified"]
-        history = self._start(goal).unanswered(sample if len(sample.rows) else None)
+        asked = asked_promises(self.model.coded[0], goal.pop("precision", None), goal.pop("recall", None))
+        history = self._start(first_goal(asked, **goal)).unanswered(sample if len(sample.rows) else None)
+        aim(history, asked)
         history.record("confirm", on=confirm)
         _ = self.model.risk_model  # options that it refuses must not be kept
         self._table = TableNow(self.data, None, self._table_digest)
@@ -141,8 +144,8 @@ class JobFolder:
 
     def _resume(self, *, restart: bool) -> None:
         self._open_store()
-        if change := self._change():
-            self._carry_over(f"{self.data.table.path} has changed since this job began: {change}.", restart=restart)
+        if self._has_changed():
+            self._carry_over(restart=restart)
         self._version = self.ledger.version
         digests = {name: self._digest(name) for name in VIEWS}
         edited = self._edited_views(digests)
@@ -188,40 +191,54 @@ class JobFolder:
                 "another job."
             )
 
-    def _change(self) -> str:
-        if change := self._table.change(self.progress):
-            return change
+    def _has_changed(self) -> bool:
+        if self._table.has_changed(self.progress):
+            return True
         kept = self.store.kept("opinion")
         if not self._writing or (kept and kept["basis"] == self._basis):
-            return ""
+            return False
         _ = self.model.risk_model  # options that it refuses must not be kept
-        return "" if self.model.coded[0].tolist() == self.progress.classes.tolist() else "the classes differ"
+        return self.model.coded[0].tolist() != self.progress.classes.tolist()
 
-    def _carry_over(self, news: str, *, restart: bool) -> None:
-        old = self.progress
+    def _carry_over(self, *, restart: bool) -> None:
+        changed = f"{self.data.table.path} has changed since this job last read it."
         if not self._writing:
             raise InputError(
-                f"{news} Put it back as it was, or run `surelabel clean {self.path}` to carry the answers over to it."
+                f"{changed} Put it back as it was, or run `surelabel clean {self.path}` to carry the job over to it."
             )
-        start = self._start(old.goal)
+        start = self._start(self.progress.goal)
+        _ = self.model.risk_model  # its refusals aren't about the change
         try:
-            version = NextVersion(self.ledger, old, self._table, start)
+            version = NextVersion(self.ledger, self.progress, self._table, start, self.model.risk_model)
         except InputError:
             raise InputError(
-                f"{news} The answers' rows or classes can't be found in it. Put it back, or start a job with another "
-                "--out."
+                f"{changed} The job's rows or classes can't be found in it, so nothing was changed. Put it back, or "
+                "start a job with another --out."
             ) from None
-        news += f" {version.history.progress.checked.sum():,} of the {old.checked.sum():,} answers"
-        if old.walk and not restart:
+        news = version.growth.news(version.history.progress)
+        if version.growth.costs_confidence and not restart:
             raise InputError(
-                f"{news} can be kept, but not the walk. Put the table back as it was; or run clean with --restart for "
-                "a new walk, whose certificate has a little less confidence."
+                f"{changed} Its walk is unfinished and can't go on, so nothing was changed. Put the table back as it "
+                f"was, or run clean with --restart, which does this: {news}"
             )
-        warn(f"{news} are kept.")
-        self._void_certificate()
+        warn(f"{changed} {news}")
+        self._keep_certificate()
         self.store.start_saving()
         self.store.add(version.entries(), table=self._table.to_keep())
         self._follow(version.history)
+
+    def _keep_certificate(self) -> None:
+        """It stays true of the table as it was, so it moves to a folder of its own, with that table."""
+        table = table_names(self.inputs.source)[True]
+        if not (self.path / table).exists():
+            return
+        folder = self.path / CERTIFICATES / f"table-{self.ledger.version + 1}"
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in (REPORT, table, CHANGED_BY_MODEL, SUMMARY):
+            if (self.path / name).is_file():
+                kept = spare_name(folder, name) if (folder / name).exists() else folder / name
+                shutil.copyfile(self.path / name, kept)
+        self._void_certificate()
 
     def _follow(self, history: History) -> None:
         self.history = history

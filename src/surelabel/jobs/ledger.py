@@ -17,14 +17,15 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.carrying import CARRIED
 from surelabel.cleaning.progress import Event, History, Progress, answer_names
 from surelabel.core.labels import class_array
 from surelabel.jobs.store import Entry, Step, Store
 from surelabel.tables.dataset import Dataset
 
 OWN_STEPS = ("job", "moved", "batch", "lost")
+ENDS_CERTIFICATE = ("aim", "inherit", "drop_walk", "charge_walk", "change_promises", "look_again", "answer_again")
 ROWS_OF_EVENT = {"start": "sample", "extend_sample": "rows", "answer": "rows"}
-CARRIED = "earlier table"  # the way by which an answer comes that was given to an earlier version
 
 Place = tuple[int, int]  # a version of the table, from 0, and a position in it
 
@@ -85,6 +86,7 @@ class Ledger:
     def walks(self) -> list[str]:
         """A short name for each walk that the job knows of."""
         own = [f"{step.entry['key']:012x}"[:6] for step in self.steps("begin_walk")]
+        own += [f"{step.entry['walks'][0]['key']:012x}"[:6] for step in self.steps("begin_promises")]
         return own + [name for step in self.steps("lost") for name in step.entry["walks"]]
 
     @property
@@ -176,4 +178,4 @@ def ends_certificate(event: Event, progress: Progress) -> bool:
     """A further answer leaves a certified table as true as it was. A changed one may not."""
     if event["kind"] == "answer":
         return bool(progress.checked[event["rows"]].any())
-    return event["kind"] in ("aim", "inherit", "drop_walk", "charge_walk", "look_again", "answer_again")
+    return event["kind"] in ENDS_CERTIFICATE

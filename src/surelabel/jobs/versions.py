@@ -1,27 +1,30 @@
-"""Whether a job's table has changed, and the job's new start if it has. Answers follow their rows; a walk can't."""
+"""Whether a job's table has changed, and the job's new start if it has."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from surelabel.checks.answers import Checks
-from surelabel.cleaning.progress import History, Progress
-from surelabel.cleaning.result import checks_of
+from surelabel.cleaning.carrying import Sources
+from surelabel.cleaning.growth import Growth
+from surelabel.cleaning.matching import GONE, Moves, RowKeys, id_keys, match
+from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.risk import Ranker
 from surelabel.cleaning.setting_up import Start
 from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.labels import Column
-from surelabel.jobs.carrying import carry_looks
 from surelabel.jobs.check_file import COLUMNS
 from surelabel.jobs.check_reading import checks_in
 from surelabel.jobs.ledger import Ledger, Place, entry_of, lines_of
 from surelabel.jobs.store import Entry
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN
+from surelabel.tables.headers import name_key
 from surelabel.tables.reading import Table
+from surelabel.tables.useless import INDEX_NAME
 
 OLD_ROW = "earlier_position"
 
@@ -31,8 +34,8 @@ class TableNow:
     """The table as it is read today, beside what a job has kept of it.
 
     Attributes:
-        kept: the file's ``digest``, a hash of each row's content (``marks``), and the ``evidence`` columns that those
-            leave out. That is None for the marks of a journal, which are of another kind.
+        kept: the file's ``digest``, a hash of each row's content (``marks``), the ``columns`` that those cover,
+            hashes of the ``ids``, and the ``evidence`` columns. Those are None for a journal's marks, of another kind.
         digest: of the file today, or None for a folder.
     """
 
@@ -46,45 +49,51 @@ class TableNow:
         return bool(self.kept and self.digest and self.digest == self.kept["digest"] and not self.data.pictures)
 
     def to_keep(self) -> dict[str, Any]:
-        evidence = list(self.data.evidence_columns)
-        if self.kept and self.is_same_file and self.kept["evidence"] == evidence:
+        columns = self._content_columns
+        if self.kept and self.is_same_file and self.kept.get("columns") == columns:
             return self.kept
-        return {"digest": self.digest, "evidence": evidence, "marks": self.data.fingerprints.content_marks()}
+        return {
+            "digest": self.digest,
+            "evidence": list(self.data.evidence_columns),
+            "columns": columns,
+            "marks": self._marks_of(columns),
+            "ids": id_keys(self.data.ids),
+        }
+
+    @property
+    def _content_columns(self) -> list[str]:
+        """pandas writes its index anew with every sort, so that says nothing of a row unless it is the id."""
+        data = self.data
+        names = (name for name in data.table.frame if name != data.label and name not in data.evidence_columns)
+        return [name for name in names if name == data.id_column or not INDEX_NAME.fullmatch(name_key(name))]
+
+    def _marks_of(self, columns: list[str]) -> np.ndarray:
+        return self.data.fingerprints.content_marks(columns)
 
     @cached_property
     def marks(self) -> np.ndarray:
-        """Today's marks, of the same kind as those kept."""
+        """Today's marks, of the same kind as those kept. So a column that was added changes no row."""
         assert self.kept is not None
         if self.kept["evidence"] is None:
             return self.data.fingerprints.marks()
-        marks = self.data.fingerprints.content_marks()
-        if self.kept["evidence"] == list(self.data.evidence_columns) or np.array_equal(marks, self.kept["marks"]):
-            return marks
-        return replace(self.data, evidence_columns=tuple(self.kept["evidence"])).fingerprints.content_marks()
+        kept = set(map(name_key, self.kept["columns"]))
+        return self._marks_of([name for name in self.data.table.frame if name_key(name) in kept])
 
-    def change(self, progress: Progress) -> str:
-        """How it differs from the table of the job, in words, if it does."""
+    def has_changed(self, progress: Progress) -> bool:
         assert self.kept is not None
-        if len(progress.given) != len(self.data):
-            return f"it had {len(progress.given):,} rows and now has {len(self.data):,}"
-        changes = []
-        if relabelled := np.sum(self.codes(progress) != progress.given):
-            changes.append(f"{relabelled:,} labels differ")
-        if not self.is_same_file and (edited := np.sum(self.marks != self.kept["marks"])):
-            changes.append(f"{edited:,} rows have other cells or places")
-        return " and ".join(changes)
+        if len(progress.given) != len(self.data) or (self.codes(progress) != progress.given).any():
+            return True
+        return not (self.is_same_file or np.array_equal(self.marks, self.kept["marks"]))
 
-    def has_same_rows(self) -> bool:
-        """In any order, and whatever their labels."""
+    def moves(self, progress: Progress) -> Moves:
         assert self.kept is not None
-        return np.array_equal(np.sort(self.marks), np.sort(self.kept["marks"]))
-
-    def count_relabelled(self, progress: Progress) -> int:
-        """For a table with the same rows."""
-        assert self.kept is not None
-        now = Counter(zip(self.marks.tolist(), self.codes(progress).tolist(), strict=True))
-        then = Counter(zip(self.kept["marks"], progress.given.tolist(), strict=True))
-        return (now - then).total()
+        marks = np.asarray(self.kept["marks"])
+        if self.kept["evidence"] is None and not np.array_equal(self.marks[: len(marks)], marks):
+            return Moves(np.full(len(marks), GONE))  # a journal's marks are too short to tell rows apart
+        ids = self.kept.get("ids")
+        then = RowKeys(None if ids is None else np.asarray(ids), marks)
+        now = RowKeys(id_keys(self.data.ids), self.marks)
+        return match(then, now, [progress.given, progress.labels()], self.codes(progress))
 
     def codes(self, progress: Progress) -> np.ndarray:
         """Today's labels, as places among the job's classes."""
@@ -92,28 +101,61 @@ class TableNow:
 
 
 class NextVersion:
-    """The job on a changed table. Its sample stays if the rows were only sorted, or labelled anew. After any other
-    change it no longer stands for the table, so a new one is drawn, and the old answers count as corrections."""
+    """The stored job on a changed table."""
 
-    def __init__(self, ledger: Ledger, old: Progress, table: TableNow, start: Start) -> None:
+    def __init__(self, ledger: Ledger, old: Progress, table: TableNow, start: Start, ranker: Ranker) -> None:
         self._ledger = ledger
         self._old = old
         self._table = table
-        self._moves = self._find_rows()
-        self.history = self._begin(start)
+        moves = table.moves(old)
+        self._places = self._places_by_marks(moves)
+        if 2 * moves.kept.sum() < min(len(old.given), len(table.data)):
+            moves = self._sought_by_keys(moves)
+        self.growth = Growth(old, moves, start)
+        self.history = self.growth.history(ranker, self._sources())
 
     def entries(self) -> list[Entry]:
         data = self._table.data
-        rows = [[*place, row] for place, row in self._moves.items()]
-        moved = {"kind": "moved", "rows": rows, "lines": lines_of(list(self._moves.values()), data)}
+        rows = [[*place, row] for place, row in self._places.items()]
+        moved = {"kind": "moved", "rows": rows, "lines": lines_of(list(self._places.values()), data)}
         return [moved, *(entry_of(event, data) for event in self.history.events)]
 
-    def _find_rows(self) -> dict[Place, int]:
-        """Rows that an earlier version lost are sought too, in case they are back."""
+    def _places_by_marks(self, moves: Moves) -> dict[Place, int]:
+        """Rows that an earlier version lost are sought too, in case they are back as they were."""
+        data = self._table.data
+        version = self._ledger.version
+        lines = self._ledger.lines()
+        places = {(own, row): int(moves.to[row]) for own, row in lines if own == version and moves.kept[row]}
+        lost = {place: line for place, line in lines.items() if place[0] != version}
+        if lost:
+            new_rows = np.setdiff1d(np.arange(len(data)), moves.to)
+            contents = [_content_of(key) for key in data.fingerprints.keys(new_rows)]
+            new = pd.Series(new_rows, contents)
+            unique = new[~new.index.duplicated(keep=False)].to_dict()
+            for place, (name, key, _) in lost.items():
+                row = unique.get(_content_of(key))
+                if row is not None and (data.ids is None or str(data.row_names[row]) == str(name)):
+                    places[place] = row
+        return places
+
+    def _sought_by_keys(self, by_marks: Moves) -> Moves:
+        """Where most rows have lost their marks, as when a column was rewritten, the answered ones may yet be found."""
+        try:
+            places = self._places_by_keys()
+        except InputError:
+            if by_marks.kept.any():
+                return by_marks
+            raise
+        if by_marks.kept.any() and len(places) <= len(self._places):
+            return by_marks
+        self._places = places
+        return self._moves_of_places()
+
+    def _places_by_keys(self) -> dict[Place, int]:
         by_version: dict[int, dict[int, list[Any]]] = defaultdict(dict)
         for (version, row), line in self._ledger.lines().items():
             by_version[version][row] = line
-        moves: dict[Place, int] = {}
+        places: dict[Place, int] = {}
         for version, lines in by_version.items():
             try:
                 found = _found(lines, self._table.data)
@@ -121,48 +163,29 @@ class NextVersion:
                 if version == self._ledger.version and self._old.checked.any():
                     raise
                 continue
-            moves |= {(version, old_row): new_row for old_row, new_row in found.items()}
-        return moves
+            places |= {(version, old_row): new_row for old_row, new_row in found.items()}
+        return places
 
-    def _begin(self, start: Start) -> History:
-        sample = self._carried_sample()
-        history = start.unanswered(sample)
-        history.record("inherit", spent=self._old.spent, dropped=[walk.delta for walk in self._old.dropped])
-        history.record("describe", ranked_with=sorted(checks_of(self._old).others.ranked_with))
-        if sample is not None:
-            history.record("enlist", rows=sample.rows, new_round=False)
-        if self._old.goal_kept:
-            history.record("keep_goal")
-        carry_looks(history, self._sources(), confirming=self._old.looks.confirming)
-        return history
+    def _moves_of_places(self) -> Moves:
+        to = np.full(len(self._old.given), GONE)
+        for (version, row), new_row in self._places.items():
+            if version == self._ledger.version:
+                to[row] = new_row
+        return Moves(to, is_whole=False)
 
-    def _sources(self) -> dict[int, tuple[Progress, int]]:
+    def _sources(self) -> Sources:
         """For each row that was ever looked at, the job as it was on the version where that last happened, and the
         row's position there."""
         looks = self._ledger.looks()
-        places = sorted((place for place in self._moves if looks.get(place)), key=lambda place: looks[place][-1].step)
+        places = sorted((place for place in self._places if looks.get(place)), key=lambda place: looks[place][-1].step)
         earlier = {version for version, _ in places} - {self._ledger.version}
         states = {version: self._ledger.history(version).progress for version in earlier}
-        return {self._moves[place]: (states.get(place[0], self._old), place[1]) for place in places}
+        return {self._places[place]: (states.get(place[0], self._old), place[1]) for place in places}
 
-    def _carried_sample(self) -> Checks | None:
-        sample = checks_of(self._old).sample
-        rows = [self._moves.get((self._ledger.version, row)) for row in sample.rows.tolist()]
-        if None in rows or not self._table.has_same_rows():
-            return None
-        relabelled = self._table.count_relabelled(self._old)
-        if relabelled and self._has_the_answers_applied(relabelled):
-            return None
-        return replace(sample, rows=np.array(rows, np.intp), relabelled=sample.relabelled or relabelled > 0)
 
-    def _has_the_answers_applied(self, relabelled: int) -> bool:
-        """As after an export: only checked rows have new labels, or the sample has no wrong label left."""
-        old = self._old
-        moves = [(row, new_row) for (version, row), new_row in self._moves.items() if version == self._ledger.version]
-        then, now = np.array(moves, np.intp).reshape(-1, 2).T
-        labels = self._table.codes(old)[now]
-        still_wrong = (labels != old.answers[then]) & (old.answers[then] >= 0) & np.isin(then, old.sample)
-        return bool(np.sum(labels != old.given[then]) >= relabelled or not still_wrong.any())
+def _content_of(key: str) -> str:
+    """A row's key without the table's length and the hashes of single cells."""
+    return key.split("-")[2]
 
 
 def _found(lines: dict[int, list[Any]], data: Dataset) -> dict[int, int]:

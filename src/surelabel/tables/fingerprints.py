@@ -103,7 +103,6 @@ class Fingerprints:
         self.pictures = pictures
         self.names = [name for name in table.frame if name != label][:MOST_COLUMNS]
         self._evidence = [name for name in self.names if name in evidence]
-        self._content = [name for name in table.frame if name != label and name not in evidence][:MOST_COLUMNS]
         self._id_column = id_column
         self._keys: dict[int, str] = {}
         self._hashed_columns: dict[str, np.ndarray] = {}
@@ -140,13 +139,13 @@ class Fingerprints:
         columns = [self._row_hashes(hashes, len(self.table)), *(hashes[name] for name in self._serials)]
         return joint(np.column_stack(columns)) % 2**16
 
-    def content_marks(self) -> np.ndarray:
-        """A hash of every row's cells without the label and the evidence, as an int64 below 2**40.
+    def content_marks(self, names: list[str]) -> np.ndarray:
+        """A hash of every row's cells in these columns, as an int64 below 2**40.
 
         It depends on no other row, and not on the columns' order. It does depend on their names, and covers ids.
         """
         marks = np.zeros(len(self.table), np.int64)
-        for name, hashes in self._cell_hashes(self._content).items():
+        for name, hashes in self._cell_hashes(names[:MOST_COLUMNS]).items():
             marks += _narrowed(hashes, f"column {name_key(name)}")
         return marks % SPACE
 

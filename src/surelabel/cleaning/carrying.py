@@ -10,8 +10,10 @@ from surelabel.cleaning.looks import MOST_LOOKS, Look
 from surelabel.cleaning.progress import History, Progress, answers_by_code
 from surelabel.cleaning.setting_up import coded_answers
 from surelabel.core.errors import InputError
-from surelabel.jobs.ledger import CARRIED
 
+CARRIED = "earlier table"  # the way by which an answer comes that was given to an earlier version
+
+Sources = dict[int, tuple[Progress, int]]
 Named = tuple[Any, str]  # an answer as a person gave it, and who did
 
 
@@ -48,7 +50,7 @@ class _Row:
         )
 
 
-def carry_looks(history: History, sources: dict[int, tuple[Progress, int]], *, confirming: bool) -> None:
+def carry_looks(history: History, sources: Sources, *, confirming: bool) -> None:
     """``sources`` has, for each row, the earlier job that knows it and its position there. An answer whose class is
     gone can't be kept, and is an error."""
     jobs = {job for job, _ in sources.values()}
