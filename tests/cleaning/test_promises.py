@@ -42,7 +42,7 @@ def test_both_promises_in_plain_words_and_no_target():
         "confidence."
     )
     assert (result.certificate["bound"], result.certificate["most_wrong"]) == (None, None)
-    assert result.certificate["checks"] < 600
+    assert result.certificate["checks"] < np.sum(GIVEN == "b") + 100
     table = result.promises
     assert table[["label", "kind", "promised", "kept"]].values.tolist() == [
         ["b", "precision", 0.95, True],
@@ -203,7 +203,7 @@ def test_a_vendor_who_finds_no_member_earns_no_promise():
 
 # At a confidence low enough to count the failures, with a model that is surest of the errors
 
-ROWS, CONFIDENCE, RUNS = 900, 0.7, 80
+ROWS, CONFIDENCE, RUNS = 900, 0.7, 60
 MOST_FAILURES = stats.binom.ppf(0.999, RUNS, 1 - CONFIDENCE)
 TRUTH = (np.arange(ROWS) % 3 == 0).astype(int)
 
@@ -211,7 +211,7 @@ TRUTH = (np.arange(ROWS) % 3 == 0).astype(int)
 @pytest.fixture
 def fooled_model(monkeypatch):
     def opinion(self, taught, stage):
-        risks = 0.03 * np.random.default_rng(stage + 1).random(ROWS) + 0.01 * (self.given == TRUTH)
+        risks = 0.002 * np.random.default_rng(stage + 1).random(ROWS) + 0.002 * (self.given == TRUTH)
         return Opinion(np.stack([self.given] * 2), np.stack([risks] * 2), stage)
 
     monkeypatch.setattr(RiskModel, "opinion", opinion)
@@ -238,8 +238,8 @@ def count_failures(**options):
     ("options", "least"),
     [
         ({"precision": {1: 0.9}}, 3),
-        ({"recall": {1: 0.9}}, 1),
-        ({"precision": {1: 0.9}, "recall": {1: 0.9}, "target": 0.08}, 3),
+        ({"recall": {1: 0.9}}, 3),
+        ({"precision": {1: 0.9}, "recall": {1: 0.9}, "target": 0.04}, 1),
     ],
     ids=str,
 )

@@ -65,6 +65,8 @@ def plan(curve: RiskCurve, allowed: int, delta: float) -> np.ndarray:
     if curve.rows[-1] <= allowed:
         return np.zeros(1)
     best = np.empty(0)
+    if not allowed:
+        return best
     least = np.inf
     scale = min(MOST_CHANCE, 1 - delta ** (1 / (allowed + 1)))  # enough for one catch
     while True:
@@ -84,7 +86,7 @@ def _schedule(curve: RiskCurve, allowed: int, delta: float, scale: float) -> np.
     risks = np.diff(curve.mass) / np.diff(curve.rows)
     usual = min(allowed, curve.mass[-1]) / curve.reach(allowed)
     suited = (scale * np.minimum(((2 * risks / usual + 1) / 3) ** BEND, STEEPEST)).clip(max=MOST_CHANCE)
-    growth = 1 + min(MOST_GROWTH, GROWTH_ROWS / max(1, allowed))
+    growth = 1 + min(MOST_GROWTH, GROWTH_ROWS / allowed)
     missed = none_missed(allowed)
     passed = 0.0  # the wrong labels that the walk is expected to have come past
     chances = [0.0]
