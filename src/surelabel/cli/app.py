@@ -76,9 +76,9 @@ def clean(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The job's folder. `surelabel clean DIR` resumes it.")
     ] = None,
-    target: Annotated[
-        float | None, o.share_option("The share of wrong labels that may be left. At first 0.02.")
-    ] = None,
+    target: o.Target = None,
+    precision: o.Precision = None,
+    recall: o.Recall = None,
     confidence: Annotated[
         float | None, o.share_option("The chance that the certificate is true. At first 0.95.")
     ] = None,
@@ -107,21 +107,25 @@ def clean(
     learner: o.Learner = "auto",
     page: PageFlags,
 ) -> None:
-    """Check the fewest rows that certify the table: at most this share of its labels is wrong."""
+    """Check the fewest rows that certify the table, or the class that matters to you."""
     from surelabel.cli import cleaning
+    from surelabel.cli.promising import PromiseFlags
 
     settings = settings_of(source, context)
     job = settings.source.job
     if job and out and out.resolve() != job.resolve():
         raise typer.BadParameter(f"the job is in {job}, so leave this out.", param_hint="--out")
+    typed = typed_options(context)
     goal = {"target": target, "confidence": confidence, "relabel": relabel}
+    promises = {"precision": precision, "recall": recall}
     flags = cleaning.CleanFlags(
-        goal={name: value for name, value in goal.items() if value is not None},
+        goal={name: value for name, value in goal.items() if value is not None or name in typed},
+        promises=[PromiseFlags.of(kind, words) for kind, words in promises.items() if words],
         batch=batch,
         confirm=confirm,
         second_look=second_look,
         restart=restart,
-        seed=seed if "seed" in typed_options(context) else None,
+        seed=seed if "seed" in typed else None,
     )
     cleaning.clean(settings, job or needed_out(out, "a folder for the job"), flags, page)
 

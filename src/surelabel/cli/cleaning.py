@@ -9,6 +9,7 @@ import numpy as np
 from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.setting_up import HOW_TO_ANSWER
 from surelabel.cli.options import PageFlags
+from surelabel.cli.promising import PromiseFlags
 from surelabel.cli.terminal import noting, say, say_commands, say_step
 from surelabel.core.errors import check_share, warn
 from surelabel.jobs.commands import Step, shell_line
@@ -32,11 +33,12 @@ class CleanFlags:
     """What one run of ``clean`` is to do.
 
     Attributes:
-        goal: the parts of it that the user gave. The others stay as they were.
+        goal, promises: the parts of them that the user gave. The others stay as they were.
         confirm, seed: None unless the user gave one.
     """
 
     goal: dict[str, Any]
+    promises: list[PromiseFlags]
     batch: int | None
     confirm: bool | None
     second_look: float | None
@@ -50,14 +52,15 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
     asked = np.empty(0, np.intp)
     with noting() as notes:
         folder = JobFolder(out, settings)
-        with folder.changing(flags.goal, restart=flags.restart, confirm=flags.confirm is not False):
+        goal = flags.goal | {asked.kind: asked.shares(folder.model.coded[0]) for asked in flags.promises}
+        with folder.changing(goal, restart=flags.restart, confirm=flags.confirm is not False):
             if flags.seed not in (None, folder.progress.seed):
                 seed = folder.progress.seed
                 warn(f"The job goes on with its own seed, {seed}. Trying others would void the certificate.")
             say_batch_taken(folder)
             page = with_guide(folder, page)
             job = folder.cleaning()
-            job.aim(**flags.goal, restart=flags.restart)
+            job.aim(**goal, restart=flags.restart)
             if flags.confirm is not None:
                 job.confirm = flags.confirm
             if flags.batch:

@@ -13,7 +13,9 @@ from surelabel.tables.source import Source
 
 READING, SETS, AUDIT, MODEL = "Reading the data", "Prediction sets", "Wrong labels", "The model"
 PAGE, OTHER = "The checking page", "Less common"
-PANELS = (READING, PAGE, MODEL, SETS, AUDIT, OTHER)
+PROMISES = "Promises for a class"
+PANELS = (PROMISES, READING, PAGE, MODEL, SETS, AUDIT, OTHER)
+NONE = "none"
 
 
 def share(typed: str | float) -> float:
@@ -22,6 +24,10 @@ def share(typed: str | float) -> float:
     if text.endswith("%"):
         return float(f"{text.removesuffix('%').strip()}e-2")  # dividing by 100 would add a rounding error
     return float(text)
+
+
+def share_or_none(typed: str | float) -> float | None:
+    return None if str(typed).strip().lower() == NONE else share(typed)
 
 
 def share_option(words: str, panel: str | None = None) -> Any:
@@ -102,6 +108,33 @@ Classes = Annotated[
         metavar="A,B,...",
         help="The class of each unnamed probability column. By default, the sorted labels.",
         rich_help_panel=MODEL,
+    ),
+]
+
+Target = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        parser=share_or_none,
+        help="The share of wrong labels that may be left, or none. At first 0.02, unless you ask for a promise.",
+    ),
+]
+Precision = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[CLASS=]SHARE",
+        help="Of the rows labelled CLASS, at least this share really are. Without CLASS=, for every class. Repeat for "
+        "more; none drops the unfinished ones.",
+        rich_help_panel=PROMISES,
+    ),
+]
+Recall = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CLASS=SHARE",
+        help="The rows labelled CLASS hold at least this share of all real ones. Repeat for more; none drops the "
+        "unfinished ones.",
+        rich_help_panel=PROMISES,
     ),
 ]
 

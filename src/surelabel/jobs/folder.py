@@ -126,7 +126,7 @@ class JobFolder:
         sample = self.inputs.checks()["verified"]
         asked = asked_promises(self.model.coded[0], goal.pop("precision", None), goal.pop("recall", None))
         history = self._start(first_goal(asked, **goal)).unanswered(sample if len(sample.rows) else None)
-        aim(history, asked)
+        aim(history, asked, **goal)
         history.record("confirm", on=confirm)
         _ = self.model.risk_model  # options that it refuses must not be kept
         self._table = TableNow(self.data, None, self._table_digest)

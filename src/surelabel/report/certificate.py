@@ -40,12 +40,14 @@ class CleaningRun:
     """A job's results, as the command tells them.
 
     Attributes:
+        done: whether nothing is left to check. A certificate may stand while a promise that was added isn't.
         sampled: how many rows of the random sample have an answer.
         ways_out: if the certificate is withheld, what would earn one.
     """
 
     inputs: Inputs
     result: Cleaned
+    done: bool
     forecast: Forecast | None
     sampled: int
     ways_out: list[Step]
@@ -55,10 +57,6 @@ class CleaningRun:
     @property
     def table(self) -> Path:
         return self.out / table_names(self.inputs.source)[bool(self.result.certificate)]
-
-    @property
-    def done(self) -> bool:
-        return bool(self.result.certificate or self.ways_out)
 
     @property
     def guarantee(self) -> Guarantee:
@@ -81,7 +79,7 @@ class CleaningRun:
         result = self.result
         figures = result.certificate
         facts = []
-        if figures:
+        if figures and figures["most_wrong"] is not None:
             most = counted(figures["most_wrong"], "wrong label")
             facts.append(f"That is at most {most}. The best guess is {result.estimated_wrong:,.0f}.")
         by_model = len(result.changed_by_model)
@@ -203,9 +201,9 @@ def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> Cleanin
     forecast = job.forecast() if not job.done and job.informed else None
     sampled = int(result.checked[result.verified.rows].sum())
     ways = []
-    if job.done and not result.certificate:
+    if job.done and result.checks.refutations:
         source = folder.inputs.source
         ways = ways_out(folder.progress, result.guarantee.reasons, source, folder.path, folder.batches.size)
-    run = CleaningRun(folder.inputs, result, forecast, sampled, ways, folder.path, notes)
+    run = CleaningRun(folder.inputs, result, job.done, forecast, sampled, ways, folder.path, notes)
     run.write()
     return run

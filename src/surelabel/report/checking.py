@@ -45,7 +45,7 @@ def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None
             f"About {checking['slip_rate']:.1%} of the looks were slips. Those that went unnoticed may add up to "
             f"{most}, and the best guess is {checking['slips_left']:,.0f}."
         ]
-    if certificate and certificate["set_aside_for_slips"]:
+    if certificate and certificate["most_wrong"] and certificate["set_aside_for_slips"]:
         room = certificate["set_aside_for_slips"]
         sentences.append(f"The certificate's {certificate['most_wrong']:,} leave room for {room:,} of them.")
     if unjudged := checking["unjudged"]:

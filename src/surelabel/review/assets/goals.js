@@ -17,6 +17,7 @@ const same = (one, other) => one.target === other.target && one.relabel === othe
 const isDeaf = () => performance.now() < deafUntil;
 
 export function goalWords({ target, relabel }) {
+  if (target === null) return "";
   return `Goal: at most ${percent(target)} wrong${relabel ? ", and the model may change labels" : ""}.`;
 }
 
