@@ -6,7 +6,7 @@ from scipy import stats
 from worlds import noisy
 
 import surelabel as sl
-from surelabel.cleaning import promises
+from surelabel.cleaning import promise_plan
 from surelabel.cleaning.risk import Opinion, RiskModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nearly every row")
@@ -49,7 +49,7 @@ def test_both_promises_in_plain_words_and_no_target():
         ["b", "recall", 0.9, True],
     ]
     assert (table["promised"] <= table["proven"]).all()
-    assert (table["proven"] <= shares(result.labels, "b")).all()
+    assert (table["proven"] <= list(shares(result.labels, "b"))).all()
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def fooled_model(monkeypatch):
 def count_failures(**options):
     failures = 0
     for seed in range(RUNS):
-        given = TRUTH ^ (np.random.default_rng(seed).random(ROWS) < 0.2)
+        given = TRUTH ^ (np.random.default_rng(seed).random(ROWS) < np.where(TRUTH, 0.15, 0.07))
         job = sl.Cleaning(given, confidence=CONFIDENCE, seed=seed, **options)
         finish(job, truth=TRUTH, batch=40)
         result = job.result()
@@ -248,6 +248,7 @@ def test_promises_fail_no_more_often_than_they_may(options, least):
 
 
 @pytest.mark.usefixtures("fooled_model")
-def test_the_simulation_catches_a_recall_walk_that_counts_no_member(monkeypatch):
-    monkeypatch.setattr(promises.RecallWalk, "is_error", lambda self, answered: np.zeros(len(answered), bool))
+def test_the_simulation_catches_a_walk_that_may_miss_more_than_it_counts(monkeypatch):
+    plan = promise_plan.plan
+    monkeypatch.setattr(promise_plan, "plan", lambda curve, allowed, delta: plan(curve, 2 * allowed, delta))
     assert count_failures(recall={1: 0.9}) > MOST_FAILURES

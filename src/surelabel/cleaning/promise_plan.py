@@ -126,9 +126,12 @@ class ClaimPlanner:
         progress = self._progress
         known = progress.checked & progress.teaches
         frozen = progress.proposals(self._opinion.proposals[int(progress.goal.relabel)])
-        guessed = np.flatnonzero(~known & ((frozen == code) | ~self._walked))
-        chances = self._opinion.belief(guessed, np.full(len(guessed), code), len(progress.classes))
-        return float(np.sum(known & (progress.answers == code)) + (1 - CAUTION * (1 - chances)).clip(0).sum())
+        labelled = np.flatnonzero(~known & (frozen == code))
+        elsewhere = np.flatnonzero(~known & (frozen != code) & ~self._walked)
+        wrong = error_risks(Promise(PRECISION, code, 0), labelled, progress, self._opinion)
+        hidden = error_risks(Promise(RECALL, code, 0), elsewhere, progress, self._opinion)
+        guessed = (1 - CAUTION * wrong).clip(0).sum() + hidden.sum() / CAUTION
+        return float(np.sum(known & (progress.answers == code)) + guessed)
 
     def _unclear(self) -> float:
         """Each counts as a missed member. As many again may yet come."""
