@@ -34,6 +34,11 @@ nav:
   - Questions:
       - cleaning.md
       - checking.md
+      - batches.md
+      - checkers.md
+      - promises.md
+      - growing.md
+      - jobs.md
       - training.md
       - llm-labels.md
       - annotators.md
