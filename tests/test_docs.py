@@ -1,5 +1,6 @@
 """Each page's Python examples and surelabel commands run, in order, and its links lead somewhere."""
 
+import json
 import re
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from PIL import Image
 from worlds import answer_on_page, articles, noisy, voted
 
 import surelabel as sl
+from surelabel.cleaning.by_class import PROMISE_COLUMNS
+from surelabel.cleaning.checkers import CHECKER_FIGURES
 from surelabel.cli.example import ROWS
 from surelabel.cli.tickets import tickets
 
@@ -84,3 +87,11 @@ def test_the_api_page_lists_every_public_name():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     names = [*sl.__all__, *sl.scores.__all__]
     assert [name for name in names if not re.search(rf"[`. ]{name}\b", text)] == []
+
+
+def test_the_files_page_explains_every_key_of_a_jobs_summary(cli, a_users_files):
+    cli("clean train.csv --label topic --probs probs.npy --target 0.1 --out job")
+    summary = json.loads(Path("job/summary.json").read_text(encoding="utf-8"))
+    keys = [*summary, *summary["certificate"], *summary["by_class"][0], *CHECKER_FIGURES, *PROMISE_COLUMNS]
+    text = (ROOT / "docs" / "files.md").read_text(encoding="utf-8")
+    assert [key for key in keys if f"`{key}`" not in text] == []
