@@ -17,12 +17,14 @@ from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import decode
 from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.instructions import remembered_guide
 from surelabel.jobs.locks import Locked
 from surelabel.jobs.settings import Settings
 from surelabel.report.certificate import write_results
 from surelabel.review.cleaning_queue import due_queue
 from surelabel.review.open_page import OpenPage
 from surelabel.tables.dataset import Dataset
+from surelabel.tables.guidance import read_guidance
 from surelabel.tables.reading import Table
 
 HIDDEN_LABEL = "(label)"
@@ -152,7 +154,7 @@ def open_page(
         job: a job's folder, what ``open_job`` returned, or any ``Cleaning``. The answers to a job without a folder
             are only in memory, until you ``save`` it.
         data: for a job without a folder, what to show of each row: a DataFrame, or a list of texts. By default ``X``.
-        guide: a line of guidance for each class.
+        guide: a line of guidance for each class. By default, the guide that a job's folder remembers.
         wait: with False it returns at once. Leave the job alone until you ``close`` the page, or ``wait`` for it.
         port: 0 takes any free one.
         share: let teammates on your network in, by a secret link. The traffic is unencrypted.
@@ -167,7 +169,7 @@ def open_page(
             queue = due_queue(job, job._folder.data, job._folder)
         else:
             queue = due_queue(job, _dataset(job, data), None)
-        guidance = {str(name): words for name, words in (guide or {}).items()}
+        guidance = _guidance(job, guide)
         closing = ExitStack()
         page = OpenPage(queue, port=port, share=share, guidance=guidance, after=closing.close)
         closing.push(stack.pop_all())
@@ -179,6 +181,12 @@ def open_page(
     if wait:
         page.wait()
     return page
+
+
+def _guidance(job: Cleaning, guide: Mapping[Any, str] | None) -> dict[str, str]:
+    if guide is None and isinstance(job, FolderJob) and (path := remembered_guide(job._folder.store)):
+        return read_guidance(path, job.classes.tolist(), job._folder.settings.source.encoding)
+    return {str(name): words for name, words in (guide or {}).items()}
 
 
 def _dataset(job: Cleaning, data: Any) -> Dataset:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.cleaning.progress import Progress
-from surelabel.cleaning.promises import PRECISION, RECALL, ROUNDING, Promise
+from surelabel.cleaning.promises import PRECISION, RECALL, ROUNDING, Promise, strictest
 from surelabel.cleaning.risk import Opinion
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import percent
@@ -18,6 +18,7 @@ PROMISE_COLUMNS = ("label", "kind", "promised", "proven", "kept", "confidence", 
 MUCH = 1 / 4  # of a class
 LEAST_LOST = 5  # rows, for a warning about relabelling
 MOST_SPELLED_OUT = 4  # classes in one statement
+IN_PYTHON = " In Python, ask for "
 
 
 def promise_figures(progress: Progress, *, refuted: bool) -> list[dict[str, Any]]:
@@ -70,8 +71,24 @@ def _clause(labelled: str, precision: float | None, recall: float | None) -> str
     return clause if recall is None else f"{clause}, and they hold at least {percent(recall)} of all real ones"
 
 
-def flag_for(kind: str, name: Any, share: float) -> str:
-    return f"--{kind} {shlex.quote(f'{name}={share:g}')} (in Python, {kind}={{{name!r}: {share:g}}})"
+def promised(progress: Progress) -> str:
+    """All that the job's promises ask for, in lower case and without a full stop."""
+    names = progress.classes.tolist()
+    asked = [
+        {"label": names[code], "kind": kind, "promised": share} for kind, code, share in strictest(progress.promises)
+    ]
+    return "; ".join(promise_words(asked, len(names)))
+
+
+def how_to_ask(kind: str, name: Any, share: float) -> str:
+    """The end of a warning: the flag, and then the argument."""
+    flag = f"--{kind} {shlex.quote(f'{name}={share:g}')}"
+    return f"add {flag} to `surelabel clean`.{IN_PYTHON}{kind}={{{name!r}: {share:g}}}."
+
+
+def without_python(warning: str) -> str:
+    """For someone who works with commands."""
+    return warning.rpartition(IN_PYTHON)[0] or warning
 
 
 def missing_members(labels: np.ndarray, p_wrong: np.ndarray, opinion: Opinion, n_classes: int) -> np.ndarray:
@@ -116,19 +133,19 @@ def class_warnings(table: pd.DataFrame, target: float, most_wrong: int, promises
     may_be_wrong = table[without(PRECISION) & (np.minimum(unchecked, most_wrong) > MUCH * table["rows"])]
     heavy = table[without(PRECISION) & (table["share"] > 3 * target) & (table["wrong"] >= 3)]
     warnings = []
+    if len(may_hide):
+        name, *others = may_hide.index.tolist()
+        also = f" The same goes for {quoted(others, most=4)}." if others else ""
+        warnings.append(
+            f"The bound is for the whole table, so much of a small class could still be missing: {quoted([name])} has "
+            f"{may_hide['rows'].iloc[0]:,} rows, and up to {hidden[may_hide.index].iloc[0]:,} more could be hidden "
+            f"under other labels.{also} To have them found, {how_to_ask(RECALL, name, 0.9)}"
+        )
     if len(may_be_wrong):
         small = may_be_wrong.sort_values("share", ascending=False).index.tolist()
         warnings.append(
-            f"The bound is for the whole table. All {most_wrong:,} wrong labels could be in one class, which would be "
-            f"over a quarter of a small one such as {quoted(small, most=5)}. For a promise about a class's own rows, "
-            f"add {flag_for(PRECISION, small[0], 0.95)}."
-        )
-    if len(may_hide):
-        name = may_hide.index.tolist()[0]
-        warnings.append(
-            f"The wrong labels that the certificate allows could hide much of a small class: {quoted([name])} has "
-            f"{may_hide['rows'].iloc[0]:,} rows, and up to {hidden[may_hide.index].iloc[0]:,} more could be under "
-            f"other labels. To have them found, add {flag_for(RECALL, name, 0.9)}."
+            f"The {most_wrong:,} wrong labels that are allowed could be over a quarter of a small class such as "
+            f"{quoted(small, most=5)}. To be sure of a class's own rows, {how_to_ask(PRECISION, small[0], 0.95)}"
         )
     if len(heavy):
         warnings.append(
@@ -151,6 +168,6 @@ def emptying_warning(progress: Progress, opinion: Opinion) -> str:
     name = progress.classes.tolist()[code]
     return (
         f"With relabelling, the model would shrink {quoted([name])} from {kept[code]:,} rows to {relabelled[code]:,}, "
-        "and nobody would see most of those changes. If that class matters, ask for a promise about it, such as "
-        f"{flag_for(RECALL, name, 0.9)}, or go without relabelling."
+        "and nobody would see most of those changes. If that class matters, go without relabelling, or "
+        f"{how_to_ask(RECALL, name, 0.9)}"
     )

@@ -57,24 +57,36 @@ def figures(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
     }
 
 
+def claim_sentences(promises: list[dict[str, Any]], n_classes: int, target: str, confidence: float) -> list[str]:
+    """One for each claim that holds, without its full stop. ``target`` is the clause for the whole table, if any."""
+    kept = [promise for promise in promises if promise["kept"]]
+    claims = {number: [*promises] for number, promises in groupby(kept, lambda promise: promise["claim"])}
+    clauses = {number: promise_words(promises, n_classes) for number, promises in claims.items()}
+    confidences = {number: promises[0]["confidence"] for number, promises in claims.items()}
+    if target:
+        clauses[0] = [target, *clauses.get(0, ())]
+        confidences[0] = confidence
+    sentences = [_sentence(clauses[number], confidences[number]) for number in sorted(clauses)]
+    return [
+        f"As a claim of its own: {sentence}" if place else sentence[0].upper() + sentence[1:]
+        for place, sentence in enumerate(sentences)
+    ]
+
+
 def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
-    """A sentence for each claim. The first also says how much was checked."""
+    """A sentence for each claim, and how much was checked."""
     unlabelled = certificate["without_label"]
     kept = [promise for promise in certificate["promises"] if promise["kept"]]
-    claims = {number: [*promises] for number, promises in groupby(kept, lambda promise: promise["claim"])}
-    clauses = {number: promise_words(promises, len(progress.classes)) for number, promises in claims.items()}
-    confidences = {number: promises[0]["confidence"] for number, promises in claims.items()}
+    target = ""
     if certificate["bound"] is not None:
         wrong = "rows have a wrong label" if unlabelled else "labels are wrong"
-        clauses[0] = [f"at most {percent(certificate['bound'])} of these {wrong}", *clauses.get(0, ())]
-        confidences[0] = certificate["confidence"]
-    first, *others = (_sentence(clauses[number], confidences[number]) for number in sorted(clauses))
-    statement = first[0].upper() + first[1:]
+        target = f"at most {percent(certificate['bound'])} of these {wrong}"
+    statement, *others = claim_sentences(kept, len(progress.classes), target, certificate["confidence"])
     if many_unlabelled(certificate):
         statement += f", but {unlabelled:,} rows ({unlabelled / certificate['rows']:.0%}) are left without a label"
     checked = f"{certificate['checks']:,} of {certificate['rows']:,} rows were checked."
     if kept:
-        statement = " ".join([f"{statement}.", *(f"As a claim of its own: {other}." for other in others), checked])
+        statement = ". ".join([statement, *others, checked])
     else:
         statement += f"; {checked}"
     assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
@@ -120,14 +132,22 @@ def _unkept(progress: Progress, promises: list[dict[str, Any]]) -> list[str]:
     ]
 
 
-def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
-    promises = certificate["promises"]
+def not_proven(progress: Progress, promises: list[dict[str, Any]]) -> list[str]:
+    """The promises that a certificate leaves out."""
     found = [f"{words} {SETTLE_UNCLEAR}" for words in _unkept(progress, promises)]
     if waiting := [promise["label"] for promise in promises if promise["proven"] is None]:
-        found.append(f"The promise that was added for {quoted(dict.fromkeys(waiting))} isn't proven yet.")
+        found.append(
+            f"The job isn't finished: the promise that was added for {quoted(dict.fromkeys(waiting))} isn't proven yet."
+        )
+    return found
+
+
+def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
+    promises = certificate["promises"]
+    found = not_proven(progress, promises)
     most = certificate["most_wrong"]
     if most is None:
-        found.append("The job has no target, so nothing is promised about the table's other labels.")
+        found.append("The job has no target, so nothing else is promised about the table's labels.")
     else:
         found += class_warnings(by_class, certificate["bound"], most, progress.promises)
     slips = certificate["checks"] * certificate["second_looks_differed"] / max(1, 2 * certificate["second_looks"])

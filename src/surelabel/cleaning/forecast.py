@@ -81,7 +81,7 @@ class Forecast:
         return line
 
     def __repr__(self) -> str:
-        return "\n".join([self.headline, *self.lines])
+        return "\n".join([self.headline, *self.lines, self.emptying]).strip()
 
 
 def duration(hours: float) -> str:

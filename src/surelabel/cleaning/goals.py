@@ -103,7 +103,10 @@ def _promise_later(history: History, promises: list[Promise], *, restart: bool) 
     progress = history.progress
     last = _changeable(progress)
     kept = _kept(progress)
-    promises = [promise for promise in promises if not promise.follows_from(kept)]
+    finished = [claim for claim in progress.claims if claim.promises and progress.is_finished(claim)]
+    unproven = [promise for claim in finished for promise in claim.short(progress.labels(), progress.answers)]
+    standing = [promise for promise in kept if promise not in unproven]
+    promises = [promise for promise in promises if promise not in kept and not promise.follows_from(standing)]
     if promises == _unsettled(progress):
         return
     if last and not last.answered:

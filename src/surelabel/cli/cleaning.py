@@ -12,20 +12,18 @@ from surelabel.cli.options import PageFlags
 from surelabel.cli.promising import PromiseFlags
 from surelabel.cli.terminal import noting, say, say_commands, say_step
 from surelabel.core.errors import check_share, warn
+from surelabel.jobs.checking_words import checking_with_checkers
 from surelabel.jobs.commands import Step, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.importer import BATCH
 from surelabel.jobs.instructions import INSTRUCTIONS, WORKBOOK, remember_guide, remembered_guide
 from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
+from surelabel.jobs.way_out import choice_of
+from surelabel.jobs.wording import class_lines, counted
 from surelabel.report.certificate import CleaningRun, write_results
-from surelabel.report.checking import caveat, checker_in_words
-from surelabel.report.way_out import WAY_OUT
-from surelabel.report.wording import counted
 from surelabel.tables.formats import BATCH_IMAGES
 from surelabel.tables.guidance import read_guidance
-
-MOST_CHECKERS = 10  # in the terminal
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,10 @@ def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: Pa
     from surelabel.review.cleaning_queue import CleaningQueue
 
     folder.write_views()
-    serving.serve(CleaningQueue(job, folder.data, folder, second_look), page, encoding=folder.settings.source.encoding)
+    queue = CleaningQueue(job, folder.data, folder, second_look)
+    if queue.first_price:
+        say(queue.first_price)
+    serving.serve(queue, page, encoding=folder.settings.source.encoding)
     folder.take_edits()
 
 
@@ -156,18 +157,16 @@ def answered(
 def tell(run: CleaningRun) -> None:
     result = run.result
     say(result.guarantee.statement, style=_style(run))
-    for line in [*run.facts, *result.warnings]:
+    for line in [*run.facts, *run.remarks]:
         say(line, indent=2)
     if result.guarantee.assumptions:
         say(f"It assumes: {' '.join(result.guarantee.assumptions)}", indent=2)
-    if run.forecast:
-        say(run.forecast.headline)
-        for line in run.forecast.lines:
-            say(line, indent=2)
     if not run.done:
-        say(f"The table so far is {run.table}.")
+        _tell_outlook(run)
         return
-    _tell_checking(run)
+    if result.certificate and (lines := class_lines(result)):
+        _say_section(*lines)
+    _say_section("How good the checking was", *checking_with_checkers(result))
     say()
     if result.certificate:
         say(f"The table is {run.table}, and its certificate is {run.out / REPORT}.")
@@ -177,20 +176,24 @@ def tell(run: CleaningRun) -> None:
 
 def _style(run: CleaningRun) -> str:
     if run.result.certificate:
-        return "bold yellow" if run.is_wary else "bold green"
+        return "bold yellow" if run.is_wary or not run.result.promises["kept"].all() else "bold green"
     return "bold red" if run.done else "bold"
 
 
-def _tell_checking(run: CleaningRun) -> None:
-    checking = run.result.checking
-    checkers = checking["checkers"]
-    lines = run.checking
-    lines += map(checker_in_words, checkers[:MOST_CHECKERS])
-    if len(checkers) > MOST_CHECKERS:
-        lines.append(f"The report has all {len(checkers):,} checkers.")
+def _tell_outlook(run: CleaningRun) -> None:
+    for line in filter(None, [run.goal_in_words, run.price]):
+        say(line)
+    for line in run.forecast.lines if run.forecast else ():
+        say(line, indent=2)
+    if run.emptying:
+        say(run.emptying, style="yellow", indent=2)
+    say(f"The table so far is {run.table}.")
+
+
+def _say_section(heading: str, *lines: str) -> None:
     say()
-    say("How good the checking was", style="bold")
-    for line in filter(None, [*lines, caveat(checking)]):
+    say(heading, style="bold")
+    for line in lines:
         say(line, indent=2)
 
 
@@ -202,13 +205,12 @@ def say_next(run: CleaningRun) -> None:
         say(f"Next: go on with `{resume}`.")
     else:
         say(f"To change an answer, edit {run.out / CORRECTIONS} or {run.out / VERIFIED}, and run `{resume}`.")
-        if run.steps:
+        if run.result.certificate and run.steps:
             say_step("Next", run.steps[0])
 
 
 def say_ways_out(ways: list[Step]) -> None:
-    choice = " Choose one of these. The likeliest is first." if len(ways) > 1 else ""
-    say(f"Next: {WAY_OUT}{choice}")
+    say(f"Next: {choice_of(ways)}")
     for way in ways:
         say(way.words, indent=2)
         say_commands(way, indent=4)

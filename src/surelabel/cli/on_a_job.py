@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from surelabel.cleaning.by_class import promise_figures
+from surelabel.cleaning.certifying import claim_sentences, figures, not_proven
 from surelabel.cli import checking, serving
 from surelabel.cli.cleaning import say_batch_taken, say_next, say_ways_out, tell, with_guide
 from surelabel.cli.options import PageFlags
@@ -17,9 +19,9 @@ from surelabel.jobs.locks import STORE
 from surelabel.jobs.out_folder import EARLIER
 from surelabel.jobs.runs import REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
+from surelabel.jobs.way_out import ways_out
+from surelabel.jobs.wording import counted
 from surelabel.report.certificate import write_results
-from surelabel.report.way_out import ways_out
-from surelabel.report.wording import counted
 from surelabel.review.cleaning_queue import due_queue
 from surelabel.tables.export import export as export_table
 from surelabel.tables.shaping import note_shaping
@@ -118,17 +120,34 @@ def export(job: Path, source: Source, out: Path) -> None:
 def _say_certificate(job: Path, inputs: JobInputs) -> None:
     progress = inputs.progress
     checks = inputs.job_checks
-    if not progress.done:
+    if not (progress.looks.settled and progress.all_answered):
         say("The job isn't finished, so this table has no certificate.")
     elif checks.refutations:
         say(" ".join(["This table has no certificate.", *(reason.words for reason in checks.refutations)]))
         reasons = [reason.name for reason in checks.refutations]
         say_ways_out(ways_out(progress, reasons, inputs.source, job, inputs.batch_size))
     else:
-        unlabelled = int(np.sum(checks.cleaned < 0))
-        claim = "labels are wrong"
-        if unlabelled:
-            claim = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(checks.cleaned):.1%}) have none"
-        if progress.goal.target is not None:
-            say(f"The job is finished: at most {percent(progress.goal.target)} of these {claim}.")
+        _say_claims(job, inputs)
+
+
+def _say_claims(job: Path, inputs: JobInputs) -> None:
+    progress = inputs.progress
+    codes = inputs.job_checks.cleaned
+    promises = promise_figures(progress, refuted=False)
+    target = ""
+    if progress.goal.target is not None:
+        target = f"at most {percent(progress.goal.target)} of these labels are wrong"
+        if unlabelled := int(np.sum(codes < 0)):
+            wrong = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(codes):.1%}) have none"
+            target = f"at most {percent(progress.goal.target)} of these {wrong}"
+    claims = claim_sentences(promises, len(progress.classes), target, figures(progress, codes)["confidence"])
+    if not claims:
+        say("This table has no certificate.")
+    elif not promises:
+        say(f"The job is finished: {target}.")
+    else:
+        say(". ".join(["The job is finished", *claims] if progress.done else claims) + ".")
+    for words in not_proven(progress, promises):
+        say(words)
+    if claims:
         say(f"Its certificate, with the confidence and what it assumes, is {job / REPORT}.")

@@ -60,6 +60,8 @@ def predict(run: Path, source: Source, out: Path) -> None:
     if rule:
         share = totals.accepted / totals.rows
         say(f"{totals.accepted:,} predictions ({share:.0%}) are accepted. The other rows need a person.")
+        if rule.warning:
+            say(rule.warning, style="yellow")
         say(f"{rule.guarantee.headline}. {rule.guarantee.statement}")
 
 

@@ -147,6 +147,8 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
         claim = finding.guarantee
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
+        if finding.warning:
+            say(finding.warning, style="yellow", indent=2)
         say(" ".join(finding.sentences), indent=2)
         say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
     say()

@@ -12,6 +12,7 @@ from typing import Any
 
 from rich.console import Console
 
+from surelabel.cleaning.by_class import without_python
 from surelabel.core.errors import InputError, SurelabelWarning
 from surelabel.jobs.commands import Step, naming_job
 
@@ -58,7 +59,7 @@ def noting(job: Path | None = None) -> Iterator[list[str]]:
     show = warnings.showwarning
 
     def note(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        text = naming_job(str(message), job)
+        text = naming_job(without_python(str(message)), job)
         if not issubclass(category, SurelabelWarning):
             show(message, category, *where, **more)
         elif text not in notes:

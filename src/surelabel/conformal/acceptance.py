@@ -61,17 +61,21 @@ class Acceptance(Stored):
     Attributes:
         threshold: the least top probability that is accepted, or None if nothing is.
         guarantee: with that ``confidence``, at most ``max_error`` of the accepted predictions are wrong.
+        warning: it names any class that is hardly ever among the right accepted predictions. The bound is for all
+            classes together, so it allows that.
     """
 
     max_error: float
     confidence: float
     threshold: float | None
     guarantee: Guarantee
+    warning: str = ""
 
     def claiming(self, guarantee: Guarantee) -> "Acceptance":
         """This rule under another guarantee. If that promises nothing, nothing is accepted."""
-        threshold = None if guarantee.level == "none" else self.threshold
-        return replace(self, guarantee=guarantee, threshold=threshold)
+        if guarantee.level == "none":
+            return replace(self, guarantee=guarantee, threshold=None, warning="")
+        return replace(self, guarantee=guarantee)
 
 
 def least_accepted(max_error: float, confidence: float) -> int:

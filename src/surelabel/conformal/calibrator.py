@@ -15,6 +15,7 @@ from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.acceptance import Acceptance, Trial, find_threshold
 from surelabel.conformal.noisy import KnownNoise
+from surelabel.conformal.overlooked import overlooked
 from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
 from surelabel.conformal.quantile import (
     conformal_quantile,
@@ -24,7 +25,7 @@ from surelabel.conformal.quantile import (
     weighted_quantile,
 )
 from surelabel.conformal.scores import Score, all_scores, as_score, label_scores
-from surelabel.core.errors import InputError, check_share
+from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_counts, rows_by_class
 from surelabel.core.probs import Probs
@@ -189,7 +190,13 @@ class Calibrator:
         if self.spread:
             claim = claims.for_new_groups(claim, self.spread, self.alpha)
         rule = Acceptance(max_error=max_error, confidence=confidence, threshold=threshold, guarantee=claim)
-        return rule.claiming(claim)
+        rule = rule.claiming(claim)
+        if rule.threshold is not None and (
+            warning := overlooked(trial, calibration.codes, rule.threshold, self.classes)
+        ):
+            warn(warning)
+            return replace(rule, warning=warning)
+        return rule
 
     def cv_plus(self, probs: Probs, calibration: CodedAnswers, folds: np.ndarray, n_folds: int) -> CVPlusPredictor:
         """``probs`` are out of fold, and ``folds`` numbers each calibration row's fold from 0."""

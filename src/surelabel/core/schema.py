@@ -61,7 +61,7 @@ RECORDS = {
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),
     "cv+ predictor": Record("conformal.predictor.CVPlusPredictor", f"{_PREDICTOR} scores codes folds n_folds by_class"),
-    "acceptance": Record("conformal.acceptance.Acceptance", "max_error confidence threshold guarantee"),
+    "acceptance": Record("conformal.acceptance.Acceptance", "max_error confidence threshold guarantee warning"),
     "trial": Record("conformal.acceptance.Trial", "sureness predicted wrong"),
     "hps": Record("conformal.scores.HPS"),
     "zero_one": Record("conformal.scores.ZeroOne"),

@@ -16,6 +16,7 @@ from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.settings import Settings
+from surelabel.jobs.way_out import as_advice, ways_out
 from surelabel.tables.source import Source
 
 
@@ -45,6 +46,10 @@ class JobInputs(Inputs):
         brought = folder.inputs
         checks = checks_of(folder.progress)
         checks = replace(checks, sample=replace(checks.sample, shaped=brought.shaped or checks.sample.shaped))
+        if checks.refutations:
+            reasons = [reason.name for reason in checks.refutations]
+            advice = as_advice(ways_out(folder.progress, reasons, source, source.job, folder.batches.size)[:1])
+            checks = replace(checks, refutations=tuple(replace(each, advice=advice) for each in checks.refutations))
         further = brought.checks()["verified"] if source.verified else None
         sample, others = sample_and_corrections(further, None, checks, folder.data.labels)
         return cls(

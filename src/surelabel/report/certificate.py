@@ -12,27 +12,31 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.drawing import advised_size
+from surelabel.cleaning.by_class import promised, without_python
 from surelabel.cleaning.certifying import many_unlabelled
 from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.progress import Goal
 from surelabel.cleaning.result import Cleaned
-from surelabel.core.guarantee import Guarantee
+from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.schema import encode
 from surelabel.jobs.check_file import GIVEN, ROW
+from surelabel.jobs.checking_words import caveat, checking_in_words
 from surelabel.jobs.commands import Step, shell_line, unused
+from surelabel.jobs.first_price import first_price
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.out_folder import OutFolder, digest_of
 from surelabel.jobs.runs import CHANGED_BY_MODEL, REPORT, SUMMARY_VERSION, table_names
-from surelabel.report.checking import caveat, checking_in_words
+from surelabel.jobs.way_out import as_advice, choice_of, ways_out
+from surelabel.jobs.wording import class_guesses, counted, remarks_of
 from surelabel.report.templates import template
-from surelabel.report.way_out import WAY_OUT, as_advice, ways_out
-from surelabel.report.wording import counted
 from surelabel.tables.export import export
 from surelabel.tables.shaping import note_shaping
 from surelabel.tables.spreadsheet import with_context, write_csv
 
 CLASSES_SHOWN = 10
+PROMISES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class CleaningRun:
 
     Attributes:
         done: whether nothing is left to check. A certificate may stand while a promise that was added isn't.
+        promised: what the promises ask for, in words.
+        first_price: what they may cost, while there is no forecast.
         sampled: how many rows of the random sample have an answer.
         ways_out: if the certificate is withheld, what would earn one.
     """
@@ -48,7 +54,10 @@ class CleaningRun:
     inputs: Inputs
     result: Cleaned
     done: bool
+    goal: Goal
+    promised: str
     forecast: Forecast | None
+    first_price: str
     sampled: int
     ways_out: list[Step]
     out: Path
@@ -97,7 +106,42 @@ class CleaningRun:
 
     @property
     def checking(self) -> list[str]:
-        return checking_in_words(self.result.checking, self.result.certificate, refuted=bool(self.ways_out))
+        return checking_in_words(self.result)
+
+    @property
+    def remarks(self) -> list[str]:
+        """The warnings, and for a finished job without a certificate or a way out, what would earn one."""
+        is_stuck = self.done and not self.result.certificate and not self.ways_out
+        return [self.result.guarantee.advice, *remarks_of(self.result)] if is_stuck else remarks_of(self.result)
+
+    @property
+    def headline(self) -> str:
+        """A certificate in a few words."""
+        kept = self.result.promises["kept"]
+        parts = [] if self.goal.target is None else [f"At most {percent(self.goal.target)} wrong"]
+        if len(kept):
+            parts.append(f"{counted(len(kept), 'promise')} kept")
+            if not kept.all():
+                parts[-1] = f"{kept.sum()} of {parts[-1]}" + ("" if self.done else " so far")
+        return ", and ".join(parts)
+
+    @property
+    def goal_in_words(self) -> str:
+        """Only a job with promises needs it said."""
+        if not self.promised:
+            return ""
+        target = "" if self.goal.target is None else f"at most {percent(self.goal.target)} of the labels are wrong; "
+        return f"The goal: {target}{self.promised}."
+
+    @property
+    def price(self) -> str:
+        return self.forecast.headline if self.forecast else self.first_price
+
+    @property
+    def emptying(self) -> str:
+        """The forecast's warning about relabelling, unless a note has given it."""
+        warning = without_python(self.forecast.emptying) if self.forecast else ""
+        return "" if warning in self.notes else warning
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -154,15 +198,17 @@ class CleaningRun:
         return with_context(pd.DataFrame(columns, rows), data.context)
 
     def _page(self, digest: str) -> str:
-        classes = self.result.by_class().nlargest(CLASSES_SHOWN, "share").reset_index().to_dict("records")
+        classes = class_guesses(self.result)[:CLASSES_SHOWN].astype(object).replace({np.nan: None}).to_dict("records")
         page = template("certificate.html")
         return page.render(
             run=self,
             digest=digest,
             classes=classes,
             today=datetime.date.today(),
+            most_promises=PROMISES_SHOWN,
             caveat=caveat(self.result.checking),
-            way_out=WAY_OUT,
+            way_out=choice_of(self.ways_out),
+            promises=self.result.promises.to_dict("records"),
             resume=shell_line("clean", self.out),
         )
 
@@ -182,6 +228,9 @@ class CleaningRun:
                 "classes": result.classes.tolist(),
             },
             "table": {"name": self.table.name, "sha256": digest},
+            "done": self.done,
+            "goal": asdict(self.goal),
+            "promises": json.loads(result.promises.to_json(orient="records")),
             "certificate": result.certificate,
             "guarantee": encode(self.guarantee, tagged=False),
             "ways_out": [asdict(way) for way in self.ways_out],
@@ -192,18 +241,30 @@ class CleaningRun:
             "estimated_wrong": result.estimated_wrong,
             "by_class": result.by_class().reset_index().to_dict("records"),
             "forecast": forecast and json.loads(forecast.options.to_json(orient="records")),
-            "notes": self.notes + result.warnings,
+            "notes": self.notes + remarks_of(result),
         }
 
 
 def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> CleaningRun:
     result = job.result()
-    forecast = job.forecast() if not job.done and job.informed else None
+    forecast = job.forecast() if not job.done and (job.informed or job.walking) else None
     sampled = int(result.checked[result.verified.rows].sum())
     ways = []
-    if job.done and result.checks.refutations:
+    if result.checks.refutations:
         source = folder.inputs.source
         ways = ways_out(folder.progress, result.guarantee.reasons, source, folder.path, folder.batches.size)
-    run = CleaningRun(folder.inputs, result, job.done, forecast, sampled, ways, folder.path, notes)
+    run = CleaningRun(
+        inputs=folder.inputs,
+        result=result,
+        done=job.done,
+        goal=folder.progress.goal,
+        promised=promised(folder.progress),
+        forecast=forecast,
+        first_price="" if job.done or forecast else first_price(job),
+        sampled=sampled,
+        ways_out=ways,
+        out=folder.path,
+        notes=notes,
+    )
     run.write()
     return run

@@ -11,9 +11,9 @@ from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
+from surelabel.jobs.wording import counted
 from surelabel.report.accepting import trial_of
 from surelabel.report.run import Run
-from surelabel.report.wording import counted
 
 METHOD_WORDS = {
     "ce": "plain training, which takes every label as right",
@@ -44,6 +44,7 @@ class Finding:
         gist: the answer in one sentence.
         surety: one sentence on how sure that answer is.
         more: any further sentences that a reader needs.
+        warning: what must be said first, since the figure alone would mislead.
     """
 
     question: str
@@ -52,6 +53,7 @@ class Finding:
     surety: str
     more: list[str]
     guarantee: Guarantee
+    warning: str = ""
 
     @property
     def sentences(self) -> list[str]:
@@ -235,4 +237,4 @@ def _accepted(run: Run, rule: Acceptance) -> Finding:
     share = f"About {np.mean(trial.sureness >= rule.threshold):.0%}" if trial else "Some"
     which = f"those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "all"
     gist = f"{share} of new rows' predictions should be accepted: {which}."
-    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee)
+    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee, rule.warning)

@@ -10,8 +10,8 @@ from surelabel.conformal.quantile import least_rows
 from surelabel.jobs.commands import CHECKS, Commands, Step, shell_line, unused
 from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import table_names
+from surelabel.jobs.way_out import WAY_OUT, ways_out
 from surelabel.report.run import Run
-from surelabel.report.way_out import WAY_OUT, ways_out
 from surelabel.tables.formats import own_suffix
 
 MODELLING = ("probs", "classes", "embeddings", "evidence", "encoder", "learner", "seed")

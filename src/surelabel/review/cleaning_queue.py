@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surelabel.cleaning import repeats
+from surelabel.cleaning.by_class import promised, without_python
 from surelabel.cleaning.job import Cleaning
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import NoLabel
 from surelabel.jobs.commands import shell_line
+from surelabel.jobs.first_price import first_price
 from surelabel.jobs.folder import JobFolder
 from surelabel.review.file_queues import SampleQueue
 from surelabel.review.job_queue import JobQueue, LooksQueue
@@ -82,7 +84,12 @@ class JobSampleQueue(LooksQueue):
 
 
 class CleaningQueue(LooksQueue):
-    """Neither a refit nor a forecast holds up a row, except for the choice of a goal."""
+    """Neither a refit nor a forecast holds up a row, except for the choice of a goal. A job without a target has
+    none to make, and waits only for its first forecast.
+
+    Attributes:
+        first_price: what the promises may cost, if the page opens before there can be a forecast.
+    """
 
     title = "Clean the table"
     skipping = "The certificate waits for skipped rows."
@@ -95,6 +102,7 @@ class CleaningQueue(LooksQueue):
     ) -> None:
         super().__init__(job, data, folder, second_look)
         self._forecasts = Forecasts(job)
+        self.first_price = "" if self._forecasts.is_possible() else first_price(job)
         self._countdown = Countdown(self._certain_looks)
         self.job.background = True
 
@@ -153,22 +161,29 @@ class CleaningQueue(LooksQueue):
     def status(self, skipped: Collection[int]) -> Status:
         if self.job.done:
             return self._ending()
+        return replace(self._outlook(skipped), goal=self.progress.goal, promised=promised(self.progress))
+
+    def _outlook(self, skipped: Collection[int]) -> Status:
         made = self.n_answered
-        goal = self.progress.goal
         forecast = self._forecasts.latest()
         if forecast is None:
             to_go = max(0, self._countdown.left(made) - len(skipped))
-            outlook = FIRST_ROWS if self._is_at_first_rows() else NO_FORECAST
-            return Status(made, to_go, to_go, "", [outlook], "at least", goal=goal)
+            outlook = f"{self.first_price} {FIRST_ROWS}".strip() if self._is_at_first_rows() else NO_FORECAST
+            return Status(made, to_go, to_go, "", [outlook], "at least")
         to_go = max(0, forecast.checks - forecast.made - len(skipped))
         lines = [replace(forecast, hours=None).headline]
         if self.second_look:
             lines[0] += f" A second look at {percent(self.second_look)} of the answers follows."
-        status = Status(made, to_go, to_go, "", lines, "about", goal=goal)
+        status = Status(made, to_go, to_go, "", lines, "about")
         if not self._goal_is_free():
             return status
-        caution = BATCH_IS_OUT if self._batch_is_out() else ""
-        return replace(status, outlook=lines + forecast.lines, offers=offers_of(forecast), caution=caution)
+        return replace(
+            status,
+            outlook=lines + forecast.lines,
+            offers=offers_of(forecast),
+            caution=BATCH_IS_OUT if self._batch_is_out() else "",
+            emptying=without_python(forecast.emptying) if self.folder else forecast.emptying,
+        )
 
     def _aim(self, target: float, relabel: bool) -> None:
         try:

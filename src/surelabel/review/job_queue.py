@@ -48,7 +48,7 @@ class JobQueue(Queue):
             self.tell(f"They answer rows that an earlier goal asked about, so the confidence is now {now}.")
 
     def _ending(self) -> Status:
-        return ending(self.job.result(), self.n_answered, self.folder.path if self.folder else None)
+        return ending(self.job.result(), self.progress, self.n_answered, self.folder)
 
 
 class LooksQueue(JobQueue):

@@ -11,6 +11,8 @@ from surelabel.core.errors import InputError
 from surelabel.core.labels import NoLabel
 from surelabel.tables.dataset import Dataset
 
+ALL_DONE = "All done"
+
 
 class Refused(InputError):
     """Trying again won't help. Any other error means that the answer can't be stored just now."""
@@ -39,11 +41,12 @@ class Status:
         to_go_is: how well that is known. "at least" means that there is no forecast yet.
         outlook: a line on that point, and then any on other goals.
         verdict, closing, remarks: what to say when nothing is left: a headline, a paragraph, and further ones.
-        commands: the ways to go on from an ending without a certificate, each with what it does.
+        commands: the ways to go on from an ending without a certificate, each as its words and its lines.
         wary: whether that ending needs the person's attention.
         goal: the job's, if it has one.
+        promised: what that goal promises about classes, in words.
         offers: the goals that can be chosen now at no cost in confidence.
-        caution: what to know before choosing one.
+        caution, emptying: what to know before choosing one, and before choosing to relabel.
     """
 
     answered: int
@@ -52,13 +55,15 @@ class Status:
     closing: str
     outlook: list[str] = field(default_factory=list)
     to_go_is: Literal["exactly", "about", "at least"] = "exactly"
-    verdict: str = "All done"
+    verdict: str = ALL_DONE
     remarks: list[str] = field(default_factory=list)
     commands: list[tuple[str, str]] = field(default_factory=list)
     wary: bool = False
     goal: Goal | None = None
     offers: list[Offer] = field(default_factory=list)
     caution: str = ""
+    promised: str = ""
+    emptying: str = ""
 
     def counted_on(self, answered: int) -> "Status":
         """With the counts moved along to this many answers, for when the queue can't give a new status."""

@@ -16,9 +16,9 @@ const percent = (share) => `${+(100 * share).toPrecision(4)}%`;
 const same = (one, other) => one.target === other.target && one.relabel === other.relabel;
 const isDeaf = () => performance.now() < deafUntil;
 
-export function goalWords({ target, relabel }) {
-  if (target === null) return "";
-  return `Goal: at most ${percent(target)} wrong${relabel ? ", and the model may change labels" : ""}.`;
+export function goalWords({ target, relabel }, promised) {
+  const parts = [target !== null && `at most ${percent(target)} wrong`, promised];
+  return `Goal: ${parts.filter(Boolean).join("; ")}${relabel ? ", and the model may change labels" : ""}.`;
 }
 
 function choice(offer) {
@@ -32,8 +32,9 @@ function choice(offer) {
   return element("label", {}, input, goal, cost);
 }
 
-function draw({ offers, goal, caution }) {
-  const wanted = JSON.stringify([offers, goal]);
+function draw({ offers, goal, caution, promised, emptying }) {
+  const wanted = JSON.stringify([offers, goal, emptying]);
+  say("promised", promised && `Each goal includes your promises: ${promised}.`);
   say("caution", caution);
   if (wanted === drawn) return;
   drawn = wanted;
@@ -41,7 +42,9 @@ function draw({ offers, goal, caution }) {
   picked = offers.find((offer) => picked && same(offer, picked)) ?? goal;
   $("offers").replaceChildren(...KINDS.map(({ relabel, title, note }) => {
     const choices = offers.filter((offer) => offer.relabel === relabel).map(choice);
-    return element("fieldset", { hidden: !choices.length }, element("legend", {}, title, note && element("small", {}, note)), ...choices);
+    const legend = element("legend", {}, title, note && element("small", {}, note));
+    const warning = relabel && emptying ? [element("p", { id: "emptying", className: "fault small" }, emptying.replaceAll("`", ""))] : [];
+    return element("fieldset", { hidden: !choices.length }, legend, ...warning, ...choices);
   }));
   $("offers").querySelector(":checked")?.focus();
 }

@@ -87,7 +87,7 @@ function show() {
   showGoals();
 }
 
-function showProgress({ title, answered, skipped, to_go, to_go_is, goal, offers, outlook, last, pace, time_left, people, user, skipping }) {
+function showProgress({ title, answered, skipped, to_go, to_go_is, goal, promised, emptying, offers, outlook, last, pace, time_left, people, user, skipping }) {
   $("title").textContent = title;
   say("who", link.name || user || "Your name");
   const ahead = to_go_is === "exactly" ? count(to_go) : `${to_go_is} ${count(to_go)}`;
@@ -96,15 +96,17 @@ function showProgress({ title, answered, skipped, to_go, to_go_is, goal, offers,
   $("pace").textContent = parts.filter(Boolean).map((part) => ` · ${part}`).join("");
   $("progress").value = answered / (answered + skipped + to_go || 1);
   $("progress").className = to_go_is === "at least" ? "unknown" : "";
-  $("goal").textContent = goal ? goalWords(goal) : "";
+  $("goal").textContent = goal ? goalWords(goal, promised) : "";
+  say("shrinking", offers.length ? "" : emptying.replaceAll("`", "")); // where there is a choice, it stands beside that
   $("forecast").textContent = outlook[0] ?? (skipped ? skipping : "");
   $("goals").hidden = !offers.length;
   $("skip").title = skipping;
   $("last").textContent = last ? `${last.name === null ? "Last row" : `Row ${last.name}`}: ${wording(last.label) ?? "skipped"}` : "";
 }
 
-function endWords({ finished, verdict, closing, choosing, offers, skipped, skipping }) {
+function endWords({ finished, verdict, closing, choosing, goal, offers, skipped, skipping }) {
   if (finished) return [verdict, closing];
+  if (choosing && goal?.target === null) return ["One moment", "Working out how many checks the promises will take…"];
   if (choosing) return ["Time to choose the goal", offers.length ? "" : "Working out what each goal would take…"];
   if (skipped) return ["Only skipped rows are left for you", `${skipping} Press “Skipped rows” to go back to them.`];
   return ["Others have the last rows", "They come to you if those pages are closed or left alone."];
@@ -114,7 +116,7 @@ function showEnd(state) {
   [$("verdict").textContent, $("closing").textContent] = endWords(state);
   const { remarks = [], commands = [], wary = false } = state.finished ? state : {};
   $("verdict").className = wary ? "fault" : "";
-  $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark)));
+  $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark.replaceAll("`", ""))));
   $("commands").replaceChildren(...commands.flatMap(([what, line]) => [element("dt", {}, what), element("dd", {}, element("code", {}, line))]));
   $("take_over").hidden = !state.held || state.choosing;
 }

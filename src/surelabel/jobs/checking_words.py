@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
-from surelabel.report.wording import counted
+from surelabel.cleaning.result import Cleaned
+from surelabel.jobs.wording import counted
 
+MOST_CHECKERS = 10
 ONLY_SURPRISES = (
     "Mostly surprising answers get another look, so these shares are far above how often a person slips. Use them to "
     "compare people."
@@ -15,8 +17,19 @@ ONE_PERSON = (
 )
 
 
-def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None, *, refuted: bool) -> list[str]:
-    """The estimate of slips takes them to be random, which a ``refuted`` job speaks against."""
+def checking_with_checkers(result: Cleaned) -> list[str]:
+    """All of it as lines, for where there is no table of the checkers."""
+    checkers = result.checking["checkers"]
+    lines = checking_in_words(result)
+    lines += map(_checker_in_words, checkers[:MOST_CHECKERS])
+    if len(checkers) > MOST_CHECKERS:
+        lines.append(f"Those are the first {MOST_CHECKERS} of {len(checkers):,} checkers.")
+    return [*filter(None, [*lines, caveat(result.checking)])]
+
+
+def checking_in_words(result: Cleaned) -> list[str]:
+    """The estimate of slips takes them to be random, which a refuted job speaks against."""
+    checking = result.checking
     looks = counted(checking["looks"], "look")
     if confirmed := checking["confirmed"]:
         lines = [
@@ -25,14 +38,16 @@ def checking_in_words(checking: dict[str, Any], certificate: dict[str, Any] | No
         ]
     elif checking["second_looks"]:
         lines = [f"The checking took {looks}."]
+    elif checking["slip_rate"] is not None:
+        lines = [f"The checking took {looks}. No answer was surprising enough to be asked again."]
     else:
         lines = [f"The checking took {looks}. Nobody looked at any row twice, so the answers themselves are untested."]
     if compared := checking["second_looks"]:
         differed = checking["second_looks_differed"]
         answers = counted(compared, "answer")
         lines.append(f"A blind second look at {answers} differed in {differed:,} ({differed / compared:.0%}).")
-    if checking["slip_rate"] is not None and not refuted:
-        lines.append(_slips_in_words(checking, certificate))
+    if checking["slip_rate"] is not None and not result.checks.refutations:
+        lines.append(_slips_in_words(checking, result.certificate))
     return lines
 
 
@@ -53,7 +68,7 @@ def _slips_in_words(checking: dict[str, Any], certificate: dict[str, Any] | None
     return " ".join(sentences)
 
 
-def checker_in_words(checker: dict[str, Any]) -> str:
+def _checker_in_words(checker: dict[str, Any]) -> str:
     opening = f"{checker['name']}: {counted(checker['looks'], 'look')}, {checker['overturned']:,} outvoted."
     if not checker["compared"]:
         return f"{opening} Nobody else saw the same rows."

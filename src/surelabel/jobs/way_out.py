@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from surelabel.cleaning.checkers import resting_on
 from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.promises import PRECISION, RECALL, strictest
 from surelabel.jobs.commands import Commands, Step, shell_line, unused
 from surelabel.jobs.runs import CORRECTIONS
-from surelabel.report.wording import counted
+from surelabel.jobs.wording import counted
 from surelabel.tables.source import Source
 
 WAY_OUT = "Take back the answers that you doubt, and have someone whom you trust check those rows."
@@ -62,16 +64,35 @@ def ways_out(
 ) -> list[Step]:
     """The likeliest comes first. ``batch`` is the size of the job's batches, if it works by them."""
     resume = shell_line("clean", job, batch=batch)
-    checkers = _likeliest_first(progress, reasons)
     ways = []
-    for checker in checkers[:MOST_OFFERED] if len(checkers) > 1 else ():
-        recheck = shell_line("recheck", job, by=checker.name or None, unnamed=None if checker.name else True)
-        ways.append(Step(checker.words, [recheck, resume]))
-    words = f"All {counted(int(progress.checked.sum()), 'answer')}."
-    ways.append(Step(words, [shell_line("recheck", job, all=True), resume]))
+    for name, words in _doubted(progress, reasons).items():
+        whose = {"all": True} if name is None else {"by": name} if name else {"unnamed": True}
+        ways.append(Step(words, [shell_line("recheck", job, **whose), resume]))
     if "sample_refutes" in reasons and progress.draw is None:
         ways.append(_without_the_sample(progress, source, job, batch))
     return ways
+
+
+def ways_out_in_python(progress: Progress, reasons: Collection[str]) -> list[Step]:
+    """For a job without a folder."""
+    return [
+        Step(words, ["job.recheck()" if name is None else f"job.recheck({name!r})", "surelabel.open_page(job)"])
+        for name, words in _doubted(progress, reasons).items()
+    ]
+
+
+def choice_of(ways: list[Step]) -> str:
+    """What to say before listing them."""
+    return f"{WAY_OUT} Choose one of these. The likeliest is first." if len(ways) > 1 else WAY_OUT
+
+
+def _doubted(progress: Progress, reasons: Collection[str]) -> dict[str | None, str]:
+    """Whose answers could be taken back, as ``Cleaning.recheck`` names them, and those answers in words."""
+    checkers = _likeliest_first(progress, reasons)
+    doubted: dict[str | None, str] = {}
+    if len(checkers) > 1:
+        doubted = {checker.name: checker.words for checker in checkers[:MOST_OFFERED]}
+    return doubted | {None: f"All {counted(int(progress.checked.sum()), 'answer')}."}
 
 
 def _likeliest_first(progress: Progress, reasons: Collection[str]) -> list[_Checker]:
@@ -97,12 +118,22 @@ def _without_the_sample(progress: Progress, source: Source, job: Path, batch: in
         "evidence",
         corrections=job / CORRECTIONS if (job / CORRECTIONS).exists() else None,
         target=goal.target,
+        **_promise_options(progress),
         confidence=goal.confidence,
         relabel=goal.relabel or None,
         batch=batch,
         out=unused(str(job)),
     )
     return Step("None, if the sample that you brought wasn't random: start a job that draws its own.", [line])
+
+
+def _promise_options(progress: Progress) -> dict[str, Any]:
+    names = progress.classes.tolist()
+    promises = strictest(progress.promises)
+    return {
+        kind: [f"{names[promise.code]}={promise.share}" for promise in promises if promise.kind == kind]
+        for kind in (PRECISION, RECALL)
+    }
 
 
 def as_advice(ways: list[Step]) -> str:

@@ -1,0 +1,50 @@
+"""Figures as they stand in a sentence, and a job's remarks as the terminal, the report and the page give them."""
+
+import numpy as np
+import pandas as pd
+
+from surelabel.cleaning.by_class import without_python
+from surelabel.cleaning.promises import PRECISION, RECALL
+from surelabel.cleaning.result import Cleaned
+from surelabel.core.errors import quoted
+
+MOST_CLASSES = 3
+
+
+def counted(number: float, noun: str) -> str:
+    """The number and its noun, such as "1 row" or "2,000 rows"."""
+    ending = "" if round(number) == 1 else "s"
+    return f"{number:,.0f} {noun}{ending}"
+
+
+def remarks_of(result: Cleaned) -> list[str]:
+    """Its warnings, for someone who works with commands."""
+    return [without_python(warning) for warning in result.warnings]
+
+
+def class_guesses(result: Cleaned) -> pd.DataFrame:
+    """``by_class``, with the classes first that seem worst off for their size. A kept promise settles what a model
+    can only guess, so there the figure is NaN."""
+    table = result.by_class()
+    kept = result.promises.query("kept") if len(result.promises) else result.promises
+    for kind, column in ((PRECISION, "wrong"), (RECALL, "missing")):
+        table.loc[table.index.isin(kept["label"][kept["kind"] == kind]), column] = np.nan
+    harm = table[["wrong", "missing"]].sum(axis=1) / table["rows"].clip(lower=1)
+    return table.iloc[np.argsort(-harm.to_numpy(), kind="stable")].reset_index()
+
+
+def class_lines(result: Cleaned) -> list[str]:
+    """A heading, and a line for each of the worst classes. It is empty if no class seems to lack anything."""
+    lines = []
+    for guess in class_guesses(result).to_dict("records"):
+        parts = []
+        if guess["wrong"] > 0.5:
+            parts.append(f"about {guess['wrong']:,.0f} wrongly labelled")
+        if guess["missing"] > 0.5:
+            parts.append(f"about {guess['missing']:,.0f} more hidden under other labels")
+        if parts:
+            lines.append(f"{quoted([guess['label']])} has {counted(guess['rows'], 'row')}, with {' and '.join(parts)}.")
+    if not lines:
+        return []
+    which = "By class" if len(lines) <= MOST_CLASSES else "For the classes that are worst off"
+    return [f"{which}, as the model guesses it:", *lines[:MOST_CLASSES]]
