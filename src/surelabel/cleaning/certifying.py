@@ -112,7 +112,7 @@ def unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
         "guess, and it can be far off."
     )
     if awaited := len(progress.looks.awaited):
-        statement += f" {awaited:,} surprising answers await another look."
+        statement += f" {awaited:,} surprising {'answer awaits' if awaited == 1 else 'answers await'} another look."
     return Guarantee("none", statement, advice="Answer the remaining rows.", reasons=("unfinished",))
 
 

@@ -27,10 +27,11 @@ def overlooked(trial: Trial, true: np.ndarray, threshold: float, classes: np.nda
         return ""
     code, *others = codes[np.argsort(-members[codes], kind="stable")]
     mistaken = int(np.sum(accepted & trial.wrong & (true == code)))
+    left = int(np.sum(~accepted & (true == code)))
     also = f" The same goes for {quoted(classes[others], most=5)}." if others else ""
     return (
         f"The accepted predictions hardly ever find {quoted(classes[[code]])}. Of its {members[code]:,} calibration "
-        f"rows, they got {found[code]:,} right and {mistaken:,} wrong, and left {members[code] - found[code] - mistaken:,} "
+        f"rows, they got {found[code]:,} right and {mistaken:,} wrong, and left {left:,} "
         f"to a person.{also} The bound is for all classes together, so don't rely on it to find that class. With "
         "--by-class (by_class=True), the sets have a promise for each class."
     )

@@ -21,7 +21,7 @@ def first_price(job: Cleaning) -> str:
         return hoped.warning
     low, high = sorted(min(each.checks, each.rows) for each in (hoped, feared))
     count = f"{low:,} to {high:,}" if low < high else f"{low:,}"
-    words = f"At a first guess, this goal takes checks of about {count} of the {feared.rows:,} rows."
+    words = f"At a first guess, about {count} of the {feared.rows:,} rows will need checking."
     if feared.warning:
         words += " That may be nearly every row, unless the labels turn out to be good."
     return words

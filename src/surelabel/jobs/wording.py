@@ -26,9 +26,12 @@ def class_guesses(result: Cleaned) -> pd.DataFrame:
     """``by_class``, with the classes first that seem worst off for their size. A kept promise settles what a model
     can only guess, so there the figure is NaN."""
     table = result.by_class()
-    kept = result.promises.query("kept") if len(result.promises) else result.promises
-    for kind, column in ((PRECISION, "wrong"), (RECALL, "missing")):
-        table.loc[table.index.isin(kept["label"][kept["kind"] == kind]), column] = np.nan
+    promises = result.promises
+    for kind, column, mirror in ((PRECISION, "wrong", "missing"), (RECALL, "missing", "wrong")):
+        is_promised = table.index.isin(promises["label"][promises["kept"] & (promises["kind"] == kind)])
+        table.loc[is_promised, column] = np.nan
+        if len(table) == 2:  # one class's wrong labels are the other's missing members
+            table.loc[is_promised[::-1], mirror] = np.nan
     harm = table[["wrong", "missing"]].sum(axis=1) / table["rows"].clip(lower=1)
     return table.iloc[np.argsort(-harm.to_numpy(), kind="stable")].reset_index()
 
@@ -46,5 +49,5 @@ def class_lines(result: Cleaned) -> list[str]:
             lines.append(f"{quoted([guess['label']])} has {counted(guess['rows'], 'row')}, with {' and '.join(parts)}.")
     if not lines:
         return []
-    which = "By class" if len(lines) <= MOST_CLASSES else "For the classes that are worst off"
-    return [f"{which}, as the model guesses it:", *lines[:MOST_CLASSES]]
+    which = "In each class" if len(lines) <= MOST_CLASSES else "In the classes that are worst off"
+    return [f"{which}, by a model's guess that can be far too low:", *lines[:MOST_CLASSES]]
