@@ -134,9 +134,7 @@ def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: Pa
 
     folder.write_views()
     queue = CleaningQueue(job, folder.data, folder, second_look)
-    if queue.first_price:
-        say(queue.first_price)
-    serving.serve(queue, page, encoding=folder.settings.source.encoding)
+    serving.serve(queue, page, remark=queue.first_price, encoding=folder.settings.source.encoding)
     folder.take_edits()
 
 

@@ -7,7 +7,7 @@ from surelabel.review.queue import Queue
 from surelabel.tables.guidance import read_guidance
 
 
-def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bool = False) -> None:
+def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bool = False, remark: str = "") -> None:
     with noting():
         guidance = read_guidance(page.guide, queue.classes, encoding) if page.guide else {}
     with OpenPage(queue, port=page.port, share=page.share, guidance=guidance, show_label=show_label) as opened:
@@ -21,6 +21,8 @@ def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bo
                 style="yellow",
             )
         say(f"Each answer is saved to {queue.path} at once. Press Ctrl-C to stop.")
+        if remark:
+            say(remark)
         if page.browser:
             opened.show()
         opened.wait()
