@@ -116,7 +116,7 @@ def test_every_command_on_a_refuted_job_offers_the_way_out(cli, withheld, comman
     said = cli(command)
     assert "surelabel recheck job --by 'Cheap & Co'" in commands_in(said.out)
     written = "".join(path.read_text(encoding="utf-8") for path in Path().glob("run/*.*"))
-    assert "JOB" not in said.out + said.err + re.sub('base64,[^"]*', "", written)
+    assert not re.search("JOB|--by NAME", said.out + said.err + re.sub('base64,[^"]*', "", written))
 
 
 def test_a_sample_that_wasnt_random_is_left_behind_by_a_new_job(cli, table):

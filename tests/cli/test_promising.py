@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from batching import BATCH, GIVEN, PROBS, RESUME, TRUE, filled, finish, hand_in,
 from worlds import voted
 
 import surelabel as sl
-from surelabel.cleaning.risk import Opinion, RiskModel
+from surelabel.cleaning.risk import RiskModel
 
 TABLE = "clean t.csv --label kind --probs p.csv --batch 200 --out job"
 BOTH = f"{TABLE} --precision dog=90% --recall dog=0.85"
@@ -87,7 +88,7 @@ def test_a_promise_that_is_added_asks_no_row_again_and_leaves_the_job_unfinished
         assert "At most 10% of these labels are wrong" in text
         assert "The job isn't finished: the promise that was added for 'dog'" in text
         assert "is finished" not in text
-    assert "0 of 1 promise kept so far" in report()
+    assert "At most 10% wrong, 1 promise still open" in report()
     assert "As a claim of its own: the rows labelled dog hold at least 95%" in finish(cli)
 
 
@@ -184,10 +185,11 @@ def test_without_a_promise_the_missing_members_are_shown_and_the_flag_that_is_na
 
 @pytest.mark.parametrize("flag", ["--relabel", "--no-relabel"])
 def test_relabelling_that_would_empty_a_class_is_told_once_before_the_walk(cli, rare, monkeypatch, flag):
-    given = RARE_GIVEN
+    real_opinion = RiskModel.opinion
+    proposals = np.stack([RARE_GIVEN, RARE_GIVEN * (np.arange(3000) < 30)])
 
     def opinion(self, taught, stage):
-        return Opinion(np.stack([given, given * (np.arange(3000) < 30)]), np.full((2, 3000), 0.001), stage)
+        return replace(real_opinion(self, taught, stage), proposals=proposals, risks=np.full((2, 3000), 0.001))
 
     monkeypatch.setattr(RiskModel, "opinion", opinion)
     cli(f"{RARE} --target 5% --no-confirm {flag}")
@@ -199,13 +201,14 @@ def test_relabelling_that_would_empty_a_class_is_told_once_before_the_walk(cli, 
     assert "would shrink" not in said.out + said.err
 
 
+@pytest.mark.filterwarnings("ignore:The likeliest class")
 def test_a_class_that_accepted_predictions_never_find_leads_every_account(cli):
     rng = np.random.default_rng(0)
     true = RARE_NAMES[(rng.random(2000) < 0.03).astype(int)]
     chances = rng.uniform(0.01, 0.1, 2000)
     pd.DataFrame({"churned": true}).to_csv("rare.csv", index=False)
     np.save("rare.npy", np.column_stack([1 - chances, chances]))
-    said = cli("calibrate rare.csv --label churned --probs rare.npy --noise 0 --max-error 5% --out run")
+    said = cli("calibrate rare.csv --label churned --probs rare.npy --noise 0 --max-error 10% --out run")
     members = np.sum(true == "yes")
     words = f"hardly ever find 'yes'. Of its {members} calibration rows, they got 0 right and {members} wrong"
     lead = re.search('class="lead">(.*?)</section>', report("run"), re.DOTALL)[1].replace("&#39;", "'")
@@ -213,7 +216,7 @@ def test_a_class_that_accepted_predictions_never_find_leads_every_account(cli):
     for text in (said.out, lead, stored, cli("predict run rare.npy --out sets.csv").out):
         assert words in text
     with pytest.warns(sl.SurelabelWarning, match=words):
-        assert sl.calibrate(true, np.load("rare.npy"), noise=0, max_error=0.05).acceptance.warning == stored
+        assert sl.calibrate(true, np.load("rare.npy"), noise=0, max_error=0.1).acceptance.warning == stored
 
 
 def test_classes_that_are_found_alike_get_no_such_warning():
@@ -223,8 +226,10 @@ def test_classes_that_are_found_alike_get_no_such_warning():
 
 
 def test_answers_that_raised_no_doubt_arent_called_untested(cli, table):
+    pd.read_csv("t.csv").assign(kind=TRUE).to_csv("t.csv", index=False)
+    pd.get_dummies(TRUE).mul(0.97).add(0.01).to_csv("p.csv", index=False)
     cli(f"{TABLE} --target 10%")
-    said = finish(cli, GIVEN)
+    said = finish(cli)
     assert summary()["checking"]["confirmed"] == 0
     assert "No answer was surprising enough" in said
     assert "untested" not in said + report()

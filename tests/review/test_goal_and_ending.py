@@ -197,10 +197,12 @@ def test_a_withheld_certificate_says_why_and_its_commands_lead_to_one(cli, begun
         ending = Tab(app, "Ann").state
     assert (ending["verdict"], ending["wary"]) == ("Done, but there is no certificate", True)
     assert re.search(r"withheld. In the random sample \d+ of \d+ labels were wrong", ending["closing"])
-    commands = dict(ending["commands"])
-    assert commands["Take back every answer"] == "surelabel recheck 'my job' --all"
-    cli("", *shlex.split(commands["Take back the answers of O'Vendor"])[1:])
-    cli("", *shlex.split(commands["Then go on"])[1:], "--batch", 1)
+    (whose, likeliest), *_, (_, everyone) = ending["commands"]
+    assert whose.startswith("Those by O'Vendor")
+    assert everyone == "surelabel recheck 'my job' --all\nsurelabel clean 'my job'"
+    recheck, resume = likeliest.splitlines()
+    cli("", *shlex.split(recheck)[1:])
+    cli("", *shlex.split(resume)[1:], "--batch", 1)
     with started() as (job, app):
         ann = Tab(app, "Ann")
         assert ann.row
@@ -217,7 +219,7 @@ def test_the_ending_names_many_rows_without_a_label_and_how_the_checking_went():
     assert ann.state["verdict"] == f"Done, but {figures['without_label']} of 1,000 rows have no label"
     remarks = " ".join(ann.state["remarks"])
     assert f"took {figures['looks']:,} looks" in remarks
-    assert f"overturned 0 of {figures['confirmed']}." in remarks
+    assert f"about {figures['confirmed']} surprising answers, which overturned 0." in remarks
 
 
 # In a browser

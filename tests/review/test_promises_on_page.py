@@ -17,12 +17,12 @@ from surelabel.cleaning.risk import Opinion, RiskModel
 PROMISE = "the rows labelled space hold at least 90% of all real ones"
 
 
-def work_through(tab, answers=TRUE):
+def work_through(tab):
     """Returns every state on the way."""
     states = []
     while not tab.wait_for(lambda state: state["row"] or state["finished"])["finished"]:
         states.append(tab.state)
-        tab.answer(answers[tab.row["position"]])
+        tab.answer()
     return states
 
 
@@ -39,8 +39,10 @@ def test_without_a_target_there_is_a_price_and_then_a_forecast_but_no_choice():
 
 
 def test_a_recall_that_unclear_rows_leave_unproven_blames_no_checker():
-    ann = Tab(app_of(new_job(target=None, recall={"space": 0.97}, confirm=False)), "Ann")
-    work_through(ann, np.where(np.arange(len(TRUE)) % 15, TRUE, "(unclear)"))
+    job = new_job(target=None, recall={"space": 0.97}, confirm=False)
+    while len(rows := job.next_rows(500)):
+        job.answer(rows, np.where(rows % 15, TRUE[rows], "(unclear)"))
+    ann = Tab(app_of(job), "Ann")
     assert (ann.state["verdict"], ann.state["commands"]) == ("Done, but there is no certificate", [])
     assert "lower recall" in ann.state["remarks"][0]
 

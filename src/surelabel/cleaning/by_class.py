@@ -83,7 +83,7 @@ def promised(progress: Progress) -> str:
 def how_to_ask(kind: str, name: Any, share: float) -> str:
     """The end of a warning: the flag, and then the argument."""
     flag = f"--{kind} {shlex.quote(f'{name}={share:g}')}"
-    return f"add {flag} to `surelabel clean`.{IN_PYTHON}{kind}={{{name!r}: {share:g}}}."
+    return f"add {flag} to the clean command.{IN_PYTHON}{kind}={{{name!r}: {share:g}}}."
 
 
 def without_python(warning: str) -> str:
@@ -158,7 +158,8 @@ def class_warnings(table: pd.DataFrame, target: float, most_wrong: int, promises
 def emptying_warning(progress: Progress, opinion: Opinion) -> str:
     """It is about the class that shrinks most, among those that the target would allow to lose much."""
     n_classes = len(progress.classes)
-    kept, relabelled = (class_counts(progress.labels(proposals), n_classes) for proposals in opinion.proposals)
+    tables = np.where(progress.checked, progress.answers, opinion.proposals)  # the walk may yet be dropped
+    kept, relabelled = (class_counts(labels, n_classes) for labels in tables)
     lost = np.minimum(kept - relabelled, progress.goal.allowed(len(progress.given)))
     lost[[promise.code for promise in progress.promises if promise.kind == RECALL]] = 0
     shares = np.where(lost >= LEAST_LOST, lost / kept.clip(1), 0)

@@ -119,11 +119,11 @@ class CleaningRun:
         """A certificate in a few words."""
         kept = self.result.promises["kept"]
         parts = [] if self.goal.target is None else [f"At most {percent(self.goal.target)} wrong"]
-        if len(kept):
-            parts.append(f"{counted(len(kept), 'promise')} kept")
-            if not kept.all():
-                parts[-1] = f"{kept.sum()} of {parts[-1]}" + ("" if self.done else " so far")
-        return ", and ".join(parts)
+        if kept.any():
+            parts.append(f"{counted(kept.sum(), 'promise')} kept")
+        if not kept.all():
+            parts.append(f"{counted(len(kept) - kept.sum(), 'promise')} {'not kept' if self.done else 'still open'}")
+        return ", ".join(parts)
 
     @property
     def goal_in_words(self) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from surelabel.cleaning import repeats
 from surelabel.cleaning.by_class import promised, without_python
 from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.promises import RECALL
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import NoLabel
@@ -23,6 +24,8 @@ from surelabel.tables.dataset import Dataset
 
 FIRST_ROWS = "These first rows are random. A forecast of the whole job follows them."
 NO_FORECAST = "There is no forecast of the whole job yet. One is on its way."
+NO_LABEL = "The row ends without a label. The certificate holds, and may take more checks."
+MAY_BE_MEMBER = "The row ends without a label, and counts as a missed member. Many of these can cost the promise."
 BATCH_IS_OUT = (
     "A batch of rows for the present goal has been handed out. If you choose another goal and that batch's answers "
     "come in later, the certificate loses some confidence. To avoid that, keep the goal."
@@ -34,7 +37,7 @@ class JobSampleQueue(LooksQueue):
 
     title = SampleQueue.title
     skipping = SampleQueue.skipping
-    effects: ClassVar = SampleQueue.effects
+    effects = SampleQueue.effects
     for_sample = True
 
     def __init__(self, job: Cleaning, data: Dataset, folder: JobFolder | None) -> None:
@@ -93,14 +96,14 @@ class CleaningQueue(LooksQueue):
 
     title = "Clean the table"
     skipping = "The certificate waits for skipped rows."
-    effects: ClassVar = dict.fromkeys(
-        NoLabel, "The row ends without a label. The certificate holds, and may take more checks."
-    )
 
     def __init__(
         self, job: Cleaning, data: Dataset, folder: JobFolder | None, second_look: float | None = None
     ) -> None:
         super().__init__(job, data, folder, second_look)
+        self.effects = dict.fromkeys(NoLabel, NO_LABEL)
+        if any(promise.kind == RECALL for promise in self.progress.promises):
+            self.effects[NoLabel.UNCLEAR] = MAY_BE_MEMBER
         self._forecasts = Forecasts(job)
         self.first_price = "" if self._forecasts.is_possible() else first_price(job)
         self._countdown = Countdown(self._certain_looks)
@@ -226,7 +229,7 @@ class SecondLookQueue(JobQueue):
 
     title = "A second look"
     skipping = "A skipped row isn't compared."
-    effects: ClassVar = dict.fromkeys(NoLabel, "It is compared with the first answer, which stands.")
+    effects = dict.fromkeys(NoLabel, "It is compared with the first answer, which stands.")
 
     def __init__(self, job: Cleaning, data: Dataset, folder: JobFolder | None, second_look: float) -> None:
         super().__init__(job, data, folder, second_look)

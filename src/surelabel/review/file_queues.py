@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -145,7 +145,7 @@ class SampleQueue(FileQueue):
     title = "Check a random sample"
     takes_new_classes = True
     skipping = "Until a skipped row is answered, the guarantees are only approximate."
-    effects: ClassVar = {
+    effects = {  # noqa: RUF012
         UNCLEAR: "Makes the guarantees approximate. Guess if you can.",
         NO_CLASS: "Counts as a wrong label that no prediction can get right.",
     }
@@ -184,7 +184,7 @@ class SuspectQueue(FileQueue):
 
     title = "Review the suspects"
     skipping = "A skipped row keeps its label, and no guarantee changes."
-    effects: ClassVar = dict.fromkeys(NoLabel, NO_EFFECT)
+    effects = dict.fromkeys(NoLabel, NO_EFFECT)
 
     def __init__(self, data: Dataset, path: Path, encoding: str | None, suspects: CheckFile, split: str) -> None:
         super().__init__(data, path, encoding)

@@ -86,7 +86,7 @@ class Queue(ABC):
     """
 
     title: ClassVar[str]
-    effects: ClassVar[dict[NoLabel, str]]
+    effects: dict[NoLabel, str]
     skipping: ClassVar[str]
     takes_new_classes: ClassVar[bool] = False
     ends: ClassVar[bool] = False

@@ -43,7 +43,7 @@ function draw({ offers, goal, caution, promised, emptying }) {
   $("offers").replaceChildren(...KINDS.map(({ relabel, title, note }) => {
     const choices = offers.filter((offer) => offer.relabel === relabel).map(choice);
     const legend = element("legend", {}, title, note && element("small", {}, note));
-    const warning = relabel && emptying ? [element("p", { id: "emptying", className: "fault small" }, emptying.replaceAll("`", ""))] : [];
+    const warning = relabel && emptying ? [element("p", { id: "emptying", className: "fault small" }, emptying)] : [];
     return element("fieldset", { hidden: !choices.length }, legend, ...warning, ...choices);
   }));
   $("offers").querySelector(":checked")?.focus();

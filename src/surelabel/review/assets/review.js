@@ -97,7 +97,7 @@ function showProgress({ title, answered, skipped, to_go, to_go_is, goal, promise
   $("progress").value = answered / (answered + skipped + to_go || 1);
   $("progress").className = to_go_is === "at least" ? "unknown" : "";
   $("goal").textContent = goal ? goalWords(goal, promised) : "";
-  say("shrinking", offers.length ? "" : emptying.replaceAll("`", "")); // where there is a choice, it stands beside that
+  say("shrinking", offers.length ? "" : emptying); // where there is a choice, it stands beside that
   $("forecast").textContent = outlook[0] ?? (skipped ? skipping : "");
   $("goals").hidden = !offers.length;
   $("skip").title = skipping;
@@ -116,7 +116,7 @@ function showEnd(state) {
   [$("verdict").textContent, $("closing").textContent] = endWords(state);
   const { remarks = [], commands = [], wary = false } = state.finished ? state : {};
   $("verdict").className = wary ? "fault" : "";
-  $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark.replaceAll("`", ""))));
+  $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark)));
   $("commands").replaceChildren(...commands.flatMap(([what, line]) => [element("dt", {}, what), element("dd", {}, element("code", {}, line))]));
   $("take_over").hidden = !state.held || state.choosing;
 }
