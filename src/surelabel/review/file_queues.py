@@ -24,6 +24,10 @@ from surelabel.tables.targets import check_csv, check_targets
 
 RECENT = 20  # answers by which the yield of the suspects is judged
 ONE_IN = 5  # checking more suspects pays while one in this many is wrong
+SAMPLE_EFFECTS = {
+    UNCLEAR: "Makes the guarantees approximate. Guess if you can.",
+    NO_CLASS: "Counts as a wrong label that no prediction can get right.",
+}
 NO_EFFECT = "No guarantee changes. Export empties the label; fit ignores this answer."
 
 Answers = dict[int, tuple[Any, str]]  # by row, the answer and who gave it
@@ -145,10 +149,7 @@ class SampleQueue(FileQueue):
     title = "Check a random sample"
     takes_new_classes = True
     skipping = "Until a skipped row is answered, the guarantees are only approximate."
-    effects = {  # noqa: RUF012
-        UNCLEAR: "Makes the guarantees approximate. Guess if you can.",
-        NO_CLASS: "Counts as a wrong label that no prediction can get right.",
-    }
+    effects = SAMPLE_EFFECTS
 
     @property
     def order(self) -> np.ndarray:
