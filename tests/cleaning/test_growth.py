@@ -165,6 +165,57 @@ def test_a_table_with_nothing_in_common_is_refused_and_loses_nothing(ids):
     assert table.confidence == 0.95
 
 
+def test_rows_with_equal_scores_are_not_taken_for_one_another():
+    probs = PROBS.copy()
+    probs[:3000:4] = probs[0]
+    job = sl.Cleaning(GIVEN[FIRST], probs=probs[FIRST], target=0.05)
+    while len(rows := job.next_rows()):
+        job.answer(rows, TRUE[rows])
+    order = np.random.default_rng(0).permutation(3000)
+    with pytest.raises(sl.InputError, match="can't be told"):
+        job.update(GIVEN[order], probs=probs[order])
+    job.update(GIVEN[FIRST], probs=probs[FIRST], ids=FIRST)
+    job.update(GIVEN[order], probs=probs[order], ids=order)
+    result = job.result()
+    assert job.done
+    assert np.array_equal(result.labels[result.checked], TRUE[order][result.checked])
+
+
+def test_another_models_rounded_scores_move_no_answer():
+    true = TRUE % 2
+    given = np.where(GIVEN == TRUE, true, 1 - true)
+    first, second = ((0.5 * true + 0.5 * np.random.default_rng(seed).random(4000)).round(4) for seed in (0, 1))
+    job = sl.Cleaning(given[FIRST], probs=first[FIRST], target=0.05)
+    rows = job.next_rows()
+    job.answer(rows, true[rows])
+    assert job.update(given, probs=second).startswith("1,000 rows are new. Every answer")
+    assert np.flatnonzero(job.result().checked).tolist() == sorted(rows)
+
+
+def test_an_export_halfway_does_not_erase_what_the_sample_showed():
+    table = Table(target=0.02)
+    rows = table.job.next_rows()
+    table.job.answer(rows, TRUE[rows])
+    while not table.job.history.progress.goal_is_fixed:
+        rows = table.job.next_rows(20)
+        table.job.answer(rows, GIVEN[rows])
+    table.become(FIRST, table.job.result().labels)
+    while len(rows := table.job.next_rows()):
+        table.job.answer(rows, GIVEN[rows])
+    assert "earlier version of the table" in table.job.result().guarantee.statement
+
+
+def test_a_recheck_after_an_export_brings_no_old_label_back():
+    table = Table()
+    table.finish()
+    passed = np.flatnonzero(table.job.result().labels != TRUE[FIRST])
+    table.job.answer(passed, TRUE[passed])
+    table.become(FIRST, TRUE[FIRST])
+    table.job.recheck()
+    table.finish()
+    assert np.array_equal(table.job.result().labels, TRUE[FIRST])
+
+
 def test_more_rows_do_not_wash_out_a_refutation():
     table = Table(target=0.02)
     rows = table.job.next_rows()

@@ -123,6 +123,24 @@ def test_dropping_an_unfinished_claim_and_asking_again_does_not_renew_its_confid
     assert job.result().promises["confidence"].tolist() == [0.9375]
 
 
+def test_a_new_goal_also_pays_for_the_promises_walks_that_were_given_up():
+    job = sl.Cleaning(GIVEN, probs=PROBS, target=0.1, recall={"a": 0.99})
+    for share in (0.985, 0.98):
+        finish(job, in_a_promises_walk, batch=5)
+        job.aim(recall={"a": share}, restart=True)
+    job.aim(target=0.2, restart=True)
+    assert job.history.progress.confidence == pytest.approx(1 - 0.05 - 0.025 / 4 - 0.05 / 4)
+
+
+def test_any_unfinished_promise_can_be_dropped():
+    job = sl.Cleaning(GIVEN, probs=PROBS, precision={"a": 0.98})
+    finish(job, in_a_promises_walk, batch=5)
+    job.aim(recall={"b": 0.8})
+    job.aim(precision={}, restart=True)
+    finish(job)
+    assert job.result().promises["kind"].tolist() == ["recall"]
+
+
 def test_an_answer_that_is_taken_back_is_asked_for_again():
     job = sl.Cleaning(GIVEN, probs=PROBS, precision={"a": 0.95}, recall={"a": 0.95})
     asked = finish(job)

@@ -43,7 +43,7 @@ def figures(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
     needed_no_walk = progress.walk is None and bool(progress.spent)
     return {
         "bound": progress.goal.target,
-        "confidence": round(1 - sum(progress.spent), 10) if needed_no_walk else progress.confidence,
+        "confidence": round(1 - sum(progress.spent) - progress.debt, 10) if needed_no_walk else progress.confidence,
         "checks": int(checked.sum()),
         "checksum": checksum(decode(codes, progress.classes)),
         "rows": len(codes),

@@ -50,6 +50,7 @@ def _check_change(progress: Progress, goal: Goal, *, restart: bool) -> None:
     if spent and goal.confidence > old.confidence:
         raise InputError(f"A walk has begun, and has spent {percent(spent)} of the confidence. It can't be raised now.")
     if progress.goal_is_fixed and not restart:
+        spent += progress.debt + progress.repeats_abandoned
         left = 1 - spent - (1 - goal.confidence) * LATER_WALK ** len(progress.spent)
         target = "no target" if old.target is None else f"target {old.target:g}"
         raise InputError(
@@ -80,45 +81,50 @@ def _aim_afresh(history: History, goal: Goal, promises: list[Promise]) -> None:
         history.record("change_promises" if progress.claims else "promise", promises=_as_lists(promises))
 
 
-def _changeable(progress: Progress) -> Claim | None:
-    """The last claim, until it is finished. One that was given up keeps its debts for whatever comes next."""
-    last = progress.claims[-1] if progress.claims else None
-    if last and (last.spent if not last.promises else not progress.is_finished(last)):
-        return last
-    return None
+def _open_claims(progress: Progress) -> dict[int, Claim]:
+    """The unfinished ones by their place. A last one that was given up keeps its debts for whatever comes next."""
+    claims = dict(enumerate(progress.claims))
+    found = {place: claim for place, claim in claims.items() if not progress.is_finished(claim)}
+    if claims and progress.claims[-1].spent and not progress.claims[-1].promises:
+        found[len(claims) - 1] = progress.claims[-1]
+    return found
 
 
 def _unsettled(progress: Progress) -> list[Promise]:
-    last = _changeable(progress)
-    return last.promises if last else []
+    return strictest(promise for claim in progress.unfinished_claims for promise in claim.promises)
 
 
 def _kept(progress: Progress) -> list[Promise]:
-    last = _changeable(progress)
-    return [promise for claim in progress.claims if claim is not last for promise in claim.promises]
+    return [promise for claim in progress.claims if progress.is_finished(claim) for promise in claim.promises]
 
 
 def _promise_later(history: History, promises: list[Promise], *, restart: bool) -> None:
-    """Once the goal is fixed. A promise that joins no unfinished claim is a claim of its own."""
+    """Once the goal is fixed. A further promise joins the last claim if that is free to change, or else makes one."""
     progress = history.progress
-    last = _changeable(progress)
     kept = _kept(progress)
     finished = [claim for claim in progress.claims if claim.promises and progress.is_finished(claim)]
     unproven = [promise for claim in finished for promise in claim.short(progress.labels(), progress.answers)]
     standing = [promise for promise in kept if promise not in unproven]
     promises = [promise for promise in promises if promise not in kept and not promise.follows_from(standing)]
-    if promises == _unsettled(progress):
-        return
-    if last and not last.answered:
-        history.record("change_promises", promises=_as_lists(promises))
-    elif last is None or set(last.promises) < set(promises):
-        added = [promise for promise in promises if promise not in _unsettled(progress)]
-        history.record("promise", promises=_as_lists(added), delta=1 - progress.goal.confidence)
-    elif restart:
-        history.record("change_promises", promises=_as_lists(promises))
-    else:
-        left = progress.confidence_of(last) - last.next_delta
+    unplaced = {promise[:2]: promise for promise in promises}
+    claims = _open_claims(progress)
+    wanted = {
+        place: [unplaced.pop(promise[:2]) for promise in claim.promises if promise[:2] in unplaced]
+        for place, claim in claims.items()
+    }
+    last = len(progress.claims) - 1
+    if last in claims and (not claims[last].answered or wanted[last] != claims[last].promises):
+        wanted[last] = strictest([*wanted[last], *unplaced.values()])
+        unplaced = {}
+    changed = [place for place, claim in claims.items() if wanted[place] != claim.promises]
+    begun = [claims[place] for place in changed if claims[place].answered]
+    if begun and not restart:
+        left = progress.confidence_of(begun[0]) - begun[0].next_delta
         raise InputError(f"The walk for a promise has begun, so that promise is fixed. {_how_to_restart(left)}")
+    for place in changed:
+        history.record("change_promises", promises=_as_lists(wanted[place]), place=place)
+    if unplaced:
+        history.record("promise", promises=_as_lists([*unplaced.values()]), delta=1 - progress.goal.confidence)
 
 
 def _as_lists(promises: list[Promise]) -> list[list[Any]]:

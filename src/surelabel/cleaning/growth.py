@@ -13,6 +13,7 @@ from surelabel.cleaning.growing_sample import carried_sample
 from surelabel.cleaning.matching import GONE, Moves
 from surelabel.cleaning.progress import Event, History, Progress, coin_key
 from surelabel.cleaning.promises import Claim, strictest
+from surelabel.cleaning.refutation import sample_counts
 from surelabel.cleaning.result import checks_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.setting_up import Start
@@ -55,7 +56,8 @@ class Growth:
         new = len(start.given) - int(moves.kept.sum()) - moves.edited
         self.counts = Counts(new, gone - moves.edited, moves.edited, int(relabelled.sum()))
         self._same_rows = self._in_walk.kept.all() and len(old.given) == len(start.given)
-        self._was_finished = old.all_answered and old.looks.settled and not self._checks.refutations
+        self._was_certified = old.all_answered and old.looks.settled and not self._checks.refutations
+        self._was_finished = self._was_certified and not any(claim.answered for claim in old.unfinished_claims)
 
     def _relabelled(self) -> np.ndarray:
         old = self._old
@@ -119,17 +121,24 @@ class Growth:
             reasons |= {reason.name: reason.words for reason in self._checks.refutations}
         if reasons:
             history.record("stay_refuted", reasons=[*map(list, reasons.items())])
+        old = self._old
+        if not self._was_certified and (old.earlier_sample or not len(history.progress.sample)):
+            unknown = (self._relabelled() | ~self._moves.kept) & (old.labels() == old.given)
+            if counts := sample_counts(old, int(unknown.sum())):
+                history.record("remember_sample", counts=list(counts))
 
     def _start_afresh(self, history: History) -> None:
         old = self._old
         spent = list(old.spent)
         dropped = [walk.delta for walk in old.dropped]
+        debt = old.debt + old.repeats_abandoned
         if self._was_finished and (self.counts.lost or self.counts.new):
             spent = []
             dropped = []
+            debt = old.repeats_abandoned
         elif old.walk and not old.goal_is_fixed:
             dropped.append(spent.pop())
-        history.record("inherit", spent=spent, dropped=dropped)
+        history.record("inherit", spent=spent, dropped=dropped, debt=debt)
         if old.promises:
             history.record("promise", promises=[self._recoded(promise) for promise in strictest(old.promises)])
 
@@ -157,7 +166,8 @@ class Growth:
         if goal.target is not None:
             schedules = instalments.fitted(schedules, sizes, allowance, old.walk_delta)
         key = coin_key(old.walk.key, n_rows, self._start.given.tobytes())
-        history.record("inherit", spent=old.spent, dropped=[walk.delta for walk in old.dropped])
+        dropped = [walk.delta for walk in old.dropped if not any(walk.claim is claim for claim in old.claims)]
+        history.record("inherit", spent=old.spent, dropped=dropped, debt=old.debt)
         history.record(
             "carry_walk",
             parts=[part | {"chances": chances} for part, chances in zip(parts, schedules, strict=True)],
@@ -209,6 +219,7 @@ class Growth:
         """Its allowances depend on answers, so other rows need new walks. Those are free after finished ones."""
         promises = [self._recoded(promise) for promise in claim.promises]
         fields = {"promises": promises, "is_joint": claim.is_joint, "delta": claim.delta, "spent": list(claim.spent)}
+        dropped = [walk.delta for walk in self._old.dropped if walk.claim is claim]
         if self._same_rows and claim.walks is not None:
             fields["walks"] = [
                 {
@@ -226,8 +237,8 @@ class Growth:
             fields["spent"] = []
         elif claim.walks is not None and not claim.answered:
             fields["spent"] = claim.spent[:-1]
-            history.record("inherit", spent=self._old.spent, dropped=claim.spent[-1:])
-        history.record("carry_claim", **fields)
+            dropped.append(claim.spent[-1])
+        history.record("carry_claim", dropped=dropped, **fields)
 
     # In words
 

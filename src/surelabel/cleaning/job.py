@@ -439,13 +439,15 @@ class Cleaning(Stored):
     def _for_promises(self, n: int, besides: np.ndarray) -> np.ndarray:
         """Once the table's walk is over: suspects, or the rows of the promises' walks, or rows to make them fit."""
         progress = self._progress
-        if claim := progress.claim_to_begin:
+        while claim := progress.claim_to_begin:
             up_to_date = self._learn()
             assert self._opinion is not None
             if up_to_date:
                 rounds.step_for_claim(self.history, self._opinion, claim, n)
             else:
                 rounds.list_meanwhile(self.history, self._opinion, n)
+            if not progress.is_walked(claim):
+                break
         rows = np.append(self._listed(besides), _without(progress.due, besides))
         if len(rows) or not progress.walk_is_over:
             return rows

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -50,6 +50,7 @@ EVENTS = (
     "next_part",
     "carry_claim",
     "stay_refuted",
+    "remember_sample",
 )
 PROMISES_SHARE = 0.5  # of the chance of failure, if there is a target too
 
@@ -115,6 +116,15 @@ class DroppedWalk:
     claim: Claim | None = None
 
 
+class EarlierSample(NamedTuple):
+    """Of the ``drawn`` labels, ``wrong`` were. The table had ``total``, of which ``changed`` are changed or gone."""
+
+    wrong: int
+    drawn: int
+    total: int
+    changed: int
+
+
 class Progress:
     """Each of the methods in ``EVENTS`` applies the event of its name.
 
@@ -134,6 +144,9 @@ class Progress:
         allowance: the wrong labels that the walk may leave, if some of the target's were set aside for slips.
         walk, earlier_walks: the walk over the rows that came last, and its parts over those that the table had before.
         walk_delta: their chance of failure.
+        piloted: the classes whose hidden members have had a pilot.
+        debt: the chance of failure of promises' repeated walks that a new goal has abandoned.
+        earlier_sample: what a sample that was dropped says of the table that it was drawn from.
         has_grown: whether the walk began on a table with other rows.
         refuted_before: the name and the words of each refutation on an earlier table, until a recheck.
         claims: the promises, in the groups in which they were asked for.
@@ -166,6 +179,10 @@ class Progress:
         self.walk: Walk | None = None
         self.earlier_walks: list[Walk] = []
         self.walk_delta = 0.0
+        self.piloted: set[int] = set()
+        self.debt = 0.0
+        self.earlier_sample: EarlierSample | None = None
+        self._mended = np.empty(0, np.intp)
         self.has_grown = False
         self.refuted_before: list[tuple[str, str]] = []
         self.claims: list[Claim] = []
@@ -179,6 +196,8 @@ class Progress:
         """It abandons any walk, and the suspects that the last goal asked for. Every promise joins the new goal."""
         self.goal = Goal(target, confidence, relabel)
         self.goal_kept = False
+        self.debt += self.repeats_abandoned
+        self._mended = self._mended[:0]
         self.claims = [Claim(strictest(self.promises), is_joint=True)] if self.promises else []
         self.walk = None
         self.earlier_walks = []
@@ -191,9 +210,9 @@ class Progress:
         """With a ``delta`` they are a claim of their own."""
         self.claims.append(Claim([Promise(*promise) for promise in promises], delta is None, delta or 0))
 
-    def change_promises(self, promises: Any) -> None:
-        """Those of the last claim. Its walks are abandoned, and are free if none of their rows has had an answer."""
-        claim = self.claims[-1]
+    def change_promises(self, promises: Any, place: int = -1) -> None:
+        """Those of one claim. Its walks are abandoned, and are free if none of their rows has had an answer."""
+        claim = self.claims[place]
         if claim.walks is not None and not claim.answered:
             asked = np.array([*claim.due(self.answers, self.settled_answers), *sorted(self.asked_early)], np.intp)
             self.dropped.append(DroppedWalk(asked, claim.spent.pop(), claim))
@@ -216,7 +235,8 @@ class Progress:
     def confirm(self, on: bool) -> None:
         self.looks.confirm(on)
 
-    def inherit(self, spent: Any, dropped: Any = ()) -> None:
+    def inherit(self, spent: Any, dropped: Any = (), debt: float = 0) -> None:
+        self.debt += debt
         self.spent = [float(delta) for delta in spent]
         self.dropped += [DroppedWalk(None, float(delta)) for delta in dropped]
         self.walks_dropped += len(dropped)
@@ -227,6 +247,9 @@ class Progress:
     def withhold(self, rows: Any) -> None:
         self.teaches[np.asarray(rows, np.intp)] = False
 
+    def remember_sample(self, counts: Any) -> None:
+        self.earlier_sample = EarlierSample(*counts)
+
     def stay_refuted(self, reasons: Any) -> None:
         self.refuted_before = [(name, words) for name, words in reasons]
 
@@ -235,7 +258,8 @@ class Progress:
         self._gaps = np.append(self._gaps, np.asarray(gaps, np.intp))
         self.sample = np.append(self.sample, np.asarray(rows, np.intp))
 
-    def enlist(self, rows: Any, new_round: bool) -> None:
+    def enlist(self, rows: Any, new_round: bool, pilot_for: Any = ()) -> None:
+        self.piloted.update(pilot_for)
         self.listed |= dict.fromkeys(row for row in np.asarray(rows).tolist() if self.answers[row] == MISSING)
         if new_round:
             self.rounds += 1
@@ -308,6 +332,8 @@ class Progress:
         *self.earlier_walks, self.walk = (Walk.carried(key=key, **part) for part in parts)
         for walk in self.walks:
             self.walked[walk.rows] = True
+        if not self.goal.relabel:
+            self._mended = np.flatnonzero((self.given >= 0) & (self.proposals(self.given) != self.given))
         self.walk_delta = delta
         self.allowance = allowance
         self.has_grown = has_grown
@@ -318,12 +344,16 @@ class Progress:
         self.earlier_walks.append(self.walk)
         self.walk = Walk(np.asarray(chances, np.float64), key)
 
-    def carry_claim(self, promises: Any, walks: Any = None, checked_before: Any = (), **fields: Any) -> None:
+    def carry_claim(
+        self, promises: Any, walks: Any = None, checked_before: Any = (), dropped: Any = (), **fields: Any
+    ) -> None:
         claim = Claim([Promise(*promise) for promise in promises], **fields)
         claim.spent = list(claim.spent)  # the event's own list stays as it is
         claim.walks = None if walks is None else [PromiseWalk.of(**walk) for walk in walks]
         claim.checked_before = np.asarray(checked_before, np.intp)
         self.claims.append(claim)
+        self.dropped += [DroppedWalk(None, float(delta), claim) for delta in dropped]
+        self.walks_dropped += len(dropped)
 
     def drop_walk(self) -> None:
         asked = np.array([*self.due, *sorted(self.asked_early)], np.intp)
@@ -398,7 +428,15 @@ class Progress:
         """The certificate's, if no further walk is given up."""
         to_come = 0 if self.walk else self.next_delta
         repeated = sum(max(0, claim.chance_of_failure - claim.delta) for claim in self.claims if claim.is_joint)
-        return round(1 - sum(self.spent) - to_come - repeated, 10)
+        return round(1 - sum(self.spent) - to_come - repeated - self.debt, 10)
+
+    @property
+    def repeats_abandoned(self) -> float:
+        """What unfinished claims have spent on walks after their first. A new goal would have to pay that too."""
+        return sum(sum(claim.spent[1:]) for claim in self.claims if len(claim.spent) > 1 and not self._is_proven(claim))
+
+    def _is_proven(self, claim: Claim) -> bool:
+        return bool(claim.promises) and self.is_finished(claim)
 
     def confidence_of(self, claim: Claim) -> float:
         return self.confidence if claim.is_joint else round(1 - claim.chance_of_failure, 10)
@@ -453,9 +491,10 @@ class Progress:
 
     @property
     def due_in_walk(self) -> np.ndarray:
+        """A row that the user's table has mended since its label froze needs its answer, or the old label returns."""
         settled = self.settled_answers
         due = [walk.due(self.answers, walk.catches(settled)) for walk in self.walks]
-        return np.concatenate([np.empty(0, np.intp), *due])
+        return pd.unique(np.concatenate([*due, self._mended[self.answers[self._mended] == MISSING]]))
 
     @property
     def due(self) -> np.ndarray:

@@ -15,8 +15,9 @@ from surelabel.cleaning.promises import PRECISION, RECALL, Promise
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import Slips
 
-SAFE = 0.05  # the model's risks below this are corrected apart from the others
-TRIAL = 60  # suspects that are checked for a recall whatever the model says, since it may have seen no hidden member
+SAFE = 0.15  # the model's risks below this are corrected apart from the others
+PILOT = 0.06  # of a recall walk's checks are spent ahead of it, to learn how far down the hidden members go
+LEAST_PILOT = 40
 CAUTION = 1.25  # the model's risks are taken times this when a class's final size is guessed
 HOPE = 0.6  # of the hidden members beyond a recall's allowance are counted on to be found
 SUPPORTS = (0.97, 0.9, 0.75)  # precisions that are tried for a recall that has none promised
@@ -24,16 +25,11 @@ SUPPORTS = (0.97, 0.9, 0.75)  # precisions that are tried for a recall that has 
 
 @dataclass(frozen=True)
 class Ranked:
-    """The rows that a promise's walk would pass, the safest first, with each one's chance of being an error.
-
-    Attributes:
-        untried: how many of the last rows to check before the risks are trusted.
-    """
+    """The rows that a promise's walk would pass, the safest first, with each one's chance of being an error."""
 
     promise: Promise
     rows: np.ndarray
     risks: np.ndarray
-    untried: int
 
 
 def error_risks(promise: Promise, rows: np.ndarray, progress: Progress, opinion: Opinion) -> np.ndarray:
@@ -99,10 +95,7 @@ class ClaimPlanner:
         rows = self._opinion.safest_first(self._walked & promise.walks_over(self._labels), relabel=False)
         risks = error_risks(promise, rows, self._progress, self._opinion)
         order = np.argsort(risks, kind="stable")
-        tried = self._progress.checked & promise.walks_over(self._progress.given)
-        tried[self._progress.sample] = False
-        untried = TRIAL if promise.kind == RECALL and tried.sum() < TRIAL / 2 else 0
-        return Ranked(promise, rows[order], risks[order] + self._slips.false_unclear, untried)
+        return Ranked(promise, rows[order], risks[order] + self._slips.false_unclear)
 
     def _allowance(self, ranked: Ranked, wrong_left: dict[int, int]) -> int:
         """The errors that the promise will probably have room for. A precision's is noted in ``wrong_left``."""
@@ -139,13 +132,21 @@ class ClaimPlanner:
         return 2.0 * np.sum(progress.teaches & (progress.answers == UNCLEAR_CODE))
 
 
+def pilot(walk: PlannedWalk) -> np.ndarray:
+    """Rows spread over the risky end of a walk. The model has seen few hidden members, and a walk that is planned
+    for too few or too many of them is costly."""
+    cost = walk.outcomes.checks.mean()
+    steps = np.linspace(0, 1, int(min(max(LEAST_PILOT, PILOT * cost), cost)), endpoint=False)
+    places = (steps * min(cost, len(walk.ranked.rows))).astype(np.intp)
+    return walk.ranked.rows[::-1][np.unique(places)]
+
+
 def sure_suspects(walks: Sequence[PlannedWalk], sure: float) -> np.ndarray:
     """The rows that some walk passes with a chance below ``sure``, the likeliest errors first."""
     rows = [np.empty(0, np.intp)]
     risks = [np.empty(0)]
     for walk in walks:
-        n_sure = max(walk.ranked.untried, int(np.quantile(walk.outcomes.tail, sure)))
-        first = max(0, len(walk.ranked.rows) - n_sure)
+        first = len(walk.ranked.rows) - int(np.quantile(walk.outcomes.tail, sure))
         rows.append(walk.ranked.rows[first:])
         risks.append(walk.ranked.risks[first:])
     return pd.unique(np.concatenate(rows)[np.argsort(-np.concatenate(risks), kind="stable")])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from surelabel.checks.reasons import Reason
-from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.progress import EarlierSample, Progress
 from surelabel.cleaning.promises import PRECISION
 from surelabel.cleaning.slips import Slips
 from surelabel.cleaning.walk import Walk, after_catch, none_missed
@@ -46,7 +46,7 @@ def refutations(progress: Progress) -> list[Reason]:
     allowed = allowed_errors(progress)
     slips = Slips.of(progress.looks, len(progress.classes))
     seen = {
-        "sample_refutes": _by_the_sample(progress),
+        "sample_refutes": _by_the_sample(progress) or _by_an_earlier_sample(progress, allowed),
         "second_looks_refute": _by_second_looks(progress, slips, allowed),
         "too_many_slips": _by_slips(slips, allowed),
     }
@@ -117,6 +117,38 @@ def _by_the_sample(progress: Progress) -> str:
                 return f"{words} Either some answers are wrong, or the sample that the job was given isn't random."
             return f"{words} Some answers must be wrong, as when a checker hands back the given labels."
     return ""
+
+
+def sample_counts(progress: Progress, n_unknown: int) -> EarlierSample | None:
+    """What to remember of the job's sample when the table changes, and ``n_unknown`` of its rows go or get new labels.
+
+    An export mends the sample's labels, so afterwards only these counts can tell that too few others were mended.
+    """
+    changed = n_unknown + _count_changed(progress)
+    if earlier := progress.earlier_sample:
+        return earlier._replace(changed=earlier.changed + changed)
+    sample = progress.sample_so_far
+    rows = sample[progress.given[sample] >= 0]
+    wrong = int(np.sum(progress.checked[rows] & (progress.answers[rows] != progress.given[rows])))
+    return EarlierSample(wrong, len(rows), int(np.sum(progress.given >= 0)), changed) if wrong else None
+
+
+def _count_changed(progress: Progress) -> int:
+    return int(np.sum((progress.given >= 0) & (progress.labels() != progress.given)))
+
+
+def _by_an_earlier_sample(progress: Progress, allowed: int) -> str:
+    if progress.earlier_sample is None or progress.goal.target is None:
+        return ""
+    wrong, drawn, total, changed = progress.earlier_sample
+    changed += _count_changed(progress)
+    if _at_least(wrong, drawn, min(changed + allowed, total), total) >= SAMPLE_ALARM:
+        return ""
+    return (
+        f"In the random sample of an earlier version of the table, {wrong:,} of {drawn:,} labels were wrong, which "
+        f"points to about {wrong / drawn * total:,.0f} in all. But only {changed:,} have been changed since. Some "
+        "answers must be wrong, as when a checker hands back the given labels."
+    )
 
 
 def _chances_of_leaving(errors: _Errors, answers: np.ndarray) -> list[tuple[int, float]]:

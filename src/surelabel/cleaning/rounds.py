@@ -6,12 +6,13 @@ A suspect is listed if a walk would surely not pass it. It will be checked anywa
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from surelabel.cleaning.by_class import emptying_warning
 from surelabel.cleaning.forecast import outlook
 from surelabel.cleaning.progress import History, Progress, coin_key
-from surelabel.cleaning.promise_plan import ClaimPlanner, PlannedWalk, error_risks, sure_suspects
-from surelabel.cleaning.promises import Claim
+from surelabel.cleaning.promise_plan import ClaimPlanner, PlannedWalk, error_risks, pilot, sure_suspects
+from surelabel.cleaning.promises import RECALL, Claim
 from surelabel.cleaning.risk import Opinion
 from surelabel.core.errors import warn
 from surelabel.core.labels import UNKNOWN
@@ -81,8 +82,18 @@ def _likeliest_for_promises(progress: Progress, opinion: Opinion) -> np.ndarray:
 
 
 def _listed_for(history: History, walks: Sequence[PlannedWalk], wanted: int) -> bool:
+    """A recall's first round has its pilot too."""
+    progress = history.progress
     cost = sum(walk.outcomes.checks.mean() for walk in walks)
-    return _listed(history, sure_suspects(walks, SURE), cost, wanted)
+    is_listed = _listed(history, sure_suspects(walks, SURE), cost, wanted)
+    untried = [walk for walk in walks if walk.ranked.promise.kind == RECALL]
+    untried = [walk for walk in untried if walk.ranked.promise.code not in progress.piloted]
+    if not untried:
+        return is_listed
+    rows = pd.unique(np.concatenate([pilot(walk) for walk in untried]))
+    codes = [walk.ranked.promise.code for walk in untried]
+    history.record("enlist", rows=rows, new_round=bool(len(rows)) and not is_listed, pilot_for=codes)
+    return is_listed or bool(len(rows))
 
 
 def _listed(history: History, sure: np.ndarray, cost: float, wanted: int) -> bool:

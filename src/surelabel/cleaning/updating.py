@@ -53,9 +53,24 @@ def moves_between(old: Progress, then: Known, now: Known, classes: np.ndarray, g
             "Most rows with one of the job's ids have other content, so this looks like another table, and nothing was "
             "changed. If only the features were computed anew, call update with the ids and without X first."
         )
+    if (n_copies := _answered_copies(old, before, after, moves)) and moves.kept.any():
+        raise InputError(
+            f"{n_copies:,} answered rows have copies in X or probs, and can't be told from those, so nothing was "
+            "changed. Give the rows ids: call update with the table as it was and its ids, and then with the new one."
+        )
     if moves.kept.any():
         return moves
     raise InputError(
         "None of the job's rows can be found in this table, so nothing was changed. Pass the whole table as it is now. "
         "Its rows are known by their ids, if the job began with ids, or else by X or probs, or else by their order."
     )
+
+
+def _answered_copies(old: Progress, before: RowKeys, after: RowKeys, moves: Moves) -> int:
+    """How many answers would be lost although a row like theirs is there."""
+    if before.ids is not None and after.ids is not None:
+        return 0
+    then, now = (keys.scores if keys.contents is None else keys.contents for keys in (before, after))
+    if then is None or now is None:
+        return 0
+    return int(np.isin(then[old.checked & ~moves.kept], np.delete(now, moves.to[moves.kept])).sum())

@@ -93,7 +93,7 @@ class TableNow:
         ids = self.kept.get("ids")
         then = RowKeys(None if ids is None else np.asarray(ids), marks)
         now = RowKeys(id_keys(self.data.ids), self.marks)
-        return match(then, now, [progress.given, progress.labels()], self.codes(progress))
+        return match(then, now, [progress.given, progress.labels()], self.codes(progress), seen_whole=True)
 
     def codes(self, progress: Progress) -> np.ndarray:
         """Today's labels, as places among the job's classes."""
