@@ -17,6 +17,7 @@ def test_the_test_is_the_binomial_tail():
     assert (level, least_accepted(0.02, 0.95)) == (pytest.approx(0.05, abs=1e-4), 149)
 
 
+@pytest.mark.filterwarnings("ignore:The accepted predictions hardly ever find")
 @pytest.mark.parametrize("risk", ["rising", "just over", "uneven"])
 @pytest.mark.parametrize("meta", [True, False])
 def test_the_bound_holds_whatever_the_model(risk, meta):

@@ -140,8 +140,8 @@ def test_a_repeat_waits_for_another_person_who_is_there(job, app):
     assert looks_at(job, row)[:2] == [(slip(row), "Ann"), (TRUE[row], "Bo")]
     assert job.result().labels[row] == TRUE[row]
     figures = job.result().checkers.loc["Ann"]
-    said = f"Someone else saw {figures['compared']:.0f} of those rows too, and disagreed on 1 ("
-    assert any(remark.startswith("Ann gave") and said in remark for remark in ann.state["remarks"])
+    said = f"Others disagreed with 1 of the {figures['compared']:.0f} that they saw too ("
+    assert any(remark.startswith("Ann: ") and said in remark for remark in ann.state["remarks"])
 
 
 @pytest.mark.parametrize("how", ["closes the page", "falls silent", "is given up on"])
