@@ -164,7 +164,7 @@ def test_rows_that_differ_only_in_their_id_are_seen_to_move_and_the_store_stands
     answered = answers_in("job/verified.csv")
     Path("job/verified.csv").unlink()
     frame.sort_values(["kind", "number"], ascending=[True, False]).to_csv("data.csv", index=False)
-    assert "61 of the 61 answers are kept" in cli(command).err
+    assert "another order. Every answer is kept" in cli(command).err
     assert answers_in("job/verified.csv") == answered
 
 
