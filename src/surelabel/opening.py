@@ -63,11 +63,21 @@ class FolderJob(Cleaning):
         with self._changing():
             return super().recheck(by)
 
-    def update(self, labels: Any, **inputs: Any) -> str:
-        raise InputError(
-            f"This job reads its table from {self._folder.data.table.path}. Save the new table there, and run "
-            f"`surelabel clean {self._folder.path}`."
-        )
+    def update(self, labels: Any = None, **inputs: Any) -> str:
+        """Go on with the table as its file has it now. It needs no argument, and ``labels`` must be the file's."""
+        folder = _folder_of(self._folder.path)
+        if inputs or (labels is not None and not folder.inputs.has_labels(labels)):
+            raise InputError(
+                f"This job reads its table from {folder.data.table.path}. Save the new table there, and call update "
+                "without arguments."
+            )
+        with folder.changing(restart=True):
+            self._folder = folder
+            self._model = folder.model
+            self._follow_folder()
+        with self._changing():
+            write_results(folder, self, [])
+        return folder.news or "The table hasn't changed."
 
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
         self._read_again()
@@ -131,11 +141,16 @@ def open_job(path: str | os.PathLike[str]) -> Cleaning:
     """The job that ``surelabel clean`` keeps in this folder, with its table and its model.
 
     Each answer is on disk when ``answer`` returns, and a job that ends here writes its table and certificate there.
-    While a command or a page has the job open, a change is refused, and ``result`` still works.
+    While a command or a page has the job open, a change is refused, and ``result`` still works. If the table has
+    changed, the job follows it, and its folder does so with the first change or with ``update``.
     """
-    settings = Settings.of_job(Path(path))
+    return FolderJob(_folder_of(Path(path)))
+
+
+def _folder_of(path: Path) -> JobFolder:
+    settings = Settings.of_job(path)
     settings.check_files()
-    return FolderJob(JobFolder(Path(path).absolute(), settings.anywhere()))
+    return JobFolder(path.absolute(), settings.anywhere())
 
 
 def open_page(

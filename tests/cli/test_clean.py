@@ -100,16 +100,15 @@ def test_second_looks_come_as_a_batch(cli, true):
     assert summary()["certificate"]["second_looks"] == np.ceil(0.1 * checks)
 
 
-def test_a_changed_goal_or_table_needs_a_restart_and_keeps_the_answers(cli, true):
+def test_a_changed_goal_needs_a_restart_and_a_sorted_table_does_not(cli, true):
     work(cli, true, until=goal_is_fixed)
     made = summary()["checks"]
     assert "--restart" in cli(f"{CLEAN} --batch 80 --relabel", code=1).err
     pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
-    assert f"other cells or places. {made} of the {made} answers can be kept" in cli(f"{CLEAN} --batch 80", code=1).err
-    cli(f"{CLEAN} --batch 80 --restart")
+    assert "the same rows in another order" in cli(f"{CLEAN} --batch 80 --restart").err
     assert summary()["checks"] == made
     work(cli, true[::-1])
-    assert summary()["certificate"]["confidence"] == 0.9375
+    assert summary()["certificate"]["confidence"] == 0.95
     fixes = pd.read_csv("job/corrections.csv")
     assert fixes["verified_label"].tolist() == true[::-1][fixes["row"]].tolist()
 

@@ -219,10 +219,10 @@ def test_new_labels_and_new_evidence_void_no_answer(cli, begun):
     finish(cli, lambda: summary()["checks"])
     answers = answers_in("job")
     TABLE.assign(sure=TABLE["sure"][::-1].to_numpy()).to_csv("t.csv", index=False)
-    assert "changed" not in cli(RESUME).err
+    assert "the same rows and labels" in cli(RESUME).err
     better = np.where(np.random.default_rng(0).random(500) < 0.5, NAMES[TRUE], NAMES[GIVEN])
     TABLE.assign(kind=better).to_csv("t.csv", index=False)
-    assert "51 of the 51 answers are kept" in cli(f"{RESUME} --restart").err
+    assert "Every answer is kept" in cli(f"{RESUME} --restart").err
     assert answers_in("job") == answers
     cli("audit job --out run")
     assert summary("run")["data"]["verified"] == 51

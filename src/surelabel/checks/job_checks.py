@@ -32,6 +32,7 @@ class JobChecks:
         seed: the job's. With the sample's ``names`` it decides which of those rows calibrate.
         split: the name of that division into roles, as ``Checks.ranked_with`` has it.
         refutations: what the finished job's own evidence shows against its answers.
+        added: how many rows came when the table last grew.
     """
 
     sample: Checks
@@ -46,6 +47,7 @@ class JobChecks:
     seed: int
     split: str
     refutations: tuple[Reason, ...] = ()
+    added: int = 0
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))

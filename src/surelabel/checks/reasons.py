@@ -139,6 +139,11 @@ def job_chances(sample_size: int, *, otherwise_exact: bool) -> Reason:
     )
 
 
+def grown(n_rows: int, added: int) -> Reason:
+    words = f"New rows are like all {n_rows:,} rows of the grown table together, not just the {added:,} that came last."
+    return Reason("grown", "exact", words)
+
+
 def how_to_sample(size: int) -> str:
     """The ways to give a job a random sample of this size."""
     return (

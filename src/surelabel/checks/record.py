@@ -288,6 +288,8 @@ class CheckRecord:
             found.append(reasons.RELABELLED_WITH_HELP if self.sample else reasons.MODEL_LABELS)
         elif self.sample_checks.shaped == "cleaned" and declared_true:
             found.append(reasons.CLEANED_NOT_TRUE)
+        if self.job and self.job.added:
+            found.append(reasons.grown(len(self.given), self.job.added))
         n_wrong = int(self.corrections.wrong(self.given).sum())
         if declared_true and n_wrong:
             found.append(reasons.not_all_true(n_wrong))

@@ -9,7 +9,8 @@ import numpy as np
 from surelabel.cleaning.looks import MOST_LOOKS, Look
 from surelabel.cleaning.progress import History, Progress, answers_by_code
 from surelabel.cleaning.setting_up import coded_answers
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, quoted
+from surelabel.core.labels import UNKNOWN
 
 CARRIED = "earlier table"  # the way by which an answer comes that was given to an earlier version
 
@@ -77,7 +78,10 @@ def _record(history: History, kind: str, looks: dict[int, Named], **details: Any
     for row, (answer, by) in looks.items():
         by_author[by][row] = answer
     for by, answers in by_author.items():
-        codes, problem = coded_answers(list(answers.values()), history.progress.classes, len(answers))
-        if problem:
-            raise InputError(problem)
+        codes = coded_answers(list(answers.values()), history.progress.classes, len(answers))[0]
+        if gone := {answer for answer, code in zip(answers.values(), codes, strict=True) if code == UNKNOWN}:
+            raise InputError(
+                f"Some answers are {quoted(sorted(gone, key=str))}, which is no class now. If it was renamed, give it "
+                "its old name. If not, list every class with --classes (classes=)."
+            )
         history.record(kind, rows=np.array(list(answers), np.intp), codes=codes, by=by, via=CARRIED, **details)

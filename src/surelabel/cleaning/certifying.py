@@ -156,6 +156,8 @@ def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataF
             f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the "
             f"{allowed_errors(progress):,} wrong labels that the certificate allows."
         )
+    if added := progress.origins.added:
+        found.append(f"This is about the whole table, and not about just the {added:,} rows that came last.")
     if certificate["walks"] > 1:
         found.append(f"This was walk {certificate['walks']}. Each earlier one used up some confidence.")
     return found

@@ -35,11 +35,12 @@ def carried_sample(old: Progress, moves: Moves, codes: np.ndarray, start: Start)
     None if the sample no longer stands for the table, since its own answers may have decided the change. ``codes`` has
     today's code for each of the earlier ones.
     """
-    sample = sample_of(old, old.sample if len(old.sample_gaps) else old.sample_so_far)
+    sample = sample_of(old, old.sample)
+    reached = old.sample if len(old.sample_gaps) else old.sample_so_far
     stays = moves.kept[sample.rows]
     was_wrong = old.checked & (old.answers != old.given)
     relabelled = np.flatnonzero(moves.kept & (start.given[moves.to] != codes[old.given]))
-    if was_wrong[sample.rows[~stays]].any() or _has_answers_applied(old, relabelled, moves, codes, start):
+    if (was_wrong & ~moves.kept)[reached].any() or _has_answers_applied(old, relabelled, moves, codes, start):
         return None
     rows = moves.of(sample.rows)
     names = np.array(sample.rows if sample.names is None else sample.names, dtype=object)[stays]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from surelabel.checks.answers import Checks
 from surelabel.cleaning import instalments
@@ -23,6 +24,7 @@ from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING, UNKNOWN, Column
 
 MANY_CHANGED = 10  # over the target: from that many rows gone or relabelled, a new walk is the cheaper course
+BY_CHANCE = 0.001  # rows that were found wrong are taken to have been deleted for it, if luck does that so rarely
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,24 @@ class Growth:
             history.record("enlist", rows=sample.first.rows, new_round=False)
             history.record("extend_sample", rows=sample.later, gaps=np.intersect1d(sample.new, sample.later))
             history.record("describe", names=sample.names, labels=sample.labels)
-        history.record("describe", ranked_with=sorted(self._checks.others.ranked_with))
+        origins = self._old.origins
+        history.record(
+            "describe",
+            ranked_with=sorted(self._checks.others.ranked_with),
+            shaped="rows" if self._wrong_rows_went() else origins.shaped,
+            added=(self.counts.new or origins.added) if self._moves.is_whole else 0,
+        )
         return history
+
+    def _wrong_rows_went(self) -> bool:
+        """Whether the deleted rows are mainly those that were found wrong. The rest are then easier than new rows."""
+        old = self._old
+        found_wrong = old.checked & (old.answers != old.given)
+        gone = ~self._moves.kept
+        n_wrong = int(np.sum(found_wrong & gone)) - self.counts.edited
+        if not self._moves.is_whole or 2 * n_wrong < max(1, self.counts.deleted, found_wrong.sum() / 5):
+            return False
+        return bool(special.bdtrc(n_wrong - 1, self.counts.deleted, found_wrong.mean()) < BY_CHANCE)
 
     def _keep_refutations(self, history: History) -> None:
         """More rows would dilute the evidence against the answers, and a new sample would lose it."""
@@ -139,8 +157,16 @@ class Growth:
         elif old.walk and not old.goal_is_fixed:
             dropped.append(spent.pop())
         history.record("inherit", spent=spent, dropped=dropped, debt=debt)
+        if old.walk is None and self._moves.is_whole and not self.counts.relabelled:
+            self._carry_rounds(history)
         if old.promises:
             history.record("promise", promises=[self._recoded(promise) for promise in strictest(old.promises)])
+
+    def _carry_rounds(self, history: History) -> None:
+        """The suspects that are asked about, and the number of rounds that there have been."""
+        listed = self._moves.of(list(self._old.listed))
+        for _ in range(self._old.rounds - history.progress.rounds):
+            history.record("enlist", rows=listed, new_round=True)
 
     def _recoded(self, promise: Any) -> list[Any]:
         kind, code, share = promise
@@ -247,6 +273,8 @@ class Growth:
         news = f"{self._changes()}. {self._course(new)}"
         if len(self._new_classes) and self._old.checked.any():
             news += " If rows that were checked before may belong to a new class, have them asked again with recheck."
+        if len(self._old.sample) > self._old.first_drawn and not len(new.sample):
+            news += " The random sample no longer stands for the table, so an exact guarantee for sets needs a new one."
         return news
 
     @property
@@ -274,7 +302,11 @@ class Growth:
         n_kept = int(np.sum(old.checked & self._moves.kept))
         answers = "Every answer is kept"
         if n_kept < old.checked.sum():
-            answers = f"{n_kept:,} of the {old.checked.sum():,} answers are kept, as the other rows are gone"
+            answers = (
+                f"{n_kept:,} of the {old.checked.sum():,} answers still count, and the others' rows are gone or changed"
+            )
+        if n_back := int(new.checked.sum()) - n_kept:
+            answers += f", and {n_back:,} {_rows(n_back)} back with an earlier answer"
         confidence = percent(min([new.confidence, *map(new.confidence_of, new.claims)]))
         if old.walk is None:
             return f"{answers}."
@@ -284,7 +316,7 @@ class Growth:
             return f"{answers}, and the job goes on where it was."
         if old.promises:
             return f"{answers}. The promises need new walks over the whole table, with {confidence} confidence."
-        course = f"{answers}, and the walk goes on, for a certificate of the whole table with {confidence} confidence."
+        course = f"{answers}. The walk goes on, for a certificate of the whole table with {confidence} confidence."
         if len(new.given) < len(old.given):
             course += " A shorter table allows fewer wrong labels, so some old rows may be asked about."
         return course

@@ -89,6 +89,7 @@ class Origins:
         labels: those rows' labels when they were checked, for a sample that the job didn't draw.
         missing, shaped, relabelled: as in ``Checks``.
         sample_ranked_with, ranked_with: ``Checks.ranked_with`` of an earlier sample, and of earlier corrections.
+        added: how many rows came when the table last grew.
     """
 
     split: str | None = None
@@ -99,6 +100,7 @@ class Origins:
     relabelled: bool = False
     sample_ranked_with: Collection[str] = ()
     ranked_with: Collection[str] = ()
+    added: int = 0
 
 
 @dataclass(frozen=True)

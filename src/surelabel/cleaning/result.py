@@ -165,6 +165,7 @@ def checks_of(progress: Progress) -> JobChecks:
         seed=progress.seed,
         split=split,
         refutations=refuted_by,
+        added=progress.origins.added,
     )
 
 

@@ -11,13 +11,13 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.writing import replacing
 from surelabel.jobs.batch_sheet import Sheet
 from surelabel.jobs.check_file import ANSWER, ANSWERED_BY, JOB_MARK, NEUTRAL_NAME, CheckFile
-from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.importer import BATCH, Incoming
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.instructions import INSTRUCTIONS, WORKBOOK, instructions
 from surelabel.jobs.ledger import Ledger
 from surelabel.jobs.marks import FIRST_LOOK, SECOND_LOOK, Mark
 from surelabel.jobs.out_folder import digest_of, spare_name
+from surelabel.jobs.own_files import read_own
 from surelabel.tables.formats import BATCH_IMAGES
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
@@ -50,7 +50,7 @@ class Batches:
         return sorted(files, key=lambda file: max((mark.step for mark in _marks(file)), default=0))
 
     def _read(self, path: Path) -> Incoming:
-        lines = _signed(read_checks(path, self._inputs.data, encoding=self._inputs.source.encoding))
+        lines = _signed(read_own(path, self._inputs.data, self._ledger, self._inputs.source.encoding))
         return Incoming(path, BATCH, lines.where(lines.answered), blank_rows=lines.rows[~lines.answered])
 
     def _check_agreement(self, first: Incoming, second: Incoming) -> None:
@@ -69,9 +69,14 @@ class Batches:
 
     def put_aside(self, files: list[Incoming]) -> None:
         """Those of the waiting files that had answers, with a blank copy of the same batch."""
-        answered = [file for file in files if len(file.lines.rows)]
+        answered = [file for file in files if len(file.lines.rows) or file.lines.lost_answers]
         for file in files:
-            if len(file.lines.rows) or any(_is_blank_copy(file, other) for other in answered):
+            if self._ledger.version and file.lines.lost_answers:
+                warn(
+                    f"{file.lines.lost_answers:,} of the answers in {file.path} aren't used, as their rows were "
+                    f"deleted or edited since. The file is kept in {self._folder / BATCHES}."
+                )
+            if any(file is other or _is_blank_copy(file, other) for other in answered):
                 self._clear(Path(file.path))
             elif file.path != self._folder / BATCH:
                 warn(f"{file.path} has no answer in its column {ANSWER}.")
@@ -93,7 +98,8 @@ class Batches:
         """With no rows there is no file."""
         path = self._folder / BATCH
         if path.exists():
-            warn(f"{path} has no answer in its column {ANSWER}.")
+            if not self._is_for_an_earlier_table():
+                warn(f"{path} has no answer in its column {ANSWER}.")
             self._clear(path)
         self._clear_companions()
         if not len(rows):
@@ -108,6 +114,11 @@ class Batches:
         write_csv(path, [sheet.frame(Mark.of_now(self._ledger, look))], encoding=self._inputs.source.encoding)
         digests = {name: digest_of(self._folder / name) for name in (BATCH, INSTRUCTIONS)}
         self._ledger.store.add(batch={"size": size, "digests": digests})
+
+    def _is_for_an_earlier_table(self) -> bool:
+        return self._ledger.version > 0 and all(
+            step.number < self._ledger.first_step for step in self._ledger.steps("batch")
+        )
 
     def main_earlier_checker(self, rows: np.ndarray) -> str | None:
         """Who has answered most of these rows before: "" if that person has no name, and None if nobody has."""

@@ -65,6 +65,10 @@ class CheckFile:
         return pd.notna(self.answers)
 
     @property
+    def lost_answers(self) -> int:
+        return int(self.lost[ANSWER].notna().sum()) if ANSWER in self.lost else 0
+
+    @property
     def reach(self) -> int:
         """How many lines a person has come past. An answer that was filled in for them doesn't show that."""
         if self.answered.all():

@@ -1,7 +1,7 @@
 """Reading a check file, as it comes back from people and spreadsheets, against the table as it is now."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -53,8 +53,16 @@ def read_lines(path: Path, encoding: str | None, answer_in: str = ANSWER) -> Tab
     return replace(file, frame=file.frame.rename(columns=from_text))
 
 
-def checks_in(file: Table, data: Dataset, *, answer_in: str = ANSWER, length: int | None = None) -> CheckFile:
-    """``read_checks`` for lines that have been read."""
+def checks_in(
+    file: Table,
+    data: Dataset,
+    *,
+    answer_in: str = ANSWER,
+    length: int | None = None,
+    placing: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> CheckFile:
+    """``read_checks`` for lines that have been read. A caller that knows how the table has changed passes ``placing``,
+    which gives today's rows for those that the lines name."""
     file = _with_usual_headers(file, data)
     cells = file.frame[file.require(ROW)].tolist()
     names = np.array([cell_text(from_text(cell)) or "" for cell in cells], dtype=object)
@@ -68,9 +76,9 @@ def checks_in(file: Table, data: Dataset, *, answer_in: str = ANSWER, length: in
         length=keyed_length or length,
         set_aside=np.array([name.startswith(SET_ASIDE) for name in names], dtype=bool),
     )
-    rows = _found_rows(file, names, lines, answers, data)
+    rows = placing(lines.named) if placing else _found_rows(file, names, lines, answers, data)
     kept = _merge_repeats(file, names, lines, rows, answers)
-    frame = _with_moves(file, names, lines, rows)
+    frame = file.frame if placing else _with_moves(file, names, lines, rows)
     labels = data.labels[rows[kept]]
     if lines.labels:
         labels = np.where(pd.notna(answers[kept]), lines.labels[0][kept], labels)

@@ -18,8 +18,9 @@ from surelabel.cleaning.setting_up import Start
 from surelabel.core.errors import InputError, warn, without_warnings
 from surelabel.jobs import views
 from surelabel.jobs.batches import Batches, batch_files
+from surelabel.jobs.certificates import keep_certificate
 from surelabel.jobs.check_file import CheckFile
-from surelabel.jobs.check_reading import read_checks
+from surelabel.jobs.commands import shell_line
 from surelabel.jobs.importer import BATCH, BROUGHT_CORRECTIONS, BROUGHT_SAMPLE, VIEWS, Importer, Incoming
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.job_model import JobModel, kept_opinion
@@ -28,6 +29,7 @@ from surelabel.jobs.ledger import Ledger, ends_certificate, entry_of
 from surelabel.jobs.locks import STORE, Lock, is_job
 from surelabel.jobs.marks import BLANK, Mark
 from surelabel.jobs.out_folder import EARLIER, OutFolder, digest_of, spare_name
+from surelabel.jobs.own_files import read_own
 from surelabel.jobs.runs import CHANGED_BY_MODEL, CORRECTIONS, REPORT, SUMMARY, VERIFIED, table_names
 from surelabel.jobs.sampling import extended
 from surelabel.jobs.settings import Settings
@@ -37,7 +39,6 @@ from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
 
 SHOWN_IN_VIEWS = ("start", "extend_sample", "answer", "look_again")
-CERTIFICATES = "certificates"
 
 
 class JobFolder:
@@ -47,6 +48,7 @@ class JobFolder:
     Attributes:
         inputs: the table, with any files that --verified and --corrections named.
         from_batch: for each waiting file with answers, how many of them were new to the job.
+        news: what has changed in the table and what the job does about it, in words, if anything has.
     """
 
     store: Store
@@ -62,8 +64,9 @@ class JobFolder:
         self.data = self.inputs.data
         self.model = JobModel(self.inputs, settings)
         self.from_batch: dict[Path | str, int] = {}
+        self.news = ""
         self._writing = False
-        self._version: int | None = None  # of the table that was read, once the job is open
+        self._stored_version: int | None = None  # of the table, when the store was last read or written
         self._views = dict.fromkeys(VIEWS, CheckFile.empty())
         self._digests: dict[str, str | None] = {}  # of the views, as they were last read or written
 
@@ -138,15 +141,21 @@ class JobFolder:
         self._follow(history)
         self._digests = {name: self._digest(name) for name in VIEWS}
         self._views = {VERIFIED: self.inputs.verified, CORRECTIONS: self.inputs.corrections}
-        self._version = 0
+        self._stored_version = 0
         self._importer().take(self._brought())
         self._start_saving()
 
     def _resume(self, *, restart: bool) -> None:
         self._open_store()
+        stored_version = self.ledger.version
         if self._has_changed():
             self._carry_over(restart=restart)
-        self._version = self.ledger.version
+        elif self._writing and self._table.is_other_file and self._stored_version is None:
+            self._tell(
+                f"{self.data.table.path} has changed since this job last read it. {self._table.news_of_votes()}It has "
+                "the same rows and labels, so every answer is kept, and the job goes on where it was."
+            )
+        self._stored_version = self.ledger.version if self._writing else stored_version
         digests = {name: self._digest(name) for name in VIEWS}
         edited = self._edited_views(digests)
         waiting = self.batches.waiting()
@@ -155,6 +164,8 @@ class JobFolder:
             self._start_saving()
         elif self.store.path.exists() and not self.store.is_current():
             self._open_store()  # another process has gone on, and may have written those files
+            if self._has_changed():
+                self._carry_over(restart=False)
         if self.progress.origins.split is None:
             self.history.record("describe", split=self.inputs.split(self.progress.seed))
         importer = self._importer()
@@ -168,13 +179,11 @@ class JobFolder:
 
     def _open_store(self) -> None:
         """A store that is open already stays so, if all that it holds is saved and nobody has added to it."""
-        if self._version is not None and self.store.saving and self.store.is_current():
+        if self._stored_version is not None and self.store.saving and self.store.is_current():
             self.store.saving = self._writing
             return
         self.store = read_store(self.path)
         self.ledger = Ledger(self.store)
-        if self._version not in (None, self.ledger.version):
-            raise InputError(f"The job in {self.path} has moved on to a changed table. Open it again.")
         self._check_same_question()
         self._table = TableNow(self.data, self.store.kept("table"), self._table_digest)
         self._digests = {}
@@ -201,44 +210,39 @@ class JobFolder:
         return self.model.coded[0].tolist() != self.progress.classes.tolist()
 
     def _carry_over(self, *, restart: bool) -> None:
+        """A reader does so in memory alone."""
         changed = f"{self.data.table.path} has changed since this job last read it."
-        if not self._writing:
-            raise InputError(
-                f"{changed} Put it back as it was, or run `surelabel clean {self.path}` to carry the job over to it."
-            )
-        start = self._start(self.progress.goal)
+        if self._stored_version not in (None, self.ledger.version):
+            raise InputError(f"The job in {self.path} has moved on to a changed table. Open it again.")
         _ = self.model.risk_model  # its refusals aren't about the change
         try:
-            version = NextVersion(self.ledger, self.progress, self._table, start, self.model.risk_model)
-        except InputError:
-            raise InputError(
-                f"{changed} The job's rows or classes can't be found in it, so nothing was changed. Put it back, or "
-                "start a job with another --out."
-            ) from None
-        news = version.growth.news(version.history.progress)
+            start = self._start(self.progress.goal)
+            version = NextVersion(self.ledger, self.progress, self._table, start, self.model, restart=restart)
+        except InputError as error:
+            raise InputError(f"{changed} {error} The job is as it was.") from None
+        news = self._table.news_of_votes() + version.growth.news(version.history.progress)
         if version.growth.costs_confidence and not restart:
             raise InputError(
                 f"{changed} Its walk is unfinished and can't go on, so nothing was changed. Put the table back as it "
-                f"was, or run clean with --restart, which does this: {news}"
+                f"was and finish the job first. Or run clean with --restart, which does this: {news}"
             )
-        warn(f"{changed} {news}")
-        self._keep_certificate()
-        self.store.start_saving()
-        self.store.add(version.entries(), table=self._table.to_keep())
+        kept = {}
+        if self._writing:
+            if folder := keep_certificate(self.path, table_names(self.inputs.source)[True]):
+                news += f" The certificate of the table as it was is kept in {folder}."
+            self._void_certificate()
+            self.store.saving = self.store.path.exists()
+            kept["settings"] = self.settings.to_keep(self.path, self.data, self.store.kept("settings"))
+        self.store.add(version.entries(), table=self._table.to_keep(), **kept)
         self._follow(version.history)
+        if not self._writing:
+            news += f" The job's folder stays as it is until `{shell_line('clean', self.path)}` is run."
+        self._tell(f"{changed} {news}")
 
-    def _keep_certificate(self) -> None:
-        """It stays true of the table as it was, so it moves to a folder of its own, with that table."""
-        table = table_names(self.inputs.source)[True]
-        if not (self.path / table).exists():
-            return
-        folder = self.path / CERTIFICATES / f"table-{self.ledger.version + 1}"
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in (REPORT, table, CHANGED_BY_MODEL, SUMMARY):
-            if (self.path / name).is_file():
-                kept = spare_name(folder, name) if (folder / name).exists() else folder / name
-                shutil.copyfile(self.path / name, kept)
-        self._void_certificate()
+    def _tell(self, news: str) -> None:
+        if news != self.news:
+            warn(news)
+        self.news = news
 
     def _follow(self, history: History) -> None:
         self.history = history
@@ -285,7 +289,8 @@ class JobFolder:
         return digest_of(self.path / name) if (self.path / name).is_file() else None
 
     def _read(self, name: str) -> CheckFile:
-        return read_checks(self.path / name, self.data, encoding=self.inputs.source.encoding)
+        lines = read_own(self.path / name, self.data, self.ledger, self.inputs.source.encoding)
+        return replace(lines, lost=lines.lost[:0]) if self.ledger.version else lines  # the store has their answers
 
     def _edited_views(self, digests: dict[str, str | None]) -> list[Incoming]:
         """The views that are new to this process. One that is as the job wrote it is read for its other columns."""
@@ -326,7 +331,7 @@ class JobFolder:
     def extend_sample(self, size: int) -> None:
         """To ``size`` rows in all."""
         view = views.sample_view(self._views[VERIFIED], self.progress, self.data)
-        self._views[VERIFIED] = extended(view, self.data, size, self.progress.seed)
+        self._views[VERIFIED] = extended(view, self.data, size, self.progress.seed + self.ledger.version)
         new_rows = self._views[VERIFIED].rows[len(view.rows) :]
         if len(new_rows):
             self._importer().draw(new_rows)
@@ -374,7 +379,13 @@ class JobFolder:
 
 def _check_targets(path: Path, settings: Settings) -> None:
     source = settings.source
-    written = (STORE, SUMMARY, REPORT, CHANGED_BY_MODEL, BATCH, *table_names(source).values())
+    names = table_names(source).values()
+    if is_job(path) and source.path.resolve() in [(path / name).resolve() for name in names]:
+        raise InputError(
+            f"The job writes {source.path} anew, so it can't be its table too. Move it out of the job's folder, and "
+            "run this command with its new name. The job then goes on with that table."
+        )
+    written = (STORE, SUMMARY, REPORT, CHANGED_BY_MODEL, BATCH, *names)
     check_targets([path / name for name in written], source.files)
     check_targets([path / name for name in VIEWS], replace(source, verified=None, corrections=None).files)
 

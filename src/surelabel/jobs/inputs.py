@@ -23,7 +23,7 @@ from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.jobs.check_file import DRAW, RANKED_WITH, CheckFile
 from surelabel.jobs.check_reading import checks_in_column, read_checks
 from surelabel.jobs.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
-from surelabel.tables.dataset import Dataset
+from surelabel.tables.dataset import ANSWERS, IGNORED, Dataset
 from surelabel.tables.probabilities import read_probabilities, read_transition
 from surelabel.tables.shaping import cleaned_by_a_job, shaping_of
 from surelabel.tables.source import Source
@@ -66,6 +66,13 @@ class Inputs:
         _warn_of_disagreements(verified, corrections, data, source)
         verified, corrections = _sorted_out(verified, corrections, data, source)
         return cls(source, data, verified, corrections, _missing(verified, data, source))
+
+    def has_labels(self, labels: Any) -> bool:
+        """Whether these are the table's, as text."""
+        given = np.asarray(labels, dtype=object)
+        if given.shape != self.data.labels.shape:
+            return False
+        return [cell_text(label) for label in given] == [cell_text(label) for label in self.data.labels]
 
     @property
     def skipped(self) -> int:
@@ -130,7 +137,7 @@ class Inputs:
 
     def warn_of_unnamed_groups(self, besides: Iterable[str] = ()) -> None:
         """A column that no model learns from can mark groups too."""
-        roles = [name for name, role in self.data.reserved.items() if role != "ignored"]
+        roles = [name for name, role in self.data.reserved.items() if role != IGNORED]
         if self.data.groups is None:
             warn_of_unnamed_groups(self.data.table.frame.drop(columns=[*roles, *besides], errors="ignore"))
 
@@ -165,7 +172,7 @@ def _read_sample(source: Source, data: Dataset) -> tuple[Dataset, CheckFile]:
             raise InputError(f"Column {column!r} holds the verified labels, so it can't be evidence too.")
         sample = checks_in_column(data, column)
         refuse_mask(Column.of(sample.aligned(len(data)), column), f"Column {column!r}", data.labels)
-        data = data.reserving(column, "the verified labels")
+        data = data.reserving(column, ANSWERS)
     if not sample.reach:
         raise InputError(f"{source.verified} has no verified_label filled in yet. `surelabel review` helps.")
     return data, sample

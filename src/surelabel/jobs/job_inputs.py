@@ -76,12 +76,26 @@ class JobInputs(Inputs):
         return decode(self.job_checks.cleaned, self.job_checks.classes)
 
     def checks(self, *, regrown: bool = False) -> dict[str, Any]:
+        self._say_which_rows()
         return {
             "checks": replace(self.job_checks, sample=replace(self.job_checks.sample, regrown=regrown)),
             "verified": self.further_sample and replace(self.further_sample, regrown=regrown),
             "ids": self.data.ids,
             "groups": self.data.groups,
         }
+
+    def _say_which_rows(self) -> None:
+        if added := self.job_checks.added:
+            warn(
+                f"The job's table has grown. Every claim here is about all {len(self.data):,} rows together, and "
+                f"none is about just the {added:,} that came last."
+            )
+        if gaps := len(self.progress.sample_gaps):
+            warn(
+                f"{gaps:,} rows that came since have joined the job's random sample. Until they are checked, with "
+                f"`{shell_line('review', self.source.job)}`, only {len(self.job_checks.sample.rows):,} of its "
+                f"{len(self.progress.sample):,} rows count."
+            )
 
 
 def read_inputs(source: Source) -> Inputs:

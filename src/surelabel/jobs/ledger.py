@@ -3,7 +3,8 @@
 Besides the events of ``cleaning/progress.py`` there are these steps:
 
 - ``job`` comes first, with the job's id, label column and id column.
-- ``moved`` comes before the ``start`` of each later version of the table, with where the earlier rows are in it.
+- ``moved`` comes before the ``start`` of each later version of the table, with where the drawn and answered rows are
+  in it. Its ``to`` has the new position of every row of the version before, if all could be sought.
 - ``batch`` lists the rows of a batch that was written.
 - ``lost`` notes the last ``step`` of a later copy of the store, and those of its ``walks`` that are now paid for.
 
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.carrying import CARRIED
+from surelabel.cleaning.matching import GONE
 from surelabel.cleaning.progress import Event, History, Progress, answer_names
 from surelabel.core.labels import class_array
 from surelabel.jobs.store import Entry, Step, Store
@@ -75,6 +77,18 @@ class Ledger:
     def first_step(self) -> int:
         """The number of the step that starts the present version."""
         return self.steps("start")[-1].number
+
+    def version_at(self, step: int) -> int:
+        return max(0, sum(start.number <= step for start in self.steps("start")) - 1)
+
+    def moves_since(self, version: int) -> np.ndarray | None:
+        """Today's position of each of that version's rows, or GONE. None if the job lost track of some."""
+        rows = np.arange(len(self.steps("start")[version].entry["given"]))
+        for step in self.steps("moved")[version:]:
+            if step.entry.get("to") is None:
+                return None
+            rows = np.append(step.entry["to"], GONE)[rows]
+        return rows
 
     def history(self, version: int | None = None) -> History:
         """The events of a version of the table, by default the present one."""

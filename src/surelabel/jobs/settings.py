@@ -10,7 +10,7 @@ from surelabel.jobs.commands import Commands
 from surelabel.jobs.journal import read_store
 from surelabel.jobs.locks import STORE, is_job
 from surelabel.jobs.runs import VERIFIED, read_summary
-from surelabel.tables.dataset import Dataset
+from surelabel.tables.dataset import ANSWERS, Dataset
 from surelabel.tables.source import Source
 
 FILES = ("path", "probs", "embeddings")
@@ -43,7 +43,7 @@ class Settings:
         """Files of checks are imported once, so they aren't kept. Two things outlast a command that leaves them out,
         because guarantees rest on them: the groups, and that a column of answers is never a feature."""
         options = {name: getattr(self.source, name) for name in OPTIONS}
-        answer_columns = [name for name, role in data.reserved.items() if role == "the verified labels"]
+        answer_columns = [name for name, role in data.reserved.items() if role == ANSWERS]
         if earlier:
             answer_columns += [name for name in earlier["answer_columns"] if data.table.find(name)]
             group = earlier["options"]["group"]

@@ -73,6 +73,7 @@ class Store:
         self.saving = False
         self.steps: list[Step] = []
         self._kept: dict[str, bytes] = {}
+        self._saved_head = ""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -93,6 +94,7 @@ class Store:
             store._kept[name] = text
         if not store.steps or store.kept("head") != store.head:
             raise store._damaged("its last steps are missing")
+        store._saved_head = store.head
         return store
 
     @property
@@ -104,9 +106,9 @@ class Store:
         return json.loads(self._kept.get(name, b"null"))
 
     def is_current(self) -> bool:
-        """Whether the file still ends with the same step."""
+        """Whether the file still ends with the step that it had when it was last read or written here."""
         with self._transaction(self.path) as connection:
-            return self._ends_with_head(connection)
+            return _ends_with(connection, self._saved_head)
 
     def add(self, entries: Sequence[Entry] = (), **kept: Any) -> None:
         """Append steps and replace values, all or none."""
@@ -120,9 +122,10 @@ class Store:
         values = {name: text for name, text in values.items() if text != self._kept.get(name)}
         if self.saving and values:
             with self._transaction(self.path, "IMMEDIATE") as connection:
-                if not self._ends_with_head(connection):
+                if not _ends_with(connection, self.head):
                     raise InputError(f"{self.path} was replaced, so nothing more is saved here. Start again.")
                 _insert(connection, steps, values)
+            self._saved_head = head
         self.steps += steps
         self._kept |= values
 
@@ -136,11 +139,8 @@ class Store:
                     for table in TABLES:
                         connection.execute(table)
                     _insert(connection, self.steps, self._kept)
+            self._saved_head = self.head
         self.saving = True
-
-    def _ends_with_head(self, connection: sqlite3.Connection) -> bool:
-        last = connection.execute("SELECT checksum FROM steps ORDER BY number DESC LIMIT 1").fetchone()
-        return last == (self.head,)
 
     @contextmanager
     def _transaction(self, file: Path, kind: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
@@ -163,6 +163,10 @@ class Store:
             f"{self.path} is damaged ({how}). Restore it from a copy. Or start a new job with another --out, and pass "
             "this folder's verified.csv as --verified and its corrections.csv as --corrections, to keep their answers."
         )
+
+
+def _ends_with(connection: sqlite3.Connection, checksum: str) -> bool:
+    return connection.execute("SELECT checksum FROM steps ORDER BY number DESC LIMIT 1").fetchone() == (checksum,)
 
 
 def _insert(connection: sqlite3.Connection, steps: Sequence[Step], values: Mapping[str, bytes]) -> None:

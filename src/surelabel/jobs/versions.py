@@ -16,15 +16,16 @@ from surelabel.cleaning.risk import Ranker
 from surelabel.cleaning.setting_up import Start
 from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.labels import Column
+from surelabel.features.kinds import is_flat
 from surelabel.jobs.check_file import COLUMNS
 from surelabel.jobs.check_reading import checks_in
 from surelabel.jobs.ledger import Ledger, Place, entry_of, lines_of
 from surelabel.jobs.store import Entry
-from surelabel.tables.dataset import Dataset
-from surelabel.tables.fingerprints import KEY_COLUMN
+from surelabel.tables.dataset import ANSWERS, IGNORED, Dataset
+from surelabel.tables.fingerprints import KEY_COLUMN, content_of
 from surelabel.tables.headers import name_key
 from surelabel.tables.reading import Table
-from surelabel.tables.useless import INDEX_NAME
+from surelabel.tables.useless import INDEX_NAME, copies_label
 
 OLD_ROW = "earlier_position"
 
@@ -35,7 +36,8 @@ class TableNow:
 
     Attributes:
         kept: the file's ``digest``, a hash of each row's content (``marks``), the ``columns`` that those cover,
-            hashes of the ``ids``, and the ``evidence`` columns. Those are None for a journal's marks, of another kind.
+            hashes of the ``ids``, the number of ``votes``, the columns' ``roles``, and the ``evidence`` columns.
+            Those are None for a journal's marks, of another kind.
         digest: of the file today, or None for a folder.
     """
 
@@ -48,24 +50,52 @@ class TableNow:
         """Which spares hashing every row. It says nothing of images that the file names."""
         return bool(self.kept and self.digest and self.digest == self.kept["digest"] and not self.data.pictures)
 
+    @property
+    def is_other_file(self) -> bool:
+        return bool(self.kept and self.kept["digest"] and self.digest != self.kept["digest"])
+
+    @property
+    def _n_votes(self) -> int | None:
+        return None if self.data.votes is None else len(self.data.votes.rows)
+
+    def news_of_votes(self) -> str:
+        """A sentence and a space, if their number has changed."""
+        before = (self.kept or {}).get("votes")
+        if None in (before, self._n_votes) or before == self._n_votes:
+            return ""
+        return f"It had {before:,} votes, and now has {self._n_votes:,}. "
+
     def to_keep(self) -> dict[str, Any]:
-        columns = self._content_columns
-        if self.kept and self.is_same_file and self.kept.get("columns") == columns:
+        if self.kept and self.is_same_file and self.kept.get("roles") == self.data.reserved:
             return self.kept
+        columns = self._content_columns
         return {
             "digest": self.digest,
             "evidence": list(self.data.evidence_columns),
+            "roles": self.data.reserved,
             "columns": columns,
             "marks": self._marks_of(columns),
             "ids": id_keys(self.data.ids),
+            "votes": self._n_votes,
         }
 
-    @property
+    @cached_property
     def _content_columns(self) -> list[str]:
-        """pandas writes its index anew with every sort, so that says nothing of a row unless it is the id."""
+        """Not those that change with a row's label, nor pandas' index, which it writes anew with every sort. Ignored
+        columns count only where they help to tell rows apart."""
         data = self.data
-        names = (name for name in data.table.frame if name != data.label and name not in data.evidence_columns)
-        return [name for name in names if name == data.id_column or not INDEX_NAME.fullmatch(name_key(name))]
+        names = [name for name in data.table.frame if name == data.id_column or self._is_content(name)]
+        used = [name for name in names if data.reserved.get(name) != IGNORED]
+        if used == names or len(pd.unique(self._marks_of(used))) < len(pd.unique(self._marks_of(names))):
+            return names
+        return used
+
+    def _is_content(self, name: str) -> bool:
+        data = self.data
+        if name in (data.label, *data.evidence_columns) or data.reserved.get(name) == ANSWERS:
+            return False
+        cells = data.table.frame[name]
+        return not (INDEX_NAME.fullmatch(name_key(name)) or (is_flat(cells) and copies_label(cells, data.labels)))
 
     def _marks_of(self, columns: list[str]) -> np.ndarray:
         return self.data.fingerprints.content_marks(columns)
@@ -103,7 +133,10 @@ class TableNow:
 class NextVersion:
     """The stored job on a changed table."""
 
-    def __init__(self, ledger: Ledger, old: Progress, table: TableNow, start: Start, ranker: Ranker) -> None:
+    def __init__(
+        self, ledger: Ledger, old: Progress, table: TableNow, start: Start, ranker: Ranker, *, restart: bool
+    ) -> None:
+        """With ``restart``, a job without answers takes any table."""
         self._ledger = ledger
         self._old = old
         self._table = table
@@ -111,13 +144,21 @@ class NextVersion:
         self._places = self._places_by_marks(moves)
         if 2 * moves.kept.sum() < min(len(old.given), len(table.data)):
             moves = self._sought_by_keys(moves)
+        if not moves.kept.any() and (old.checked.any() or not restart):
+            raise InputError(
+                "The job's rows can't be found in it. If it is another table, give it another --out. If it is the "
+                "same, its rows can't be told apart by their content: put it back in its old order, with any new rows "
+                "at the end."
+            )
+        self._moves = moves
         self.growth = Growth(old, moves, start)
         self.history = self.growth.history(ranker, self._sources())
 
     def entries(self) -> list[Entry]:
         data = self._table.data
         rows = [[*place, row] for place, row in self._places.items()]
-        moved = {"kind": "moved", "rows": rows, "lines": lines_of(list(self._places.values()), data)}
+        moved: Entry = {"kind": "moved", "rows": rows, "lines": lines_of(list(self._places.values()), data)}
+        moved["to"] = self._moves.to if self._moves.is_whole else None
         return [moved, *(entry_of(event, data) for event in self.history.events)]
 
     def _places_by_marks(self, moves: Moves) -> dict[Place, int]:
@@ -129,23 +170,18 @@ class NextVersion:
         lost = {place: line for place, line in lines.items() if place[0] != version}
         if lost:
             new_rows = np.setdiff1d(np.arange(len(data)), moves.to)
-            contents = [_content_of(key) for key in data.fingerprints.keys(new_rows)]
+            contents = [content_of(key) for key in data.fingerprints.keys(new_rows)]
             new = pd.Series(new_rows, contents)
             unique = new[~new.index.duplicated(keep=False)].to_dict()
             for place, (name, key, _) in lost.items():
-                row = unique.get(_content_of(key))
+                row = unique.get(content_of(key))
                 if row is not None and (data.ids is None or str(data.row_names[row]) == str(name)):
                     places[place] = row
         return places
 
     def _sought_by_keys(self, by_marks: Moves) -> Moves:
         """Where most rows have lost their marks, as when a column was rewritten, the answered ones may yet be found."""
-        try:
-            places = self._places_by_keys()
-        except InputError:
-            if by_marks.kept.any():
-                return by_marks
-            raise
+        places = self._places_by_keys()
         if by_marks.kept.any() and len(places) <= len(self._places):
             return by_marks
         self._places = places
@@ -160,8 +196,6 @@ class NextVersion:
             try:
                 found = _found(lines, self._table.data)
             except InputError:
-                if version == self._ledger.version and self._old.checked.any():
-                    raise
                 continue
             places |= {(version, old_row): new_row for old_row, new_row in found.items()}
         return places
@@ -181,11 +215,6 @@ class NextVersion:
         earlier = {version for version, _ in places} - {self._ledger.version}
         states = {version: self._ledger.history(version).progress for version in earlier}
         return {self._places[place]: (states.get(place[0], self._old), place[1]) for place in places}
-
-
-def _content_of(key: str) -> str:
-    """A row's key without the table's length and the hashes of single cells."""
-    return key.split("-")[2]
 
 
 def _found(lines: dict[int, list[Any]], data: Dataset) -> dict[int, int]:

@@ -29,6 +29,8 @@ from surelabel.tables.vote_tables import CONSENSUS, PROBABILITY, SOURCE, items_o
 ID = "the id"  # this and the next two are reasons that a column is reserved
 GROUP = "the group"
 EVIDENCE = "evidence"
+IGNORED = "ignored"
+ANSWERS = "the verified labels"
 EMBEDDINGS = "(embeddings)"  # the column that a file of embeddings becomes
 
 
@@ -229,7 +231,7 @@ def _reserved_columns(table: Table, label: str, ignore: Sequence[str], evidence:
     if label.startswith(CONSENSUS):  # an export of votes adds these columns
         added = (table.find(label + ending) for ending in (PROBABILITY, SOURCE))
         reserved = {name: "about the consensus" for name in added if name}
-    reserved |= {table.require(name): "ignored" for name in ignore}
+    reserved |= {table.require(name): IGNORED for name in ignore}
     reserved |= {table.require(name): EVIDENCE for name in evidence}
     if reserved.get(label) == EVIDENCE:
         raise InputError(f"Column {label!r} is the label, so it can't be evidence too.")

@@ -304,6 +304,12 @@ def length_in(file: Table) -> int | None:
     return lengths.most_common(1)[0][0] if lengths else None
 
 
+def content_of(key: str) -> str:
+    """A row's key without the table's length and the hashes of single cells; "" for text that is no key."""
+    found = _KEY.fullmatch(key.strip())
+    return found[2][:HASH_DIGITS] if found else ""
+
+
 def joint(hashes: np.ndarray) -> np.ndarray:
     """One hash for each row of a matrix of them."""
     total = np.zeros(len(hashes), np.int64)
