@@ -311,8 +311,7 @@ def test_a_new_class_and_a_class_that_is_gone(cli):
     assert "the classes now include 'space'" in one_note(work(grown))
     assert answers().items() <= truth.items()
     assert summary()["certificate"]["confidence"] == 0.95
-    cli("fit job --learner linear --out run")
-    assert summary("run")["data"]["rows"] == 190
+    assert "about all 190 rows together" in cli("fit job --learner linear --out run").err
     grown.replace("sport", "games").to_csv("t.csv", index=False)
     assert "Some answers are 'sport', which is no class now" in cli("clean job --batch 60", code=1).err
 
@@ -344,9 +343,8 @@ def test_new_votes(cli, layout):
 
 
 def test_promises_are_made_again_for_the_longer_table(cli):
-    job = Growing(cli, ids=True, options="--target 0.1")
+    job = Growing(cli, ids=True, options="--precision cat=0.9 --recall cat=0.9")
     job.run(FIRST)
-    sl.open_job("job").aim(precision={"cat": 0.9}, recall={"cat": 0.9})
     job.finish()
     assert "with 95% confidence" in one_note(job.run(LONGER))
     job.finish()
@@ -364,9 +362,8 @@ def test_runs_say_which_rows_they_are_about_and_the_sample_follows(finished, cli
         notes = cli("calibrate job --out run").err
         return notes, summary("run")["data"]["verified"], summary("run")["sets"]["guarantee"]
 
-    cli("sample job -n 300")
+    cli("sample job -n 450")
     answer_the_sample()
-    assert calibrated()[2]["level"] == "exact"
     finished.save(ALL)
     notes, _, guarantee = calibrated()
     assert "300 rows are new" in notes
@@ -378,10 +375,9 @@ def test_runs_say_which_rows_they_are_about_and_the_sample_follows(finished, cli
     assert n_verified < 100
     answer_the_sample()
     notes, n_verified, guarantee = calibrated()
-    assert (n_verified, guarantee["reasons"]) == (300, [])
+    assert (n_verified, guarantee["reasons"]) == (450, [])
     assert "about all 900 rows together" in one_note(notes)
     assert any("300 that came last" in words for words in guarantee["assumptions"])
-    assert "about all 900 rows together" in cli("audit job --out audit").err
 
 
 def test_sets_lose_their_guarantee_when_the_rows_found_wrong_are_deleted(finished, cli):

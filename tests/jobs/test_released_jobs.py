@@ -7,9 +7,10 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from fixtures import make_jobs
-from fixtures.make_jobs import CLEAN, NAMES, TRUE, answers_in, fill
+from fixtures.make_jobs import CLEAN, NAMES, TRUE, TRUTH, answers_in, fill
 from worlds import articles
 
 import surelabel as sl
@@ -66,3 +67,25 @@ def test_a_pickled_job_goes_on_learning_from_its_features(expected):
     while len(rows := job.next_rows()):
         job.answer(rows, true[rows])
     assert job.result().certificate["confidence"] == 0.95
+
+
+@pytest.mark.parametrize("stage", ["before", "walking", "finished"])
+def test_a_job_whose_table_has_grown_since_goes_on_at_its_full_confidence(cli, expected, stage):
+    table = pd.read_csv("data.csv")
+    more = table[:150].assign(ticket=table["ticket"][:150] + "b", x=table["x"][:150] + 1)
+    pd.concat([table, more]).to_csv("data.csv", index=False)
+    probs = np.load("probs.npy")
+    np.save("probs.npy", np.concatenate([probs, probs[:150]]))
+    notes = cli(f"{CLEAN} {stage}").err
+    assert (notes.count("Note:"), "150 rows are new. Every answer is kept" in notes) == (1, True)
+    assert answers_in(stage) == expected[stage]
+    asked = set()
+    while (batch := Path(stage, "to_check.csv")).exists():
+        lines = pd.read_csv(batch)
+        asked |= set(lines["row"]) - set(expected[stage])
+        lines.assign(verified_label=lines["row"].str.removesuffix("b").map(TRUTH)).to_csv(batch, index=False)
+        cli(f"clean {stage} --batch 40")
+    assert (certificate_in(stage)["rows"], certificate_in(stage)["confidence"]) == (650, 0.95)
+    if stage == "finished":
+        assert asked < set(more["ticket"])
+        assert certificate_in("finished/certificates/table-1")["rows"] == 500
