@@ -7,7 +7,7 @@ from hypothesis import given as for_any
 from hypothesis import settings
 from hypothesis import strategies as st
 from scipy import stats
-from worlds import blobs, noisy
+from worlds import blobs, mean_and_error, noisy
 
 import surelabel as sl
 from surelabel.cleaning import growth, instalments
@@ -340,3 +340,29 @@ def test_the_simulation_catches_a_rule_that_forgets_the_earlier_parts(monkeypatc
     added = instalments.added
     monkeypatch.setattr(instalments, "added", lambda schedules, sizes, allowed, delta: added([], [], allowed, delta))
     assert count_failures(grow)[1] > MOST_FAILURES
+
+
+@pytest.mark.usefixtures("fooled_model")
+def test_the_known_chances_of_all_parts_give_the_right_coverage():
+    """The sets' model agrees with every given label, so it misses just the rows whose label is wrong."""
+    errors, unweighted = [], []
+    for seed in range(RUNS):
+        rng = np.random.default_rng(seed)
+        ids, labels = np.arange(500), (rng.random(500) < 0.1).astype(int)
+        job = sl.Cleaning(labels, ids=ids, target=0.08, confidence=CONFIDENCE, seed=seed)
+        for step in range(3):
+            if step:
+                ids, labels = grow(rng, ids, labels, job)
+                stay = rng.permutation(len(ids))[30:]
+                ids, labels = ids[stay], labels[stay]
+                job.update(labels, ids=ids)
+            while len(rows := job.next_rows(100)):
+                job.answer(rows, np.zeros(len(rows), int))
+        checks = job.result().checks
+        answered = sl.Checks(np.flatnonzero(job.result().checked), np.zeros(job.result().checked.sum(), int))
+        weighted, weights = checks.known_chances(job.classes, answered).weighted(np.arange(len(ids)))
+        missed = weights.of_labels @ (weighted.codes != labels) + weights.of_proposals @ (weights.proposals != labels)
+        errors.append(missed - labels.sum())
+        unweighted.append(np.sum(checks.cleaned != labels) - labels.sum())
+    mean, error = mean_and_error(errors)
+    assert abs(mean) < error < -np.mean(unweighted) / 4
