@@ -115,7 +115,8 @@ def test_a_job_survives_a_move_and_names_a_missing_or_changed_table(cli, finishe
     advice = cli("export job --out out.csv", code=1).err.partition("surelabel ")[2]
     assert "with 95% confidence" in cli(advice.replace("TABLE", "renamed.csv")).out
     TABLE[:-1].to_csv("renamed.csv", index=False)
-    assert "now has 499. Put it back" in cli("export job --out out.csv", code=1).err
+    pd.read_csv("elsewhere/p.csv")[:-1].to_csv("elsewhere/p.csv", index=False)
+    assert "1 row is deleted" in cli("export job --out out.csv").err
 
 
 def test_a_column_of_answers_never_becomes_a_feature(cli):
@@ -233,6 +234,7 @@ def test_the_cleaned_table_in_place_of_the_given_one_gets_a_new_sample(cli, fini
     answers = answers_in("job")
     shutil.copy("job/cleaned.csv", "t.csv")
     cli(f"{RESUME} --restart")
+    cli(f"sample job -n {len(old)}")
     assert len(old & set(lines_of("job/verified.csv")["row"])) < len(old) / 2
     assert answers_in("job") == answers
 
