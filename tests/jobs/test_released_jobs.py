@@ -77,7 +77,8 @@ def test_a_job_whose_table_has_grown_since_goes_on_at_its_full_confidence(cli, e
     probs = np.load("probs.npy")
     np.save("probs.npy", np.concatenate([probs, probs[:150]]))
     notes = cli(f"{CLEAN} {stage}").err
-    assert (notes.count("Note:"), "150 rows are new. Every answer is kept" in notes) == (1, True)
+    assert "150 rows are new. Every answer is kept" in notes
+    assert not any(name in notes for name in ("verified.csv", "corrections.csv", "to_check.csv", "cleaned.csv"))
     assert answers_in(stage) == expected[stage]
     asked = set()
     while (batch := Path(stage, "to_check.csv")).exists():

@@ -110,7 +110,7 @@ class Growth:
             history = self._start.unanswered(Checks(np.empty(0, np.intp), None) if self.walk_goes_on else None)
         else:
             history = self._start.unanswered(sample.first)
-            history.record("enlist", rows=sample.first.rows, new_round=False)
+            history.record("enlist", rows=sample.first.rows, new_round=self.walk_goes_on)
             history.record("extend_sample", rows=sample.later, gaps=np.intersect1d(sample.new, sample.later))
             history.record("describe", names=sample.names, labels=sample.labels)
         origins = self._old.origins

@@ -14,14 +14,14 @@ CERTIFICATES = "certificates"
 
 
 def keep_certificate(job: Path, table: str) -> Path | None:
-    """Copy the job's certificate, if it has one, to a folder of its own, and return that. ``table`` names the cleaned
+    """Move the job's certificate, if it has one, to a folder of its own, and return that. ``table`` names the cleaned
     table, which goes with it unless it was edited since."""
     summary = _summary_in(job)
     if not summary.get("certificate") or not (job / REPORT).is_file():
         return None
     names = [name for name in (REPORT, CHANGED_BY_MODEL, SUMMARY) if (job / name).is_file()]
     if (job / table).is_file() and digest_of(job / table) == summary["table"]["sha256"]:
-        names.append(table)
+        names.insert(0, table)
     for number in itertools.count(1):
         folder = job / CERTIFICATES / f"table-{number}"
         if not (folder / SUMMARY).exists() or _summary_in(folder) == summary:  # a kill may have come between
@@ -29,6 +29,8 @@ def keep_certificate(job: Path, table: str) -> Path | None:
     with staged(folder) as scratch:
         for name in names:
             shutil.copyfile(job / name, scratch / name)
+    for name in names:
+        (job / name).unlink()
     return folder
 
 
