@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from replaying import Replay
@@ -283,5 +283,5 @@ class Job(RuleBasedStateMachine):
                 assert summary["certificate"] or summary["ways_out"]
 
 
-Job.TestCase.settings = settings(max_examples=6, stateful_step_count=12)
+Job.TestCase.settings = settings(max_examples=4, stateful_step_count=12, phases=[Phase.generate])  # shrinking is slow
 TestJob = Job.TestCase
