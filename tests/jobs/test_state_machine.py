@@ -245,6 +245,10 @@ class Job(RuleBasedStateMachine):
         self.old_views = []  # the store no longer knows which of their answers were changed since
         self.was_restored = True
         self.run()
+        shown = shown_answers()
+        for name in self.slipped.intersection(self.standing).difference(self.edited):
+            assert shown[name] in (TRUTH[name], SLIPS[name])  # of two restored stores, either may know more looks
+            self.standing[name] = shown[name]
 
     @rule(more=st.integers(1, 10))
     def extend_the_sample(self, more):
