@@ -1,7 +1,7 @@
 """The command line's job and its checking page, from Python."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.cleaning.forecast import Forecast
+from surelabel.cleaning.history import History
 from surelabel.cleaning.job import Cleaning, resumed
-from surelabel.cleaning.progress import History
 from surelabel.cleaning.result import Cleaned
+from surelabel.cleaning.risk import Opinion
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import decode
@@ -83,9 +83,9 @@ class FolderJob(Cleaning):
         self._read_again()
         return super().for_others(name, present)
 
-    def forecaster(self, *, options: bool = True) -> Callable[[], Forecast]:
+    def _opinion_for_forecast(self) -> Opinion:
         self._read_again()
-        return super().forecaster(options=options)
+        return super()._opinion_for_forecast()
 
     def result(self) -> Cleaned:
         self._read_again()

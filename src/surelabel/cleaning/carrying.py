@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.history import History
 from surelabel.cleaning.looks import MOST_LOOKS, Look
-from surelabel.cleaning.progress import History, Progress, answers_by_code
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.setting_up import coded_answers
+from surelabel.cleaning.state import answers_by_code
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.labels import UNKNOWN
 

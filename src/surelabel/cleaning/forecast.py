@@ -9,11 +9,12 @@ import pandas as pd
 
 from surelabel.cleaning.by_class import emptying_warning
 from surelabel.cleaning.plan import Outcomes, RiskCurve, plan, simulate
-from surelabel.cleaning.progress import Goal, Progress
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promise_forecast import further_looks
 from surelabel.cleaning.rehearsal import looks_to_come
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import Slips
+from surelabel.cleaning.state import Goal
 from surelabel.cleaning.walk import allowed_wrong
 from surelabel.core.guarantee import percent
 

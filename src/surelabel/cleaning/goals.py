@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from surelabel.cleaning.progress import Goal, History, Progress
+from surelabel.cleaning.history import History
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION, RECALL, Claim, Promise, promises_of, strictest
+from surelabel.cleaning.state import Goal
 from surelabel.cleaning.walk import LATER_WALK
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import percent

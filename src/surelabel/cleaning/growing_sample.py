@@ -6,8 +6,9 @@ import numpy as np
 
 from surelabel.checks.answers import Checks
 from surelabel.checks.drawing import names_of
+from surelabel.cleaning.history import coin_key
 from surelabel.cleaning.matching import GONE, Moves
-from surelabel.cleaning.progress import Progress, coin_key
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import sample_of
 from surelabel.cleaning.setting_up import Start
 from surelabel.core.labels import decode

@@ -11,8 +11,9 @@ from surelabel.checks.answers import Checks
 from surelabel.cleaning import instalments
 from surelabel.cleaning.carrying import Sources, carry_looks
 from surelabel.cleaning.growing_sample import carried_sample
+from surelabel.cleaning.history import History, coin_key
 from surelabel.cleaning.matching import GONE, Moves
-from surelabel.cleaning.progress import Event, History, Progress, coin_key
+from surelabel.cleaning.progress import Event, Progress
 from surelabel.cleaning.promises import Claim, strictest
 from surelabel.cleaning.refutation import sample_counts
 from surelabel.cleaning.result import checks_of

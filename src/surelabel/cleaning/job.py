@@ -16,7 +16,8 @@ from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.checkers import check_checker, resting_on
 from surelabel.cleaning.forecast import Forecast, forecast
 from surelabel.cleaning.growth import Growth
-from surelabel.cleaning.progress import History, Progress
+from surelabel.cleaning.history import History
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.round_trips import probably_due
@@ -275,12 +276,12 @@ class Cleaning(Stored):
 
     def forecast(self, *, options: bool = True) -> Forecast:
         """The checks that the job is likely to take; with ``options``, for other goals too."""
-        return self.forecaster(options=options)()
+        opinion = self._opinion_for_forecast()
+        return forecast(self._progress, opinion, with_options=options)
 
     def forecaster(self, *, options: bool = True) -> Callable[[], Forecast]:
         """``forecast`` as of now, to be called in another thread."""
-        self._judge()
-        opinion = self._current_opinion()
+        opinion = self._opinion_for_forecast()
         return partial(forecast, copy.deepcopy(self._progress), opinion, with_options=options)
 
     @property
@@ -316,6 +317,10 @@ class Cleaning(Stored):
             job._modelling = {name: inputs[name] for name in ("encoder", "estimator", "learner") if name in inputs}
             job._known = job._known or known_by(None, inputs.get("X"), None, inputs.get("estimator"))
         return job
+
+    def _opinion_for_forecast(self) -> Opinion:
+        self._judge()
+        return self._current_opinion()
 
     def _positions(self, rows: Any) -> np.ndarray:
         rows = np.asarray(rows, None if np.size(rows) else np.intp)

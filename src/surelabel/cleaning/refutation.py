@@ -12,9 +12,10 @@ import numpy as np
 from scipy import special
 
 from surelabel.checks.reasons import Reason
-from surelabel.cleaning.progress import EarlierSample, Progress
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION
 from surelabel.cleaning.slips import Slips
+from surelabel.cleaning.state import EarlierSample
 from surelabel.cleaning.walk import Walk, after_catch, none_missed
 from surelabel.core.errors import quoted
 from surelabel.core.intervals import clopper_pearson

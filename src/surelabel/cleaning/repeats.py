@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surelabel.cleaning.progress import History, Progress
+from surelabel.cleaning.history import History
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import exposure, surprising
 from surelabel.core.hashing import uniforms

@@ -13,9 +13,10 @@ from surelabel.cleaning import certifying
 from surelabel.cleaning.by_class import PROMISE_COLUMNS, class_table, missing_members, promise_figures
 from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, confusion_warning
 from surelabel.cleaning.guess import chances_of_wrong
-from surelabel.cleaning.progress import Progress, answer_names
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import refutations
 from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.state import answer_names
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, decode
 from surelabel.core.schema import Stored

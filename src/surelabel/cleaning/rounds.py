@@ -10,7 +10,8 @@ import pandas as pd
 
 from surelabel.cleaning.by_class import emptying_warning
 from surelabel.cleaning.forecast import outlook
-from surelabel.cleaning.progress import History, Progress, coin_key
+from surelabel.cleaning.history import History, coin_key
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promise_plan import ClaimPlanner, PlannedWalk, error_risks, pilot, sure_suspects
 from surelabel.cleaning.promises import RECALL, Claim
 from surelabel.cleaning.risk import Opinion

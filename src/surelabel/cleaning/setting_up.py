@@ -12,9 +12,10 @@ from surelabel.checks.drawing import fresh_draw, names_of, sample_rows
 from surelabel.checks.groups import ids_and_groups
 from surelabel.checks.job_checks import sample_and_corrections
 from surelabel.checks.record import CheckRecord
+from surelabel.cleaning.history import History
 from surelabel.cleaning.looks import NO_LABEL_CODES
-from surelabel.cleaning.progress import Goal, History
 from surelabel.cleaning.risk import RiskModel
+from surelabel.cleaning.state import Goal
 from surelabel.core.errors import InputError
 from surelabel.core.labels import (
     MISSING,

@@ -18,7 +18,7 @@ MOVED: dict[str, dict[str, str]] = {
     "model.cleaning": {},
     "model.cleaning.forecast": {"Forecast": "cleaning.forecast.Forecast"},
     "model.cleaning.job": {"Cleaning": "cleaning.job.Cleaning"},
-    "model.cleaning.progress": {name: f"cleaning.progress.{name}" for name in ("Goal", "Progress")},
+    "model.cleaning.progress": {"Goal": "cleaning.state.Goal", "Progress": "cleaning.progress.Progress"},
     "model.cleaning.risk": {"RiskModel": "cleaning.risk.RiskModel"},
     "audit.certificate": {"Walk": "cleaning.walk.Walk"},
 }

@@ -56,7 +56,7 @@ RECORDS = {
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Cleaning. cleaning/progress.py has the events
     "cleaning": Record("cleaning.job.Cleaning", "history _opinion _decided _known"),
-    "history": Record("cleaning.progress.History", "events"),
+    "history": Record("cleaning.history.History", "events"),
     "opinion": Record("cleaning.risk.Opinion", "proposals risks stage others p_others"),
     # Sets
     "split predictor": Record("conformal.predictor.SplitPredictor", f"{_PREDICTOR} thresholds pooled calibration"),

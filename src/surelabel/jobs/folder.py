@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.goals import aim, asked_promises, first_goal
+from surelabel.cleaning.history import History
 from surelabel.cleaning.job import Cleaning, resumed
-from surelabel.cleaning.progress import Event, Goal, History, Progress
+from surelabel.cleaning.progress import Event, Progress
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.setting_up import Start
+from surelabel.cleaning.state import Goal
 from surelabel.core.errors import InputError, warn, without_warnings
 from surelabel.jobs import views
 from surelabel.jobs.batches import Batches, batch_files

@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.drawing import NO_SAMPLE
-from surelabel.cleaning.progress import History, Progress, answer_names
+from surelabel.cleaning.history import History
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.setting_up import coded_answers
+from surelabel.cleaning.state import answer_names
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING, spelling_key

@@ -19,8 +19,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.carrying import CARRIED
+from surelabel.cleaning.history import History
 from surelabel.cleaning.matching import GONE
-from surelabel.cleaning.progress import Event, History, Progress, answer_names
+from surelabel.cleaning.progress import Event, Progress
+from surelabel.cleaning.state import answer_names
 from surelabel.core.labels import class_array
 from surelabel.jobs.store import Entry, Step, Store
 from surelabel.tables.dataset import Dataset

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from surelabel.cleaning.progress import Progress, answer_names
+from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.state import answer_names
 from surelabel.jobs.check_file import (
     ANSWER_FROM,
     ANSWERED_BY,

@@ -16,8 +16,8 @@ from surelabel.cleaning.by_class import promised, without_python
 from surelabel.cleaning.certifying import many_unlabelled
 from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.progress import Goal
 from surelabel.cleaning.result import Cleaned
+from surelabel.cleaning.state import Goal
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.schema import encode
 from surelabel.jobs.check_file import GIVEN, ROW
@@ -174,7 +174,10 @@ class CleaningRun:
             if len(result.changed_by_model):
                 write_csv(scratch / CHANGED_BY_MODEL, [self._model_changes()], encoding=self.inputs.source.encoding)
             table = scratch / self.table.name
-            export(self.inputs.data, edits, (), table, encoding=self.inputs.source.encoding, beside=self.out)
+            encoding = self.inputs.source.encoding
+            export(
+                self.inputs.data, edits, (), table, encoding=encoding, beside=self.out, is_draft=not result.certificate
+            )
             digest = digest_of(table)
             summary |= self._summary(digest)
             (scratch / REPORT).write_text(self._page(digest), encoding="utf-8", errors="replace")

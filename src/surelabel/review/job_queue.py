@@ -8,8 +8,9 @@ import numpy as np
 
 from surelabel.cleaning import repeats
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.progress import Progress, answer_names
+from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.setting_up import coded_answers
+from surelabel.cleaning.state import answer_names
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING
 from surelabel.jobs.folder import JobFolder

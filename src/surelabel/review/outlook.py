@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
-from surelabel.cleaning.progress import Goal, Progress
+from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.state import Goal
 from surelabel.cleaning.walk import allowed_wrong
 from surelabel.review.queue import Offer
 

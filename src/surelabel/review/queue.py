@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from surelabel.cleaning.progress import Goal
+from surelabel.cleaning.state import Goal
 from surelabel.core.errors import InputError
 from surelabel.core.labels import NoLabel
 from surelabel.tables.dataset import Dataset

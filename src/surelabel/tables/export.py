@@ -66,11 +66,13 @@ def export(
     encoding: str | None = None,
     beside: Path | None = None,
     added: Mapping[str, np.ndarray] | None = None,
+    is_draft: bool = False,
 ) -> None:
     """Write the table in its own format, or as CSV, TSV or Parquet. ``beside`` is the folder that it will move to.
 
     Votes become a new table, with one row an item and the ``added`` columns. The new file is read back, and replaces
-    ``out`` only if it has the labels that were meant.
+    ``out`` only if it has the labels that were meant. A text file that ``is_draft``, and is written anew with every
+    batch, is spared that.
     """
     kind = format_of(out)
     in_own_format = data.votes is None and _same_format(data.table.path, out)
@@ -85,7 +87,9 @@ def export(
             _EDITORS[kind](edit, written)
         else:
             _convert(edit, written, (beside or out.parent) / out.name)
-        fault = _fault_in(written, encoding if in_own_format else None, edit, data, labels)
+        fault = ""
+        if not (is_draft and kind == "text"):
+            fault = _fault_in(written, encoding if in_own_format else None, edit, data, labels)
         if fault:
             raise InputError(
                 f"{out} wasn't written, because it didn't read back as it should: {fault}. If {data.table.path} was "
