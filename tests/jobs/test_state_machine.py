@@ -220,7 +220,7 @@ class Job(RuleBasedStateMachine):
     @rule(which=CHOICE, answer=st.sampled_from(["", *NAMES]), death=DEATH)
     def edit_an_answer(self, which, answer, death):
         name = sorted(self.standing)[which % len(self.standing)]
-        path = next(path for path in VIEWS if name in set(lines_of(path)["row"]))
+        path = next(path for path in VIEWS if path.exists() and name in set(lines_of(path)["row"]))
         lines = lines_of(path)
         lines.loc[lines["row"] == name, "verified_label"] = answer
         lines.sort_values("row").to_csv(path, index=False)
@@ -252,7 +252,8 @@ class Job(RuleBasedStateMachine):
 
     @rule(more=st.integers(1, 10))
     def extend_the_sample(self, more):
-        assert command(f"sample job -n {len(lines_of(VIEWS[0])) + more}")[0] == 0
+        size = len(lines_of(VIEWS[0])) if VIEWS[0].exists() else 0  # a change of the table may spend the sample
+        assert command(f"sample job -n {size + more}")[0] == 0
         self.run()
 
     @rule(which=st.sampled_from(VIEWS))
