@@ -49,15 +49,15 @@ def load(folder, name):
 
 def ours(folder, name, seed):
     (given, true, inputs), (target, relabel) = load(folder, name), SETTINGS[name]
-    job, forecast, curve = sl.Cleaning(given, target=target, relabel=relabel, seed=seed, **inputs), None, []
+    job = sl.Cleaning(given, target=target, relabel=relabel, seed=seed, **inputs)
+    curve = []
     while len(rows := job.next_rows(100)):
-        forecast = forecast or (job.forecast() if job.walking else None)
         job.answer(rows, true[rows])
         so_far = job.result()
         curve.append((so_far.checked.sum(), np.mean(so_far.labels != true)))
     result = job.result()
     checks, left = result.checked.sum(), np.mean(result.labels != true)
-    return {"checks": checks, "left": left, "low": forecast.low, "high": forecast.high, "curve": np.array(curve)}
+    return {"checks": checks, "left": left, "curve": np.array(curve)}
 
 
 def fixed_model(folder, name):
@@ -111,8 +111,6 @@ def main(args):
                 "wrong left": runs["left"].mean(),
                 "baseline": round(pac[:, 0].mean()),
                 "baseline over": np.mean(pac[:, 1] > target),
-                "forecast holds": checks.between(runs["low"], runs["high"]).mean(),
-                "its width ÷ the spread": (runs["high"] - runs["low"]).mean() / np.ptp(checks.quantile([0.1, 0.9])),
             }
         )
         for curve in runs["curve"]:

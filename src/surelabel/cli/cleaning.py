@@ -202,7 +202,8 @@ def say_next(run: CleaningRun) -> None:
     elif not run.done:
         say(f"Next: go on with `{resume}`.")
     else:
-        say(f"To change an answer, edit {run.out / CORRECTIONS} or {run.out / VERIFIED}, and run `{resume}`.")
+        if views := [str(run.out / name) for name in (CORRECTIONS, VERIFIED) if (run.out / name).exists()]:
+            say(f"To change an answer, edit {' or '.join(views)}, and run `{resume}`.")
         if run.result.certificate and run.steps:
             say_step("Next", run.steps[0])
 
