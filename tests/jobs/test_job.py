@@ -69,6 +69,7 @@ def test_every_command_takes_the_job_and_only_a_full_sample_makes_sets_exact(cli
     cli("calibrate job --max-error 0.2 --out run")
     assert "surelabel sample" in summary("run")["sets"]["acceptance"]["guarantee"]["advice"]
     cli("audit job --out run")
+    assert f"allows at most {summary()['certificate']['most_wrong']} wrong" in Path("run/report.html").read_text()
     assert summary("run")["data"]["verified"] + summary("run")["data"]["corrected"] == checks
     cli("export job --out out.csv")
     assert Path("out.csv").read_bytes() == Path("job/cleaned.csv").read_bytes()

@@ -34,7 +34,9 @@ def many_unlabelled(certificate: dict[str, Any]) -> bool:
     return certificate["without_label"] >= MANY_UNLABELLED * certificate["rows"]
 
 
-def figures(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
+def figures(
+    progress: Progress, codes: np.ndarray, checking: dict[str, Any], promises: list[dict[str, Any]]
+) -> dict[str, Any]:
     checked = progress.checked
     changed = codes != progress.given
     had_label = progress.given >= 0
@@ -54,6 +56,8 @@ def figures(progress: Progress, codes: np.ndarray) -> dict[str, Any]:
         "changed_by_model": int(np.sum(changed & ~checked & had_label)),
         "filled_by_model": int(np.sum(~checked & ~had_label)),
         "walks": len(progress.spent),
+        **checking,
+        "promises": promises,
     }
 
 

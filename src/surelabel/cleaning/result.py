@@ -210,7 +210,7 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
     elif progress.goal.target is None and not any(promise["kept"] for promise in promises):
         guarantee = certifying.unproven(progress, promises) if progress.done else certifying.unfinished(progress, risks)
     else:
-        certificate = certifying.figures(progress, codes) | checking | {"promises": promises}
+        certificate = certifying.figures(progress, codes, checking, promises)
         guarantee = certifying.certified(progress, certificate)
         by_class = class_table(progress.classes, codes, progress.checked, risks, missing)
         warnings = certifying.warnings(progress, certificate, by_class)

@@ -140,7 +140,8 @@ def _say_claims(job: Path, inputs: JobInputs) -> None:
         if unlabelled := int(np.sum(codes < 0)):
             wrong = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(codes):.1%}) have none"
             target = f"at most {percent(progress.goal.target)} of these {wrong}"
-    claims = claim_sentences(promises, len(progress.classes), target, figures(progress, codes)["confidence"])
+    confidence = figures(progress, codes, {}, promises)["confidence"]
+    claims = claim_sentences(promises, len(progress.classes), target, confidence)
     if not claims:
         say("This table has no certificate.")
     elif not promises:

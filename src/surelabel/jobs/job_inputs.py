@@ -71,6 +71,13 @@ class JobInputs(Inputs):
         return Checks.of(None, "corrections", len(self.data))
 
     @property
+    def has_bound(self) -> bool:
+        """Whether the job has a certificate for the whole table, which no later answer from elsewhere questions."""
+        progress = self.progress
+        is_certified = progress.done and not self.job_checks.refutations
+        return is_certified and progress.goal.target is not None and self.further_sample is None
+
+    @property
     def cleaned_labels(self) -> np.ndarray:
         """Until the job is done, only answers change a label."""
         return decode(self.job_checks.cleaned, self.job_checks.classes)

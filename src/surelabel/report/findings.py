@@ -6,6 +6,10 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.result import Audit
+from surelabel.cleaning import certifying
+from surelabel.cleaning.by_class import promise_figures
+from surelabel.cleaning.checkers import checking_figures
+from surelabel.cleaning.progress import Progress
 from surelabel.conformal import metrics
 from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.predictor import SetPredictor
@@ -64,6 +68,8 @@ def findings(run: Run) -> list[Finding]:
     found = []
     if run.audit and not run.unchecked:
         found.append(_all_checked(run, run.audit))
+    elif run.audit and run.job and run.job.has_bound:
+        found.append(_certified(run.job.progress))
     elif run.audit:
         found.append(_how_many(run, run.audit))
         found.append(_which_ones(run, run.audit))
@@ -108,6 +114,20 @@ def _all_checked(run: Run, audit: Audit) -> Finding:
     gist = f"Checks found {found:,} of the {run.labelled:,} labels wrong ({share})."
     surety = "Every label was checked, so the number is a count and no estimate."
     return Finding("How many labels are wrong?", share, gist, surety, [], ALL_CHECKED)
+
+
+def _certified(progress: Progress) -> Finding:
+    """A job's certificate says far more than its small random sample does."""
+    promises = promise_figures(progress, refuted=False)
+    certificate = certifying.figures(progress, progress.labels(), checking_figures(progress), promises)
+    changed = certificate["changed_by_people"] + certificate["changed_by_model"]
+    gist = (
+        f"The job changed {counted(changed, 'label')}, and its certificate allows at most "
+        f"{certificate['most_wrong']:,} wrong ones in the cleaned table."
+    )
+    figure = f"At most {percent(certificate['bound'])}"
+    question = "How many wrong labels are left to find?"
+    return Finding(question, figure, gist, "", [], certifying.certified(progress, certificate))
 
 
 def _how_many(run: Run, audit: Audit) -> Finding:
