@@ -32,6 +32,11 @@ CAUTION = 0.65  # near the least with which a sample that shows no surprise stil
 RIDGE = 0.3
 CLASS_RIDGE = 2.0  # for the weights of single classes
 
+RIGHT_ANSWERS = "The checked labels are right."
+COUNTED = Guarantee(
+    "exact", "Every row that bears on this figure was checked.", "true labels", rate.CONFIDENCE, (RIGHT_ANSWERS,)
+)
+
 Outcome = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from 0 to 1, for rows and the codes of their labels
 
 
@@ -44,6 +49,8 @@ class Estimate(Stored):
     guarantee: Guarantee
 
     def __str__(self) -> str:
+        if self.guarantee.level == "none":
+            return f"{self.value:.1%} (no guarantee)"
         return with_interval(self.value, self.interval)
 
 
@@ -181,11 +188,13 @@ class CheckedRows:
         claim = weakened(_claim(name, len(self.record.sample), len(rows)), self._reasons)
         if not len(members):
             return Estimate(0.5, (0.0, 1.0), claim)
+        sample = self.record.sample.where(np.isin(self.record.sample.rows, members))
+        true = outcome(sample.rows, sample.codes).astype(np.float64)
+        if len(sample) == len(members) < len(rows):  # how they were chosen no longer matters
+            return Estimate(float(true.mean()), (float(true.mean()),) * 2, weakened(COUNTED, self.record.refutations))
         if claim.level == "none":
             return Estimate(float(apparent[members].mean()), (0.0, 1.0), claim)
 
-        sample = self.record.sample.where(np.isin(self.record.sample.rows, members))
-        true = outcome(sample.rows, sample.codes).astype(np.float64)
         folds = _cross_fitted(sample.rows, true, *self._hints(apparent, sizes))
         found = rate.noise_rate(folds, members, caution=CAUTION)
 

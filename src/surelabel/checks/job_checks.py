@@ -1,7 +1,8 @@
 """All the checks of one cleaning job, each with the way in which its row was chosen."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,15 @@ from surelabel.checks.chances import Chances
 from surelabel.checks.reasons import Reason
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNCLEAR, UNKNOWN, Column, decode
+
+MOST_REMEMBERED = 1000  # of a trained model's predictions
+
+
+class Trained(NamedTuple):
+    """What a model that learned from a job's answers predicts for some rows. Its predictions are known again by it."""
+
+    rows: np.ndarray
+    predictions: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,6 +43,7 @@ class JobChecks:
         split: the name of that division into roles, as ``Checks.ranked_with`` has it.
         refutations: what the finished job's own evidence shows against its answers.
         added: how many rows came when the table last grew.
+        trained: the job's own list of the models that have learned from these checks.
     """
 
     sample: Checks
@@ -48,11 +59,19 @@ class JobChecks:
     split: str
     refutations: tuple[Reason, ...] = ()
     added: int = 0
+    trained: list[Trained] = field(default_factory=list)
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))
         state = "an unfinished" if self.chances is None and not self.refutations else "a finished"
         return f"<The checks of {state} job on {len(self.given):,} rows: {sampled:,} random ones and {others:,} others>"
+
+    def note_training(self, predict: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Remember a model by what it says of the answered rows. Those with a wrong label tell models apart best."""
+        rows = np.append(self.others.rows, self.sample.rows)
+        rows = rows[np.argsort(self.cleaned[rows] == self.given[rows], kind="stable")[:MOST_REMEMBERED]]
+        if len(rows):
+            self.trained.append(Trained(rows, predict(rows)))
 
     def classes_beside(self, classes: np.ndarray) -> np.ndarray:
         """The given labels' sorted ``classes``, and any other that the job was told of before its first answer."""

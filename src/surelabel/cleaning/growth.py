@@ -8,8 +8,10 @@ import numpy as np
 from scipy import special
 
 from surelabel.checks.answers import Checks
+from surelabel.checks.job_checks import Trained
 from surelabel.cleaning import instalments
 from surelabel.cleaning.carrying import Sources, carry_looks
+from surelabel.cleaning.estimates.carrying import carried_survey
 from surelabel.cleaning.growing_sample import carried_sample
 from surelabel.cleaning.history import History, coin_key
 from surelabel.cleaning.matching import GONE, Moves
@@ -102,7 +104,14 @@ class Growth:
         else:
             self._start_afresh(history)
         self._keep_refutations(history)
+        for survey in old.surveys if self._moves.is_whole else ():
+            carried = carried_survey(survey, old.answers, self._moves, self._codes, self._start.given)
+            history.record("survey", **carried.as_event())
+        history.progress.trained += [self._carried_model(each) for each in old.trained]
         return history
+
+    def _carried_model(self, trained: Trained) -> Trained:
+        return Trained(self._moves.of(trained.rows), trained.predictions[self._moves.kept[trained.rows]])
 
     def _begin(self) -> History:
         """A walk that goes on asks about no old row, so it does without a sample if the old one is spent."""
@@ -204,6 +213,8 @@ class Growth:
             answered=old.goal_is_fixed,
             has_grown=old.has_grown or not self._same_rows,
         )
+        if replaced := old.origins.replaced + int(np.sum(self._moves.kept & ~self._in_walk.kept)):
+            history.record("describe", replaced=replaced)
         progress = history.progress
         history.record("enlist", rows=self._in_walk.of(list(old.listed)), new_round=False)
         history.record("ask_early", rows=self._in_walk.of(sorted(old.asked_early)))

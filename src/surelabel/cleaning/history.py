@@ -60,6 +60,11 @@ class History(Stored):
         if unseen.any():
             self.record("answer", rows=rows[unseen], codes=codes[unseen], unseen=True, **details)
 
+    def ask_early(self, rows: np.ndarray) -> None:
+        """Note that the job itself has handed out these rows, although no walk needs them yet."""
+        if not self.progress.asked_early.issuperset(rows.tolist()):
+            self.record("ask_early", rows=rows)
+
     def charge_dropped_walks(self, answered: np.ndarray) -> None:
         """Whoever has the answers to a walk could have dropped it for what they show, so it counts after all."""
         progress = self.progress

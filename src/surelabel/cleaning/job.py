@@ -14,6 +14,8 @@ import pandas as pd
 
 from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.checkers import check_checker, resting_on
+from surelabel.cleaning.estimates.narrowing import Narrowing
+from surelabel.cleaning.estimates.questions import Asked
 from surelabel.cleaning.forecast import Forecast, forecast
 from surelabel.cleaning.growth import Growth
 from surelabel.cleaning.history import History
@@ -24,7 +26,7 @@ from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
 from surelabel.cleaning.updating import Known, coded_again, known_by, moves_between
 from surelabel.core import store
-from surelabel.core.errors import InputError, check_count, check_share, warn
+from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
@@ -161,16 +163,20 @@ class Cleaning(Stored):
 
         With ``confirm``, rows that have an answer may be among them, and nothing shows which.
         """
-        check_count("The number of rows", n)
-        besides = np.asarray(besides, np.intp)
         self._judge()
-        waiting = repeats.waiting(self._progress, n, besides)
-        again = waiting.ripe[:n]
-        first = self._first_looks(n - len(again), besides) if len(again) < n else again[:0]
-        again = np.append(again, waiting.unripe)[: n - len(first)]
-        first = np.append(first, self._filling(np.append(again, first), n, besides))
-        again = np.append(again, waiting.calibrating)[: n - len(first)]
-        return repeats.dealt_among(self.history, again, first)
+        return repeats.deal(self.history, n, besides, self._first_looks, self._filling)
+
+    def narrow(self, within: float, *, by: Any = None, predictions: Any = None, versus: Any = None) -> Narrowing:
+        """More random checks, until each interval is at most ``within`` wide on either side, on average.
+
+        It is about ``result.shares(by=by)`` and their differences, or with ``predictions`` about
+        ``result.accuracy``. Take rows from its ``next_rows`` until it is ``done``, and answer them here. The job
+        needn't be finished, or even begun.
+        """
+        return self.narrow_for(within, Asked(by, predictions, versus))
+
+    def narrow_for(self, within: float, asked: Asked) -> Narrowing:
+        return Narrowing(self._judged_history, self._opinion_for_survey, within, asked)
 
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:
         """The rows that await another look, and that one of the others ``present`` should give. Pass them as
@@ -322,6 +328,18 @@ class Cleaning(Stored):
         self._judge()
         return self._current_opinion()
 
+    def _judged_history(self) -> History:
+        self._judge()
+        return self.history
+
+    def _opinion_for_survey(self, taught: bool) -> Opinion | None:
+        """One that the answers so far have ``taught``, or one that none has."""
+        if taught:
+            return self._opinion or self._current_opinion()
+        if self._model is None:
+            return None
+        return self._model.opinion(self._progress.taught.where(slice(0)), -1)
+
     def _positions(self, rows: Any) -> np.ndarray:
         rows = np.asarray(rows, None if np.size(rows) else np.intp)
         n_rows = len(self._progress.given)
@@ -360,12 +378,8 @@ class Cleaning(Stored):
             return batch[:0]
         likely = probably_due(progress, self._opinion or self._current_opinion(), size)
         rows = _without(likely, np.append(besides, batch))[: size - len(batch)]
-        self._ask_early(rows)
+        self.history.ask_early(rows)
         return rows
-
-    def _ask_early(self, rows: np.ndarray) -> None:
-        if not self._progress.asked_early.issuperset(rows.tolist()):
-            self.history.record("ask_early", rows=rows)
 
     def _listed(self, besides: np.ndarray) -> np.ndarray:
         return _without(np.fromiter(self._progress.listed, np.intp), besides)
@@ -460,7 +474,7 @@ class Cleaning(Stored):
         helpful = [claim.to_mend(progress.labels(), progress.answers) for claim in walked]
         most = min(n, max(rounds.LEAST_ROUND, int(rounds.ROUND_SHARE * progress.checked.sum())))
         rows = _without(pd.unique(np.concatenate([rows, *helpful])), besides)[:most]
-        self._ask_early(rows)
+        self.history.ask_early(rows)
         return rows
 
     def _walk_on(self, n: int, besides: np.ndarray) -> np.ndarray:

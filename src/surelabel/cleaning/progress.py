@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.looks import Comparison, Look
 from surelabel.cleaning.promises import Claim, Promise, PromiseWalk, strictest
 from surelabel.cleaning.state import DroppedWalk, EarlierSample, Goal, JobState
@@ -45,6 +46,7 @@ EVENTS = (
     "carry_claim",
     "stay_refuted",
     "remember_sample",
+    "survey",
 )
 
 
@@ -87,6 +89,7 @@ class Progress(JobState):
         claim.spent.append(claim.next_delta)
         claim.walks = [PromiseWalk.of(**walk) for walk in walks]
         claim.checked_before = np.flatnonzero(~self.unlisted)
+        self._note_coins()
 
     def keep_goal(self) -> None:
         self.goal_kept = True
@@ -197,6 +200,7 @@ class Progress(JobState):
         self.allowance = allowance
         self.has_grown = has_grown
         self._walk_answered = answered
+        self._note_coins()
 
     def next_part(self, chances: Any, key: int) -> None:
         assert self.walk is not None
@@ -236,9 +240,18 @@ class Progress(JobState):
         rows = np.asarray(rows, np.intp)
         self.walk.read(rows, np.asarray(proposals, np.int32))
         self.walked[rows] = True
+        self._note_coins()
+
+    def survey(self, **fields: Any) -> None:
+        self.surveys.append(Survey.of_event(**fields))
+        self.coins_since_survey = False
 
     def ask_early(self, rows: Any) -> None:
         self.asked_early.update(np.asarray(rows).tolist())
+
+    def _note_coins(self) -> None:
+        self.sampled_before_coins = len(self.sample)
+        self.coins_since_survey = True
 
     def _unlist_suspects(self) -> None:
         """Those that a promise asked for. The walk has passed them, so nothing else needs their answers."""

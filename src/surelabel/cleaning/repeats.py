@@ -1,5 +1,6 @@
 """Asking again about surprising answers: which rows, when they come back, and what an answer to one means."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from surelabel.cleaning.history import History
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import exposure, surprising
+from surelabel.core.errors import check_count
 from surelabel.core.hashing import uniforms
 
 LEAST_GAP = 25  # rows between two looks at one, so that a person has forgotten it
@@ -46,6 +48,26 @@ def waiting(progress: Progress, n: int, besides: np.ndarray) -> Waiting:
     free = ~np.isin(rows, besides)
     teaches = progress.teaches[rows]
     return Waiting(rows[free & teaches & ripe], rows[free & teaches & ~ripe], rows[free & ~teaches])
+
+
+def deal(
+    history: History,
+    n: int,
+    besides: Any,
+    first_looks: Callable[[int, np.ndarray], np.ndarray],
+    filling: Callable[[np.ndarray, int, np.ndarray], np.ndarray] | None = None,
+) -> np.ndarray:
+    """Up to ``n`` rows: the repeats that are ripe, then ``first_looks``, then other repeats and a ``filling``."""
+    check_count("The number of rows", n)
+    besides = np.asarray(besides, np.intp)
+    repeats = waiting(history.progress, n, besides)
+    again = repeats.ripe[:n]
+    first = first_looks(n - len(again), besides) if len(again) < n else again[:0]
+    again = np.append(again, repeats.unripe)[: n - len(first)]
+    if filling:
+        first = np.append(first, filling(np.append(again, first), n, besides))
+    again = np.append(again, repeats.calibrating)[: n - len(first)]
+    return dealt_among(history, again, first)
 
 
 def dealt_among(history: History, again: np.ndarray, first: np.ndarray) -> np.ndarray:

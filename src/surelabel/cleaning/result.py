@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.audit.true_figures import Estimate
 from surelabel.checks.answers import Checks
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.reasons import Reason
 from surelabel.cleaning import certifying
 from surelabel.cleaning.by_class import PROMISE_COLUMNS, class_table, missing_members, promise_figures
 from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, confusion_warning
+from surelabel.cleaning.estimates.designs import designs_of
+from surelabel.cleaning.estimates.figures import Estimator
+from surelabel.cleaning.estimates.questions import Asked
 from surelabel.cleaning.guess import chances_of_wrong
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import refutations
@@ -52,6 +56,7 @@ class Cleaned(Stored):
     _checking: dict[str, Any] | None = None  # likewise
     _promises: list[dict[str, Any]] | None = None
     _missing: np.ndarray | None = None
+    _estimator: Estimator | None = None
 
     @property
     def labels(self) -> np.ndarray:
@@ -117,6 +122,34 @@ class Cleaned(Stored):
         ``share``; and the members that are probably ``missing``, under other labels."""
         return class_table(self.classes, self._codes, self.checked, self.p_wrong, self._missing)
 
+    def shares(self, *, by: Any = None) -> pd.DataFrame:
+        """Each class's share of the rows by their true labels: its ``value``, and a 95% interval from ``low`` to
+        ``high``. Use this in place of counting the cleaned labels, whose remaining errors may all point one way.
+
+        Args:
+            by: a value for each row, such as its region. The index is then (segment, class).
+        """
+        return self.estimator.answer(Asked(by)).to_frame()
+
+    def differences(self, *, by: Any) -> pd.DataFrame:
+        """For each two segments and each class, the share in ``segment`` less that in ``versus``, as in ``shares``."""
+        return self.estimator.answer(Asked(by)).differences()
+
+    def accuracy(self, predictions: Any, *, versus: Any = None) -> Estimate:
+        """The share of the rows whose prediction is their true label, with a 95% interval.
+
+        Args:
+            predictions: a class for each row, from a model that was neither trained nor chosen with the job's answers.
+            versus: another model's. The estimate is then of the first's accuracy less this one's.
+        """
+        return self.estimator.answer(Asked(None, predictions, versus)).estimate()
+
+    @property
+    def estimator(self) -> Estimator:
+        if self._estimator is not None:
+            return self._estimator
+        return estimator_of(self._bare_progress(), self.checks)
+
     def __repr__(self) -> str:
         return f"<Cleaned: {self.guarantee.headline}. {self.guarantee.statement}>"
 
@@ -167,7 +200,14 @@ def checks_of(progress: Progress) -> JobChecks:
         split=split,
         refutations=refuted_by,
         added=progress.origins.added,
+        trained=progress.trained,
     )
+
+
+def estimator_of(progress: Progress, checks: JobChecks, opinion: Opinion | None = None) -> Estimator:
+    """The ``opinion`` serves only to notice a sample from elsewhere that isn't random."""
+    p_given = None if opinion is None else 1 - opinion.risks[0]
+    return Estimator(progress.answers.copy(), checks, designs_of(progress, checks, p_given))
 
 
 def _checks_at(progress: Progress, rows: np.ndarray) -> Checks:
@@ -231,4 +271,5 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
         _checking=checking,
         _promises=promises,
         _missing=missing,
+        _estimator=estimator_of(progress, checks, opinion),
     )

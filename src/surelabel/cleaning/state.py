@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.answers import CodedAnswers, Shaping, reached
+from surelabel.checks.job_checks import Trained
+from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.looks import Looks
 from surelabel.cleaning.promises import Claim, Promise
 from surelabel.cleaning.walk import LATER_WALK, Walk, allowed_wrong
@@ -52,6 +54,7 @@ class Origins:
         missing, shaped, relabelled: as in ``Checks``.
         sample_ranked_with, ranked_with: ``Checks.ranked_with`` of an earlier sample, and of earlier corrections.
         added: how many rows came when the table last grew.
+        replaced: how many unchecked rows have left the walk because their labels changed.
     """
 
     split: str | None = None
@@ -63,6 +66,7 @@ class Origins:
     sample_ranked_with: Collection[str] = ()
     ranked_with: Collection[str] = ()
     added: int = 0
+    replaced: int = 0
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,10 @@ class JobState:
         claims: the promises, in the groups in which they were asked for.
         dropped: the walks that cost nothing so far.
         walks_dropped: how many there have been, with those that were charged later.
+        surveys: the draws for narrower estimates.
+        coins_since_survey: whether a coin has been read since the latest was drawn.
+        sampled_before_coins: how long the sample was when a coin was last read.
+        trained: what the models that learned from the answers predict. It is no part of the history.
     """
 
     goal: Goal
@@ -156,6 +164,10 @@ class JobState:
         self.dropped: list[DroppedWalk] = []
         self.walks_dropped = 0
         self.goal_kept = False
+        self.surveys: list[Survey] = []
+        self.coins_since_survey = False
+        self.sampled_before_coins = 0
+        self.trained: list[Trained] = []
         self._walk_answered = False
 
     @property

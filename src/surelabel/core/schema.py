@@ -97,8 +97,11 @@ RECORDS = {
     "cleaned": Record(
         "cleaning.result.Cleaned",
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking "
-        "_promises _missing",
+        "_promises _missing _estimator",
     ),
+    "estimator of a job": Record("cleaning.estimates.figures.Estimator", "answers checks designs"),
+    "design": Record("cleaning.estimates.design.Design", "chances picked hints slack reasons source"),
+    "hints": Record("cleaning.estimates.design.Hints", "labels p_labels others p_others"),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
 }
 _KINDS = {f"surelabel.{record.path}": kind for kind, record in RECORDS.items()}

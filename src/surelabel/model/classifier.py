@@ -15,7 +15,8 @@ from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
 from surelabel.core.arrays import to_numpy_or_pandas
-from surelabel.core.errors import InputError, check_choice, check_count
+from surelabel.core.errors import InputError, check_choice, check_count, without_warnings
+from surelabel.features.inputs import take
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.schema import Stored
@@ -217,6 +218,9 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self._scorers = result.scorers
         self.predictor_ = result.predictor
         self.audit_ = audit
+        if record.job:
+            with without_warnings():
+                record.job.note_training(lambda some: self.predict(take(rows, some)))
 
     @property
     def guarantee_(self) -> Guarantee:

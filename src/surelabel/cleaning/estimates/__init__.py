@@ -1,0 +1,1 @@
+"""Shares, gaps and accuracy by the true labels, from a job's checks."""

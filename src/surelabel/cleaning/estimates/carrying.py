@@ -1,0 +1,41 @@
+"""A survey after its table has changed."""
+
+from typing import Any
+
+import numpy as np
+
+from surelabel.cleaning.estimates.design import Design, Hints
+from surelabel.cleaning.estimates.survey import OUTSIDE, Survey
+from surelabel.cleaning.matching import Moves
+from surelabel.core.labels import MISSING
+
+
+def carried_survey(old: Survey, answers: np.ndarray, moves: Moves, codes: np.ndarray, given: np.ndarray) -> Survey:
+    """New rows have had no chance. A picked row that surprised may have been deleted for that, and leaves slack.
+
+    ``answers`` are those of the earlier table, ``codes`` has today's code for each earlier one, and ``given`` has
+    today's labels.
+    """
+
+    def moved(values: np.ndarray, of_new_rows: Any) -> np.ndarray:
+        now = np.full(len(given), of_new_rows, values.dtype)
+        now[moves.to[moves.kept]] = values[moves.kept]
+        return now
+
+    hints = old.base.hints
+    reached = old.design(answers != MISSING)
+    lost = reached.by_chance & ~moves.kept & (answers != hints.labels)
+    slack = old.base.slack + float(np.sum(1 / reached.chances[lost] - 1))
+    base = Design(
+        moved(old.base.chances, 0),
+        moved(old.base.picked, False),
+        Hints(
+            moved(codes[hints.labels.clip(MISSING)].clip(MISSING), given),
+            moved(hints.p_labels, hints.p_labels.mean()),
+            moved(codes[hints.others.clip(MISSING)].clip(MISSING), given),
+            moved(hints.p_others, 0),
+        ),
+        slack,
+        old.base.reasons,
+    )
+    return Survey(old.within, base, moved(old.strata, OUTSIDE), moved(old.sizes, 1), moved(old.priorities, 1))

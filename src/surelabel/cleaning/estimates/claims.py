@@ -1,0 +1,103 @@
+"""What an estimate rests on, and the signs that a model or a segment has seen the answers."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from surelabel.audit.rate import CONFIDENCE
+from surelabel.audit.true_figures import COUNTED, RIGHT_ANSWERS
+from surelabel.checks.job_checks import JobChecks
+from surelabel.checks.reasons import Reason, weakened, withdrawing
+from surelabel.cleaning.estimates.design import Design
+from surelabel.cleaning.estimates.questions import Question
+from surelabel.core.guarantee import Guarantee, percent
+from surelabel.core.labels import MISSING, Column
+
+FALSE_ALARM = 1e-3  # the most often that a model's predictions seem to follow the coins by chance
+THE_SAME = 0.995  # of their predictions agree, if two columns are from one model
+THE_LABELS = 0.999  # of the unchecked rows have their label for a prediction, if it is a copy of the cleaned labels
+MOSTLY = 0.9
+
+UNSEEN = "No model was trained or chosen with this job's answers or its cleaned labels."
+FIXED_SEGMENTS = "The segments weren't made from this job's answers or its cleaned labels."
+NO_RANDOM_CHECK = Reason(
+    "no_random_check",
+    "none",
+    "No row that bears on these figures has been checked at random, so they go by the labels as they stand.",
+    "Ask for the precision that you need, with `surelabel estimate --within` or job.narrow.",
+)
+SEEN_SEGMENTS = Reason(
+    "segments_saw_answers",
+    "none",
+    "The segments follow the cleaned labels, so the checks themselves have decided which rows are in which.",
+    "Use a column that was there before the checks.",
+)
+
+
+def _trained(sign: str) -> Reason:
+    return Reason(
+        "trained_on_answers",
+        "none",
+        f"{sign} A model that has learned from the answers looks better on these rows than it is.",
+        "Measure it on rows that it never saw, with `surelabel evaluate`.",
+    )
+
+
+def claim_for(question: Question, design: Design, answers: np.ndarray, checks: JobChecks) -> Guarantee:
+    answered = answers != MISSING
+    doubts = list(checks.refutations)
+    for predicted in question.models:
+        if sign := _sign_of_training(predicted, design, answered, checks):
+            doubts.append(_trained(sign))
+    unknown = question.among & ~answered
+    if not unknown.any():
+        return weakened(COUNTED, doubts)
+    if _follows_cleaned_labels(question.segments.codes, checks):
+        doubts.append(SEEN_SEGMENTS)
+    if not design.chances[unknown].any():
+        unusable = "".join(f" {reason.words}" for reason in withdrawing(design.reasons))
+        doubts.append(replace(NO_RANDOM_CHECK, words=NO_RANDOM_CHECK.words + unusable))
+    doubts += design.reasons
+    statement = (
+        f"Each interval holds the true {question.subject} in about {percent(CONFIDENCE)} of jobs. It is about these "
+        f"{len(answers):,} rows, of which {answered.sum():,} were checked, and not about rows to come."
+    )
+    if uncovered := np.sum(unknown & (design.chances == 0)):
+        statement += f" {uncovered:,} rows have had no chance of a check, so it allows for any label in those."
+    assumptions = [RIGHT_ANSWERS]
+    if question.models:
+        assumptions.append(UNSEEN)
+    if question.segments.names is not None:
+        assumptions.append(FIXED_SEGMENTS)
+    return weakened(Guarantee("approximate", statement, "true labels", CONFIDENCE, tuple(assumptions)), doubts)
+
+
+def _sign_of_training(predicted: np.ndarray, design: Design, answered: np.ndarray, checks: JobChecks) -> str:
+    for rows, predictions in checks.trained:
+        theirs = Column.of(predictions, "predictions").codes(checks.classes)
+        if len(rows) and np.mean(predicted[rows] == theirs) >= THE_SAME:
+            return "These are the predictions of a model that was trained on this job."
+    if answered.all():
+        return ""
+    mended = answered & (checks.cleaned != checks.proposals) & (checks.cleaned >= 0)
+    is_label = predicted == checks.cleaned
+    if mended.any() and is_label[mended].mean() >= MOSTLY and is_label[~answered].mean() >= THE_LABELS:
+        return "These predictions are the job's cleaned labels."
+    # A model that knows nothing of the checks departs from the labels as often where chance picked as elsewhere.
+    departs = (predicted != design.hints.labels) & (design.chances < 1)
+    n_picked = np.sum(departs & design.picked)
+    if n_picked and special.pdtrc(n_picked - 1, design.chances[departs].sum()) < FALSE_ALARM:
+        return "These predictions depart from the labels mainly in the rows that were checked."
+    return ""
+
+
+def _follows_cleaned_labels(segments: np.ndarray, checks: JobChecks) -> bool:
+    """Whether each cleaned label has one segment, although a label's rows had several before their checks."""
+
+    def is_decided_by(labels: np.ndarray) -> bool:
+        segment_of = np.zeros(len(checks.classes) + 1, np.intp)
+        segment_of[labels.clip(MISSING)] = segments
+        return bool((segment_of[labels.clip(MISSING)] == segments).all())
+
+    return is_decided_by(checks.cleaned) and not is_decided_by(checks.proposals)

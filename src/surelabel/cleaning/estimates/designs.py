@@ -1,0 +1,76 @@
+"""The ways in which a job's checks can be weighed: by its sample, by its finished walk, and by each survey."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surelabel.checks import reasons
+from surelabel.checks.job_checks import JobChecks
+from surelabel.checks.record import CheckRecord
+from surelabel.cleaning.estimates.design import SAMPLE, WALK, Design, Hints
+from surelabel.cleaning.state import JobState
+from surelabel.core.errors import without_warnings
+
+MOST_SKIPPED = 0.05  # of the part of a sample that counts. A skipped row may have any label, so more would cost
+
+
+def designs_of(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -> list[Design]:
+    """Without those that a later one outdoes."""
+    designs = [_of_sample(state, checks, p_given)]
+    if checks.chances is not None:
+        designs.append(_of_walk(state, checks))
+    designs += [survey.design(state.checked) for survey in state.surveys]
+    return [each for at, each in enumerate(designs) if not any(later.outdoes(each) for later in designs[at + 1 :])]
+
+
+def _reached(sample: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """Its longest start that ends in an answer, and has few gaps."""
+    has_answer = answered[sample]
+    skipped = np.cumsum(~has_answer) / np.arange(1, len(sample) + 1)
+    return sample[: np.flatnonzero(has_answer & (skipped <= MOST_SKIPPED)).max(initial=-1) + 1]
+
+
+def _of_sample(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -> Design:
+    rows = _reached(state.sample_so_far, state.checked)
+    doubts = _doubts(checks, p_given) if state.draw is None and len(rows) else []
+    n_rows = len(state.given)
+    hints = Hints.plain(state.given)
+    if reasons.withdrawing(doubts):
+        return replace(Design.of_no_draw(state.checked, hints), reasons=tuple(doubts), source=SAMPLE)
+    picked = np.zeros(n_rows, bool)
+    picked[rows] = True
+    return Design(np.full(n_rows, len(rows) / n_rows), picked, hints, reasons=tuple(doubts), source=SAMPLE)
+
+
+def _doubts(checks: JobChecks, p_given: np.ndarray | None) -> list[reasons.Reason]:
+    """About a sample that was drawn elsewhere, or for an earlier table. The interval allows for skipped rows."""
+    with without_warnings():
+        record = CheckRecord.of(checks.classes, checks.given, verified=checks.sample, seed=checks.seed)
+    return [reason for reason in record.sample_reasons(p_given) if reason.name != "skipped"]
+
+
+def _of_walk(state: JobState, checks: JobChecks) -> Design:
+    """Rows that joined the sample after the last coin gave every other row a second chance."""
+    assert checks.chances is not None
+    earlier = state.sample[: state.sampled_before_coins]
+    later = _reached(state.sample_so_far[len(earlier) :], state.checked)
+    second_chances = np.full(len(state.given), len(later) / max(1, len(state.given) - len(earlier)))
+    second_chances[earlier] = 0
+    chances = np.where(checks.chances == 1, 1, checks.chances + (1 - checks.chances) * second_chances)
+    picked = checks.picked & (checks.chances > 0)
+    picked[later] = True
+    return Design(chances, picked, Hints.plain(checks.proposals), _slack(state), source=WALK)
+
+
+def _slack(state: JobState) -> float:
+    """Nothing shows whether the rows that a catch stood for went with it, or were mended with it."""
+    gone = 0.0
+    mended = 0.0
+    for walk in state.walks:
+        chances = walk.row_chances(walk.catches(state.answers))
+        for place, coin in walk.gone if len(chances) else ():
+            chance = chances[max(place, 0)]
+            gone += 1 / chance - 1 if coin < chance else 0
+        caught = (walk.coins < chances) & (state.answers[walk.rows] != walk.proposals)
+        mended += np.sum(1 / chances[caught & (state.given[walk.rows] != walk.proposals)] - 1)
+    return float(gone + min(mended, state.origins.replaced))
