@@ -89,7 +89,10 @@ def ours(result, table, subject):
 
 
 def scored(name, ends, truth):
-    return {f"{name} held": (ends[:, 0] <= truth + 1e-9) & (truth - 1e-9 <= ends[:, 1]), f"{name} width": np.ptp(ends, 1)}
+    return {
+        f"{name} held": (ends[:, 0] <= truth + 1e-9) & (truth - 1e-9 <= ends[:, 1]),
+        f"{name} width": np.ptp(ends, 1),
+    }
 
 
 def finished_job(table, target, relabel, seed):

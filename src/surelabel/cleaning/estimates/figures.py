@@ -44,7 +44,9 @@ class Means:
         below = self.value - self.low
         above = self.high - self.value
         value = self.value[first] - self.value[second]
-        return Means(value, value - np.hypot(below[first], above[second]), value + np.hypot(above[first], below[second]))
+        return Means(
+            value, value - np.hypot(below[first], above[second]), value + np.hypot(above[first], below[second])
+        )
 
     @property
     def widest(self) -> float:

@@ -16,7 +16,7 @@ from surelabel.cleaning.estimates.design import Design, Hints
 from surelabel.core.hashing import uniforms
 
 OUTSIDE = -1  # the stratum of a row that is never asked about
-FLOOR = 0.5  # of the mean doubt is added to each row's, since a model is too sure of some
+FLOOR = 2  # times the mean doubt is added to each row's, since an interval allows for a surprise at the least chance
 DIGITS = 9  # that are stored of a priority
 
 

@@ -12,10 +12,11 @@ import numpy as np
 import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.audit.rate import CONFIDENCE
+from surelabel.audit.true_figures import CAUTION
 from surelabel.cleaning.estimates.design import Design, Outcome
 from surelabel.core.labels import MISSING
 
-CAUTION = 0.7  # the weight of the surprise that wasn't seen. With 1, a count's interval is like Clopper and Pearson's
+FADING = 4  # once that many of the worst surprises are seen, the unseen one shifts an end by half as much
 RIDGE = 5.0  # the hints count as much as this many checks
 
 
@@ -28,9 +29,16 @@ def moments(surprises: np.ndarray, chances: np.ndarray) -> np.ndarray:
 def ends(seen: np.ndarray, least_chance: np.ndarray, down: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The interval of a sum with the moments ``seen``. The worst surprises are ``down`` and ``up`` in size."""
     tail = (1 - CONFIDENCE) / 2
-    low = _quantile(seen + CAUTION * moments(-down, least_chance), tail)
-    high = _quantile(seen + CAUTION * moments(up, least_chance), 1 - tail)
+    low = _quantile(_with_unseen(seen, moments(-down, least_chance)), tail)
+    high = _quantile(_with_unseen(seen, moments(up, least_chance)), 1 - tail)
     return np.minimum(low, seen[0]), np.maximum(high, seen[0])
+
+
+def _with_unseen(seen: np.ndarray, worst: np.ndarray) -> np.ndarray:
+    """Among many surprises the normal law holds, and a shift would only widen the interval."""
+    mean, variance, third = CAUTION * worst
+    rarity = FADING * worst[1] / np.maximum(FADING * worst[1] + seen[1], 1e-300)
+    return seen + np.stack([rarity * mean, variance, third])
 
 
 def _quantile(of: np.ndarray, level: float) -> np.ndarray:
