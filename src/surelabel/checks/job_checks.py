@@ -1,7 +1,7 @@
 """All the checks of one cleaning job, each with the way in which its row was chosen."""
 
-from dataclasses import dataclass, field, replace
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -21,6 +21,10 @@ ANSWERS_RIGHT = "The answers given in the checks are right."
 SETTLED_ANSWERS_RIGHT = "The answers that the checks settled on are right."
 ROWS_COME_ANYWAY = "Rows weren't added to the table, or taken out, because of how the checks went."
 MANY_UNLABELLED = 0.01  # of the rows
+COUNTS_CAN_BE_OFF = (
+    "Counts and shares from the cleaned table can be off, since the wrong labels that are left may all point one way. "
+    "`surelabel estimate JOB` corrects them."
+)
 SETTLE_UNCLEAR = "Have someone who can tell decide the unclear rows, or ask for a lower recall."
 
 
@@ -96,7 +100,8 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
     assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
     bound = certificate["bound"] or kept[0]["promised"]
     assumptions = (assumption, ROWS_COME_ANYWAY) if progress.has_grown else (assumption,)
-    return Guarantee("exact", statement, "true labels", bound, assumptions)
+    advice = COUNTS_CAN_BE_OFF if certificate["checks"] < certificate["rows"] else ""
+    return Guarantee("exact", statement, "true labels", bound, assumptions, advice)
 
 
 def _sentence(clauses: list[str], confidence: float) -> str:

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from surelabel.cli import options as o
-from surelabel.cli.arguments import needed_out, settings_of, typed_options
+from surelabel.cli.arguments import job_folder, needed_out, settings_of, typed_options
 from surelabel.cli.options import PageFlags
 from surelabel.tables.source import Source
 
@@ -83,13 +83,8 @@ def clean(
         float | None, o.share_option("The chance that the certificate is true. At first 0.95.")
     ] = None,
     relabel: Annotated[bool | None, Option(help="Let the model replace labels too, which can save checks.")] = None,
-    batch: Annotated[
-        int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
-    ] = None,
-    confirm: Annotated[
-        bool | None,
-        Option(help="Ask again about surprising answers, since everyone slips. At first on.", rich_help_panel=o.OTHER),
-    ] = None,
+    batch: o.Batch = None,
+    confirm: o.Confirm = None,
     second_look: Annotated[
         float | None,
         o.share_option("At the end, ask about this share of the answers again.", o.OTHER),
@@ -112,9 +107,7 @@ def clean(
     from surelabel.cli.promising import PromiseFlags
 
     settings = settings_of(source, context)
-    job = settings.source.job
-    if job and out and out.resolve() != job.resolve():
-        raise typer.BadParameter(f"the job is in {job}, so leave this out.", param_hint="--out")
+    job = job_folder(settings.source, out)
     typed = typed_options(context)
     goal = {"target": target, "confidence": confidence, "relabel": relabel}
     promises = {"precision": precision, "recall": recall}
@@ -127,7 +120,46 @@ def clean(
         restart=restart,
         seed=seed if "seed" in typed else None,
     )
-    cleaning.clean(settings, job or needed_out(out, "a folder for the job"), flags, page)
+    cleaning.clean(settings, job, flags, page)
+
+
+@app.command(epilog="Example: surelabel estimate job --by channel")
+@o.source(
+    verified=o.Verified,
+    corrections=o.Corrections,
+    probs=o.Probs,
+    classes=o.Classes,
+    embeddings=o.Embeddings,
+    evidence=o.Evidence,
+)
+@o.page
+def estimate(
+    *,
+    context: typer.Context,
+    source: Source,
+    by: Annotated[str | None, Option(metavar="COL", help="Compare the segments that this column names.")] = None,
+    prediction: Annotated[
+        str | None, Option(metavar="COL", help="A model's predictions, for its accuracy: a column, or a file with ids.")
+    ] = None,
+    versus: Annotated[str | None, Option(metavar="COL", help="Another model's, to see which is better.")] = None,
+    within: Annotated[
+        float | None, o.share_option("Check more rows, until each interval is this narrow: 0.02 is ±2 points.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="With a table and --within: the new job's folder.")] = None,
+    batch: o.Batch = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    confirm: o.Confirm = None,
+    seed: o.Seed = 0,
+    encoder: o.Encoder = None,
+    learner: o.Learner = "auto",
+    page: PageFlags,
+) -> None:
+    """Give each class's true share, or a model's true accuracy, from a job's checks."""
+    from surelabel.cli import estimating
+
+    settings = settings_of(source, context)
+    flags = estimating.EstimateFlags(by, prediction, versus, within, batch, confirm, as_json)
+    estimating.estimate(settings, job_folder(settings.source, out), flags, page)
 
 
 @app.command(epilog="Example: surelabel recheck job --by Ana")

@@ -44,3 +44,9 @@ def needed_out(out: Path | None, what: str) -> Path:
     if out is None:
         raise typer.BadParameter(f"name {what}. Only a job needs none.", param_hint="--out")
     return out
+
+
+def job_folder(source: Source, out: Path | None) -> Path:
+    if source.job and out and out.resolve() != source.job.resolve():
+        raise typer.BadParameter(f"the job is in {source.job}, so leave this out.", param_hint="--out")
+    return source.job or needed_out(out, "a folder for the job")

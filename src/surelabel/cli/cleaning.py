@@ -68,7 +68,7 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
             run = write_results(folder, job, notes)
     tell(run)
     if len(asked):
-        _say_batch(folder, asked)
+        say_batch(folder, asked)
     else:
         say_next(run)
 
@@ -82,12 +82,12 @@ def with_guide(folder: JobFolder, page: PageFlags) -> PageFlags:
     """The job remembers a guide that it can read, and uses it until another is named."""
     if page.guide is None:
         return replace(page, guide=remembered_guide(folder.store))
-    _guidance(folder, page.guide)
+    guidance_of(folder, page.guide)
     remember_guide(folder.store, page.guide)
     return page
 
 
-def _guidance(folder: JobFolder, guide: Path | None) -> dict[str, str]:
+def guidance_of(folder: JobFolder, guide: Path | None) -> dict[str, str]:
     if guide is None:
         return {}
     return read_guidance(guide, folder.progress.classes.tolist(), folder.settings.source.encoding)
@@ -97,7 +97,7 @@ def _write_batch(
     folder: JobFolder, job: Cleaning, size: int, second_look: float | None, guide: Path | None
 ) -> np.ndarray:
     """Returns its rows."""
-    guidance = _guidance(folder, guide)
+    guidance = guidance_of(folder, guide)
     rows = job.next_rows(size)
     again = False
     if second_look and job.done:
@@ -107,7 +107,7 @@ def _write_batch(
     return rows
 
 
-def _say_batch(folder: JobFolder, rows: np.ndarray) -> None:
+def say_batch(folder: JobFolder, rows: np.ndarray) -> None:
     """Whoever reads this may be the checker, so it doesn't say that any row has come before."""
     out = folder.path
     companions = f"{out / INSTRUCTIONS}"
@@ -159,6 +159,8 @@ def tell(run: CleaningRun) -> None:
         say(line, indent=2)
     if result.guarantee.assumptions:
         say(f"It assumes: {' '.join(result.guarantee.assumptions)}", indent=2)
+    if result.certificate and run.guarantee.advice:
+        say(run.guarantee.advice, indent=2)
     if not run.done:
         _tell_outlook(run)
         return

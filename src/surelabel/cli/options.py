@@ -138,6 +138,14 @@ Recall = Annotated[
     ),
 ]
 
+Batch = Annotated[
+    int | None, Option(min=1, metavar="N", help="In place of the page, write N rows to DIR/to_check.csv.")
+]
+Confirm = Annotated[
+    bool | None,
+    Option(help="Ask again about surprising answers, since everyone slips. At first on.", rich_help_panel=OTHER),
+]
+
 Fdr = Annotated[float, share_option("The allowed share of false flags.", AUDIT)]
 Rule = Annotated[
     str,

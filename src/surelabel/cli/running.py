@@ -74,6 +74,8 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
         evidence=inputs.data.evidence(),
         **inputs.checks(regrown=regrown),
     )
+    if isinstance(inputs, JobInputs):
+        inputs.keep_trained()
     preview = Preview.of(inputs, model.calibration_rows_, lambda rows: model.predict_set(X.iloc[rows]))
     results: dict[str, Any] = {"audit": model.audit_, "predictor": model.predictor_, "model": model, "preview": preview}
     return Run(command="fit", inputs=inputs, seed=model.predictor_.seed, notes=notes, **results, **columns)

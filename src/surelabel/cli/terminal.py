@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console
 
 from surelabel.cleaning.by_class import without_python
@@ -40,6 +41,16 @@ def say(text: str = "", *, style: str | None = None, indent: int = 0, wrap: bool
     encoding = sys.stdout.encoding or "utf-8"
     encodable = lines.encode(encoding, "replace").decode(encoding)
     Console(soft_wrap=True).out(encodable, style=style, highlight=False)
+
+
+def say_table(header: list[str], lines: list[list[str]], n_names: int) -> None:
+    """The first ``n_names`` columns hold names, and the others figures."""
+    cells = [[_printable(cell) for cell in line] for line in [header, *lines]]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        padded = [cell + gaps[at] if at < n_names else gaps[at] + cell for at, cell in enumerate(line)]
+        say("   ".join(padded), indent=2, wrap=False)
 
 
 def say_step(lead: str, step: Step) -> None:

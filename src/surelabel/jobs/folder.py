@@ -36,6 +36,7 @@ from surelabel.jobs.runs import CHANGED_BY_MODEL, CORRECTIONS, REPORT, SUMMARY, 
 from surelabel.jobs.sampling import extended
 from surelabel.jobs.settings import Settings
 from surelabel.jobs.store import Store
+from surelabel.jobs.trained import trained_models
 from surelabel.jobs.versions import NextVersion, TableNow
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
@@ -170,6 +171,7 @@ class JobFolder:
                 self._carry_over(restart=False)
         if self.progress.origins.split is None:
             self.history.record("describe", split=self.inputs.split(self.progress.seed))
+        self.progress.trained[:] = trained_models(self.path, self.ledger)
         importer = self._importer()
         importer.name_sample()
         taken = importer.take([*self._brought(), *edited, *batch])

@@ -16,6 +16,7 @@ from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.settings import Settings
+from surelabel.jobs.trained import keep_trained
 from surelabel.jobs.way_out import as_advice, ways_out
 from surelabel.tables.source import Source
 
@@ -25,11 +26,13 @@ class JobInputs(Inputs):
     """The job's table and every answer. ``verified`` is the job's sample, unless --verified named another.
 
     Attributes:
+        version: of the table, as the job counts them.
         further_sample: that other one.
         batch_size: that of the job's latest batch, if it has had one.
     """
 
     job_id: str
+    version: int
     progress: Progress
     job_checks: JobChecks
     further_sample: Checks | None
@@ -59,6 +62,7 @@ class JobInputs(Inputs):
             CheckFile(others.rows, others.answers, others.labels),
             sample.missing,
             job_id=folder.ledger.job["id"],
+            version=folder.ledger.version,
             progress=folder.progress,
             job_checks=checks,
             further_sample=further,
@@ -90,6 +94,12 @@ class JobInputs(Inputs):
             "ids": self.data.ids,
             "groups": self.data.groups,
         }
+
+    def keep_trained(self) -> None:
+        """Note in the job's folder the model that has just learned from its checks."""
+        assert self.source.job is not None
+        for trained in self.job_checks.trained[-1:]:
+            keep_trained(self.source.job, self.job_id, self.version, trained)
 
     def _say_which_rows(self) -> None:
         if added := self.job_checks.added:

@@ -16,11 +16,11 @@ from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, check_choice, check_count, without_warnings
-from surelabel.features.inputs import take
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.schema import Stored
 from surelabel.features.encoders import Encoder
+from surelabel.features.inputs import take
 from surelabel.model.fitting import Fitting
 from surelabel.model.methods import METHODS
 from surelabel.model.table import LabelledTable, rows_for

@@ -22,7 +22,7 @@ from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.schema import encode
 from surelabel.jobs.check_file import GIVEN, ROW
 from surelabel.jobs.checking_words import caveat, checking_in_words
-from surelabel.jobs.commands import Step, shell_line, unused
+from surelabel.jobs.commands import Step, naming_job, shell_line, unused
 from surelabel.jobs.first_price import first_price
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.inputs import Inputs
@@ -30,6 +30,7 @@ from surelabel.jobs.out_folder import OutFolder, digest_of
 from surelabel.jobs.runs import CHANGED_BY_MODEL, REPORT, SUMMARY_VERSION, table_names
 from surelabel.jobs.way_out import as_advice, choice_of, ways_out
 from surelabel.jobs.wording import class_guesses, counted, remarks_of
+from surelabel.report.estimates import Estimates
 from surelabel.report.templates import template
 from surelabel.tables.export import export
 from surelabel.tables.shaping import note_shaping
@@ -49,6 +50,7 @@ class CleaningRun:
         first_price: what they may cost, while there is no forecast.
         sampled: how many rows of the random sample have an answer.
         ways_out: if the certificate is withheld, what would earn one.
+        estimates: those that ``estimate`` has just made.
     """
 
     inputs: Inputs
@@ -62,6 +64,7 @@ class CleaningRun:
     ways_out: list[Step]
     out: Path
     notes: list[str]
+    estimates: Estimates | None = None
 
     @property
     def table(self) -> Path:
@@ -71,7 +74,7 @@ class CleaningRun:
     def guarantee(self) -> Guarantee:
         if self.ways_out:
             return replace(self.result.guarantee, advice=as_advice(self.ways_out))
-        return self.result.guarantee
+        return replace(self.result.guarantee, advice=naming_job(self.result.guarantee.advice, self.out))
 
     @property
     def is_wary(self) -> bool:
@@ -244,11 +247,14 @@ class CleaningRun:
             "estimated_wrong": result.estimated_wrong,
             "by_class": result.by_class().reset_index().to_dict("records"),
             "forecast": forecast and json.loads(forecast.options.to_json(orient="records")),
+            "estimates": self.estimates and self.estimates.summary(),
             "notes": self.notes + remarks_of(result),
         }
 
 
-def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> CleaningRun:
+def write_results(
+    folder: JobFolder, job: Cleaning, notes: list[str], estimates: Estimates | None = None
+) -> CleaningRun:
     result = job.result()
     forecast = job.forecast() if not job.done and (job.informed or job.walking) else None
     sampled = int(result.checked[result.verified.rows].sum())
@@ -268,6 +274,7 @@ def write_results(folder: JobFolder, job: Cleaning, notes: list[str]) -> Cleanin
         ways_out=ways,
         out=folder.path,
         notes=notes,
+        estimates=estimates,
     )
     run.write()
     return run

@@ -1,22 +1,16 @@
 """report.html: one offline file, whose size doesn't depend on the number of rows."""
 
-import io
-import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import matplotlib
-from matplotlib.figure import Figure
 
 from surelabel.audit.result import Audit
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.report import accepting, plots, shown_rows
+from surelabel.report.drawing import drawn
 from surelabel.report.findings import findings, least_covered, method_words
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
 from surelabel.report.templates import script, template
-from surelabel.tables.display import data_uri
 
 MOST_LINES = 12  # of a table of classes
 MOST_FOR_HEAT_MAP = 12
@@ -38,18 +32,6 @@ def render(run: Run, out: Path) -> str:
     )
 
 
-def _drawn(plot: Callable[..., Any], *inputs: Any, height: float = 3.2) -> str:
-    """A plot as an SVG image. Its text stays text, so that the browser can show any alphabet."""
-    figure = Figure((4.8, height), layout="constrained")
-    file = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "surelabel"}), warnings.catch_warnings():
-        # Matplotlib warns of letters that its own font lacks, and gives those warnings no class of their own.
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        plot(*inputs, figure.subplots())
-        figure.savefig(file, format="svg", metadata={"Date": None}, transparent=True)
-    return data_uri(file.getvalue(), "svg+xml")
-
-
 def _audit_section(run: Run, audit: Audit) -> dict[str, Any]:
     pairs = audit.confused_pairs(most=MOST_LINES).query("rows >= 1")
     classes = audit.least_reliable()
@@ -58,8 +40,8 @@ def _audit_section(run: Run, audit: Audit) -> dict[str, Any]:
     return {
         "suspects": shown_rows.suspects(run, audit),
         "pairs": pairs.to_dict("records"),
-        "confusion": _drawn(plots.confusion, audit, height=4) if legible and len(pairs) else None,
-        "curve": _drawn(plots.review_curve, audit) if expected_wrong >= 1 else None,
+        "confusion": drawn(plots.confusion, audit, height=4) if legible and len(pairs) else None,
+        "curve": drawn(plots.review_curve, audit) if expected_wrong >= 1 else None,
         "classes": classes[:MOST_LINES].reset_index().to_dict("records"),
         "n_classes": len(classes),
     }
@@ -71,7 +53,7 @@ def _sets_section(run: Run, preview: Preview) -> dict[str, Any]:
     if coverage is not None and n_classes > MOST_LINES:
         coverage = coverage[coverage["coverage"] < 1]
     return {
-        "sizes": _drawn(plots.set_sizes, preview.sets),
+        "sizes": drawn(plots.set_sizes, preview.sets),
         "classes": [] if coverage is None else coverage[:MOST_LINES].to_dict("records"),
         "n_classes": n_classes,
         "examples": shown_rows.examples(run, preview),
@@ -85,7 +67,7 @@ def _accepting_section(run: Run, predictor: SetPredictor) -> dict[str, Any] | No
         return None
     curve = None
     if trial is predictor.rehearsal and predictor.guarantee.level != "none":
-        curve = _drawn(plots.acceptance_curve, predictor)
+        curve = drawn(plots.acceptance_curve, predictor)
     classes = []
     if rule and rule.threshold is not None:
         classes = accepting.by_class(trial, rule.threshold, predictor.classes).to_dict("records")
@@ -96,5 +78,5 @@ def _accepting_section(run: Run, predictor: SetPredictor) -> dict[str, Any] | No
 
 def _weights_plot(model: Any) -> str | None:
     if model.method_ in WEIGHTING_METHODS and model.training_ and model.training_.weight_curves is not None:
-        return _drawn(plots.weight_curve, model.training_)
+        return drawn(plots.weight_curve, model.training_)
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
@@ -232,4 +233,26 @@ def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+def intervals(frame: pd.DataFrame, ax: Axes | None = None, *, label: str = "True share") -> Axes:
+    """A dot and a bar for each line of ``result.shares()``. With segments, each class has a block of them."""
+    ax = _axis(ax)
+    if frame.index.nlevels > 1:
+        frame = frame.iloc[np.argsort(pd.factorize(frame.index.get_level_values(-1))[0], kind="stable")]
+    levels = [[str(name) for name in frame.index.get_level_values(level)] for level in range(frame.index.nlevels)]
+    short = [dict(zip(dict.fromkeys(names), _short_names([*dict.fromkeys(names)]), strict=True)) for names in levels]
+    names = [": ".join(cut[name] for cut, name in zip(short, line, strict=True)) for line in zip(*levels, strict=True)]
+    blocks = pd.factorize(frame.index.get_level_values(-1))[0] * (frame.index.nlevels > 1)
+    heights = np.arange(len(frame)) + blocks / 2
+    colours = [ORANGE if block % 2 else BLUE for block in blocks]
+    ax.hlines(heights, frame["low"], frame["high"], colours, linewidth=5, alpha=0.35)
+    ax.scatter(frame["value"], heights, 20, colours, zorder=3)
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.set_yticks(heights, names, parse_math=False, fontsize=9)
+    ax.set_ylim(heights[-1] + 0.7, -0.7)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(axis="x", alpha=0.25)
+    ax.set_xlabel(f"{label}, with its 95% interval")
     return ax

@@ -25,7 +25,7 @@ NO_RANDOM_CHECK = Reason(
     "no_random_check",
     "none",
     "No row that bears on these figures has been checked at random, so they go by the labels as they stand.",
-    "Ask for the precision that you need, with `surelabel estimate --within` or job.narrow.",
+    "Say how narrow the intervals should be, with --within or job.narrow, and check the rows that it asks for.",
 )
 SEEN_SEGMENTS = Reason(
     "segments_saw_answers",
@@ -55,7 +55,7 @@ def claim_for(question: Question, design: Design, answers: np.ndarray, checks: J
         return weakened(COUNTED, doubts)
     if _follows_cleaned_labels(question.segments.codes, checks):
         doubts.append(SEEN_SEGMENTS)
-    if not design.chances[unknown].any():
+    if not (design.chances[unknown].any() and design.by_chance.any()):
         unusable = "".join(f" {reason.words}" for reason in withdrawing(design.reasons))
         doubts.append(replace(NO_RANDOM_CHECK, words=NO_RANDOM_CHECK.words + unusable))
     doubts += design.reasons

@@ -11,6 +11,7 @@ from surelabel.cleaning.estimates.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.state import JobState
 from surelabel.core.errors import without_warnings
 
+FEWEST = 10  # a shorter start of a sample may have its answers for other reasons
 MOST_SKIPPED = 0.05  # of the part of a sample that counts. A skipped row may have any label, so more would cost
 
 
@@ -27,7 +28,8 @@ def _reached(sample: np.ndarray, answered: np.ndarray) -> np.ndarray:
     """Its longest start that ends in an answer, and has few gaps."""
     has_answer = answered[sample]
     skipped = np.cumsum(~has_answer) / np.arange(1, len(sample) + 1)
-    return sample[: np.flatnonzero(has_answer & (skipped <= MOST_SKIPPED)).max(initial=-1) + 1]
+    length = np.flatnonzero(has_answer & (skipped <= MOST_SKIPPED)).max(initial=-1) + 1
+    return sample[: length if length >= min(FEWEST, len(sample)) else 0]
 
 
 def _of_sample(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -> Design:

@@ -56,11 +56,12 @@ class Means:
 
 @dataclass(frozen=True)
 class Figures:
-    """``checked`` has the number of answered rows in each segment."""
+    """``checked`` has the number of answered rows in each segment. ``uncovered`` ones had no chance of a check."""
 
     question: Question
     means: Means
     checked: np.ndarray
+    uncovered: int
     guarantee: Guarantee
 
     def estimate(self) -> Estimate:
@@ -115,7 +116,8 @@ class Estimator(Stored):
         if guarantee.level == "none":
             means = replace(means, low=np.full_like(means.low, question.least), high=np.ones_like(means.high))
         checked = np.bincount(question.segments.codes[self.answered], minlength=len(question.segments))
-        return Figures(question, means, checked, guarantee)
+        uncovered = int(np.sum(question.among & ~self.answered & (design.chances == 0)))
+        return Figures(question, means, checked, uncovered, guarantee)
 
     def best(self, question: Question) -> tuple[Design, Means]:
         """One design gives all of a question's figures. Taking the narrowest for each would favour lucky ones."""

@@ -197,6 +197,6 @@ def _refuse_nearly_all(estimator: Estimator, question: Question, survey: Survey)
             break
     raise InputError(
         f"Intervals within {percent(survey.within)} need nearly every row: about {needed:,} of the {unchecked:,} that "
-        f"are unchecked. {advice} To check every row, which makes the figures exact, use `surelabel sample -n "
+        f"are unchecked. {advice} To check every row, which makes the figures exact, use `surelabel sample JOB -n "
         f"{len(estimator.answers)}`."
     )

@@ -1,0 +1,41 @@
+"""The rows that make a job's estimates narrow enough."""
+
+from collections.abc import Collection
+
+from surelabel.cleaning.estimates.narrowing import Narrowing
+from surelabel.cleaning.job import Cleaning
+from surelabel.core.labels import NoLabel
+from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.wording import plus_or_minus
+from surelabel.review.job_queue import LooksQueue
+from surelabel.review.queue import Status
+
+
+class EstimateQueue(LooksQueue):
+    title = "Check rows for the estimates"
+    skipping = "Later rows don't count until a skipped one has an answer. If nobody can tell, answer that."
+    effects = dict.fromkeys(NoLabel, "The row counts for no class, and such rows get a share of their own.")
+
+    def __init__(self, job: Cleaning, narrowing: Narrowing, folder: JobFolder) -> None:
+        super().__init__(job, folder.data, folder)
+        self._narrowing = narrowing
+
+    @property
+    def n_answered(self) -> int:
+        return self.progress.looks.made
+
+    @property
+    def asks_for_more(self) -> bool:
+        return not self._narrowing.done
+
+    def next_rows(self, n: int, besides: Collection[int] = ()) -> list[int]:
+        return self._narrowing.next_rows(n, besides=list(besides)).tolist()
+
+    def status(self, skipped: Collection[int]) -> Status:
+        width = plus_or_minus(self._narrowing.within)
+        if self._narrowing.done:
+            return Status(self.n_answered, 0, 0, f"Every interval is within {width}. The terminal shows the figures.")
+        left = self._narrowing.checks_needed + len(self.progress.looks.awaited)
+        left = max(0, left - len(skipped))
+        outlook = f"These rows are drawn at random, until every interval is within {width}."
+        return Status(self.n_answered, left, left, "", [outlook], "about")

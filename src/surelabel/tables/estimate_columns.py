@@ -1,0 +1,60 @@
+"""What an estimate is about: a column of segments, and a model's predictions, in a column or in a file."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surelabel.core.errors import InputError, quoted, warn
+from surelabel.tables.dataset import Dataset, read_ids
+from surelabel.tables.reading import Table, read_table
+from surelabel.tables.spellings import names_in
+
+ROW = "row"  # this and the next are the columns that ``predict`` writes
+PREDICTION = "prediction"
+
+
+def read_segments(table: Table, name: str) -> np.ndarray:
+    """Whole numbers become integers, so that they sort as such."""
+    cells = names_in(table, name)
+    if cells.dropna().str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        return np.array([None if cell is None else int(cell) for cell in cells], dtype=object)
+    return cells.to_numpy()
+
+
+def read_predictions(name: str, data: Dataset, encoding: str | None) -> np.ndarray:
+    """As text, in the table's order. A column goes before a file of the same name."""
+    if data.table.find(name):
+        return names_in(data.table, name).to_numpy()
+    if not Path(name).is_file():
+        raise InputError(
+            f"{name!r} is neither a file nor a column of {data.table.path}, whose columns are "
+            f"{quoted(data.table.frame.columns, most=12)}."
+        )
+    table = read_table(Path(name), expect=[ROW, PREDICTION, *filter(None, [data.id_column])], encoding=encoding)
+    data = data.keyed_like(table)
+    key = (data.id_column and table.find(data.id_column)) or table.find(ROW)
+    if key is None:
+        wanted = f"{data.id_column!r}" if data.id_column else f"{ROW!r}, with each row's position from 0, or of ids"
+        raise InputError(f"{table.path} doesn't say which row each prediction is for. It needs a column {wanted}.")
+    lines = pd.Index(read_ids(table, key)).get_indexer(data.row_names.astype(str))
+    if (lines < 0).any():
+        lacking = data.row_names[lines < 0]
+        raise InputError(
+            f"{table.path} has no prediction for {len(lacking):,} of the {len(data):,} rows of {data.table.path}, "
+            f"such as {quoted(lacking[:3])}. Every row needs one."
+        )
+    if len(table) > len(data) and data.ids is None:
+        raise InputError(f"{table.path} has {len(table):,} rows and {data.table.path} {len(data):,}, and no ids.")
+    if len(table) > len(data):
+        warn(f"{len(table) - len(data):,} predictions in {table.path} are for rows that the table doesn't have.")
+    return names_in(table, _column_of_predictions(table, key)).to_numpy()[lines]
+
+
+def _column_of_predictions(table: Table, key: str) -> str:
+    others = [name for name in table.frame if name != key]
+    if found := table.find(PREDICTION):
+        return found
+    if len(others) != 1:
+        raise InputError(f"Name the column of predictions in {table.path} {PREDICTION!r}. It has {quoted(others)}.")
+    return others[0]
