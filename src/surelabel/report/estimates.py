@@ -95,7 +95,7 @@ class Estimates:
             return f"{self.model} and {self.rival} are right equally often. {differ}"
         if low <= 0 <= high:
             gap = f"{_points(found.value)} points ({_range(self.whole, low, high, signed=True)})"
-            return f"These checks can't tell which is better: {self.model} less {self.rival} is {gap}. {differ}"
+            return f"These checks can't tell which is better: {self.model} minus {self.rival} is {gap}. {differ}"
         better, worse = (self.model, self.rival) if low > 0 else (self.rival, self.model)
         least, most = sorted([100 * abs(low), 100 * abs(high)])
         span = "exactly" if low == high else f"95% interval {least:.1f} to {most:.1f}"
@@ -153,7 +153,7 @@ class Estimates:
     def _of_differences(self) -> Listing:
         gaps = self.asked.differences()
         clear = gaps[(gaps["low"] > 0) | (gaps["high"] < 0)]
-        remark = f"{len(clear):,} of {len(gaps):,} intervals exclude 0, and so show a difference."
+        remark = f"Clear differences, whose intervals exclude 0: {len(clear):,} of {len(gaps):,}."
         shown = gaps
         if len(gaps) > FEW_DIFFERENCES:
             shown = clear.iloc[np.argsort(-clear["value"].abs().to_numpy(), kind="stable")[:FEW_DIFFERENCES]]
@@ -161,7 +161,7 @@ class Estimates:
         if len(gaps) > 1 and self.asked.guarantee.level != "exact":
             remark += " About 1 interval in 20 misses, so one that you pick from many for its size may mislead."
         lines = [[*self._names(line.Index), *_cells(self.asked, line, signed=True)] for line in shown.itertuples()]
-        names = self._names((self.by, "Less", "Class"))
+        names = self._names((self.by, "Minus", "Class"))
         return Listing("Differences between segments", [*names, "Points", "95% interval"], lines, len(names), remark)
 
     def plot(self) -> str | None:

@@ -64,6 +64,12 @@ class Design(Stored):
         """The picked rows that stand for others."""
         return self.picked & (self.chances < 1)
 
-    def outdoes(self, other: "Design") -> bool:
-        """Whether every row has at least the chance that it has in the other."""
-        return self.slack <= other.slack and bool((self.chances >= other.chances).all())
+    def vagueness(self, rows: np.ndarray, unknown: np.ndarray, worth: float = 1) -> float:
+        """About how many rows wide its intervals are for the mask ``rows``, judged without a look at any answer.
+
+        ``unknown`` ones have no answer, and each pick counts ``worth`` times.
+        """
+        chances = self.chances[rows]
+        n_picks = chances[chances < 1].sum() * self.by_chance.any()
+        n_uncovered = np.sum(unknown & (self.chances == 0))
+        return float(self.slack + n_uncovered + (unknown.sum() - n_uncovered) / np.sqrt(1 + worth * n_picks))

@@ -16,12 +16,11 @@ MOST_SKIPPED = 0.05  # of the part of a sample that counts. A skipped row may ha
 
 
 def designs_of(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -> list[Design]:
-    """Without those that a later one outdoes."""
-    designs = [_of_sample(state, checks, p_given)]
-    if checks.chances is not None:
-        designs.append(_of_walk(state, checks))
-    designs += [survey.design(state.checked) for survey in state.surveys]
-    return [each for at, each in enumerate(designs) if not any(later.outdoes(each) for later in designs[at + 1 :])]
+    """The latest is last."""
+    walks = [] if checks.chances is None else [_of_walk(state, checks)]
+    surveys = [survey.design(state.checked) for survey in state.surveys]
+    later = [*surveys, *walks] if state.coins_since_survey else [*walks, *surveys]
+    return [_of_sample(state, checks, p_given), *later]
 
 
 def _reached(sample: np.ndarray, answered: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from surelabel.core.labels import MISSING
 from surelabel.core.schema import Stored
 
 NO_GUARANTEE = "no guarantee"
+LATER_PICK = 4  # is worth about this many earlier ones, as the likeliest wrong labels are known by then
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ class Estimator(Stored):
         return self.figures(self.question(asked))
 
     def figures(self, question: Question) -> Figures:
-        design, means = self.best(question)
+        design = self.design_for(question)
+        means = self.means(question, design)
         guarantee = claim_for(question, design, self.answers, self.checks)
         if guarantee.level == "none":
             means = replace(means, low=np.full_like(means.low, question.least), high=np.ones_like(means.high))
@@ -119,10 +121,14 @@ class Estimator(Stored):
         uncovered = int(np.sum(question.among & ~self.answered & (design.chances == 0)))
         return Figures(question, means, checked, uncovered, guarantee)
 
-    def best(self, question: Question) -> tuple[Design, Means]:
-        """One design gives all of a question's figures. Taking the narrowest for each would favour lucky ones."""
-        tried = [(design, self.means(question, design)) for design in reversed(self.designs)]
-        return min(tried, key=lambda each: each[1].widest)
+    def design_for(self, question: Question) -> Design:
+        """The answers have no say in the choice. The narrowest intervals are those that have missed the surprises."""
+        unknown = question.among & ~self.answered
+        best, *others = self.designs
+        for later in others:
+            if later.vagueness(question.among, unknown, LATER_PICK) <= best.vagueness(question.among, unknown):
+                best = later
+        return best
 
     def means(self, question: Question, design: Design) -> Means:
         segments = question.segments

@@ -34,10 +34,10 @@ class Need:
         return self.seen < ENOUGH_SEEN
 
 
-def needs(estimator: Estimator, question: Question, survey: Survey, within: float) -> list[Need]:
-    """For each segment whose intervals are too wide."""
+def needs(estimator: Estimator, question: Question, survey: Survey, means: Means, within: float) -> list[Need]:
+    """For each segment whose intervals in ``means`` are too wide."""
     design = survey.design(estimator.answered)
-    aims = _aims(estimator.means(question, design), within)
+    aims = _aims(means, within)
     queues = {at: queue[~estimator.answered[queue]] for at, queue in enumerate(survey.queues) if aims[at] < np.inf}
     queues = {at: queue for at, queue in queues.items() if len(queue)}
     seen = {at: survey.queues[at][design.by_chance[survey.queues[at]]] for at in queues}

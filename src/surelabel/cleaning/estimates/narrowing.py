@@ -110,11 +110,12 @@ class Narrowing:
     def _plan(self) -> None:
         estimator = self._estimator()
         question = estimator.question(self._asked)
-        best, means = estimator.best(question)
+        best = estimator.design_for(question)
+        means = estimator.means(question, best)
         found = []
         if means.widest > self.within:
             self._survey = self._survey or self._resumed(question) or self._begun(estimator, question, best)
-            found = needs(estimator, question, self._survey, self.within)
+            found = needs(estimator, question, self._survey, means, self.within)
         self._round = _interleaved([need.rows[: _round_size(need)] for need in found])
         self._after_round = max(0, sum(need.count for need in found) - len(self._round))
         self._is_rough = any(need.is_rough for need in found)
@@ -183,8 +184,10 @@ def _refuse_pointless(claim: Guarantee) -> None:
 
 
 def _refuse_nearly_all(estimator: Estimator, question: Question, survey: Survey) -> None:
+    means = estimator.means(question, survey.design(estimator.answered))
+
     def checks_for(within: float) -> int:
-        return sum(need.count for need in needs(estimator, question, survey, within))
+        return sum(need.count for need in needs(estimator, question, survey, means, within))
 
     unchecked = int(np.sum(~estimator.answered))
     needed = checks_for(survey.within)
