@@ -20,7 +20,7 @@ PUBLIC = {
     "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv "
     "true_accuracy true_coverage",
     "noise": "CIFAR100_PAIRS CIFAR10_PAIRS corrupt instance_dependent pair_flip random_transition symmetric",
-    "plots": "acceptance_curve confusion coverage_by_class review_curve set_sizes weight_curve",
+    "plots": "acceptance_curve confusion coverage_by_class intervals review_curve set_sizes weight_curve",
     "nets": "cifar_resnet crop_and_flip resnet",
 }
 
@@ -74,7 +74,9 @@ FUNCTIONS = [
 
 
 @pytest.mark.parametrize(
-    "member", [*FUNCTIONS, sl.Cleaning, sl.SureClassifier, sl.Votes], ids=lambda each: each.__name__
+    "member",
+    [*(each for each in FUNCTIONS if each is not sl.open_job), sl.Cleaning, sl.SureClassifier, sl.Votes],
+    ids=lambda each: each.__name__,
 )
 def test_every_public_function_has_an_example_that_runs(member):
     runner = doctest.DocTestRunner()

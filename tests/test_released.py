@@ -17,7 +17,10 @@ FIT = "fit train.csv --label topic --verified verified.csv --alpha 0.2 --method 
 def test_no_released_name_argument_command_or_flag_is_gone_or_changed():
     released = Path(surface.__file__).with_name("released.txt").read_text().splitlines()
     assert len(released) > 700
-    assert sorted(set(released) - surface.surface()) == []
+    now_none = ["sl.Cleaning(target=0.02)", "sl.clean(target=0.02)"]  # which means 0.02 unless there is a promise
+    assert sorted(set(released) - surface.surface()) == now_none
+    assert sl.Cleaning(np.arange(100) % 2).target == 0.02
+    assert sl.clean(np.arange(3000) % 2, lambda rows: rows % 2).certificate["bound"] == 0.02
 
 
 @pytest.fixture

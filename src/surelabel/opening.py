@@ -174,6 +174,12 @@ def open_page(
         port: 0 takes any free one.
         share: let teammates on your network in, by a secret link. The traffic is unencrypted.
         browser: open the page in a browser.
+
+    Examples:
+        >>> job = Cleaning(["cat", "dog"] * 50, target=0.1)
+        >>> with open_page(job, data=[f"Pet {row}" for row in range(100)], wait=False, browser=False) as page:
+        ...     pass  # doctest: +ELLIPSIS
+        Reviewing at http://127.0.0.1:...
     """
     if not isinstance(job, Cleaning):
         job = open_job(job)

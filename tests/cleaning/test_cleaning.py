@@ -169,3 +169,14 @@ def test_a_faulty_ask_loses_nothing(fault, kind, words, kept):
 @pytest.mark.filterwarnings("ignore:Nearly every row")
 def test_a_confidence_that_no_spot_check_can_give_checks_every_row():
     assert sl.clean(TRUE[:20], ask, target=0.05, confidence=0.999, classes=range(4)).checked.all()
+
+
+def test_a_batch_that_could_hold_the_whole_walk_leaves_the_middle_for_a_model_that_has_learned():
+    given, probs, true = noisy(0, 4000, rate=0.15)
+    job = sl.Cleaning(given, probs=probs, target=0.02)
+    job.answer(rows := job.next_rows(10_000), true[rows])
+    rows = job.next_rows(10_000)
+    progress = job.history.progress
+    assert set(job.next_rows(10_000)) == set(rows)
+    assert 0.5 < progress.walked.mean() < 0.6
+    assert np.mean((given != true)[rows[~progress.walked[rows]]]) > 0.8

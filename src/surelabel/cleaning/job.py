@@ -362,8 +362,11 @@ class Cleaning(Stored):
         if len(rows) >= n or len(rows) > LEFT_OVER * progress.round_size:
             return np.append(rows, _without(progress.due, besides))[:n]
         if progress.open.any():
+            was_walking = self.walking
             self._plan_ahead(n - len(rows))
             rows = self._listed(besides)
+            if not was_walking and progress.walked.any():  # the walk has begun with a first stretch of its own
+                return np.append(rows, _without(progress.due, besides))[:n]
         if self.walking and len(rows) < n:
             rows = np.append(rows, self._walk_on(n - len(rows), besides))
         if self.walking and progress.claims and len(rows) < n:

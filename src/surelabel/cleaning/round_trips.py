@@ -30,12 +30,20 @@ def probably_due(progress: Progress, opinion: Opinion, batch_size: int) -> np.nd
         return rows[:0]
     chances = np.zeros(len(progress.given))
     for walk, risks in _walks_with_risks(progress, opinion):
-        times_picked = sum(imagined_picks(walk, progress.answers, risks, RUNS))
+        times_picked = sum(imagined_picks(walk, progress.answers, _as_seen(walk, progress.answers, risks), RUNS))
         chances[walk.rows] = np.maximum(chances[walk.rows], times_picked / RUNS)
     likeliest = rows[np.argsort(-chances[rows], kind="stable")]
     job_size = len(progress.given) - len(rows) + chances[rows].sum()
     needless = np.cumsum(1 - chances[likeliest])
     return likeliest[(needless <= WASTE * min(batch_size, job_size)) & (chances[likeliest] > 0)]
+
+
+def _as_seen(walk: Walk, answers: np.ndarray, risks: np.ndarray) -> np.ndarray:
+    """The risks, scaled by how the safe rows' answers so far compare with them. Only safe rows are in question."""
+    answered = answers[walk.rows]
+    seen = (answered != MISSING) & (walk.row_chances(walk.catches(answers)) < 1)
+    found = np.sum(seen & walk.is_error(answered))
+    return risks * (DOUBT**-2 + found) / (DOUBT**-2 + risks[seen].sum())
 
 
 def _walks_with_risks(progress: Progress, opinion: Opinion) -> Iterator[tuple[Walk, np.ndarray]]:

@@ -22,6 +22,8 @@ SURE = 0.1  # a suspect is checked ahead of a walk if its chance of being walked
 LEAST_ROUND = 20
 FIRST_ROUND = 100
 ROUND_SHARE = 0.08  # of the checks so far: a smaller round isn't worth a refit
+TEACHING_SHARE = 0.2  # of the forecast goes to suspects in the first batch of a walk that one batch could hold
+FIRST_STRETCH = 0.6  # of the open rows have their coins read for that batch
 LEAST_ROUNDS = 2  # the sample and the first suspects. After those, a batch that holds the rest saves more than a refit
 
 
@@ -35,12 +37,25 @@ def step_for_table(history: History, opinion: Opinion, wanted: int) -> None:
     ahead = outlook(progress, opinion, progress.goal)
     suspects = opinion.safest_first(progress.open, progress.goal.relabel)[::-1]
     sure = suspects[: int(np.quantile(ahead.outcomes.tail, SURE))]
-    if _listed(history, sure, ahead.outcomes.checks.mean(), wanted) or progress.walk:
+    cost = ahead.outcomes.checks.mean()
+    if (wanted < cost and _listed(history, sure, cost, wanted)) or progress.walk:
         return
     if progress.goal.relabel and (warning := emptying_warning(progress, opinion)):
         warn(warning)
     walk = {"chances": ahead.chances, "allowance": ahead.allowance, "delta": progress.next_delta}
     history.record("begin_walk", key=_fresh_key(progress), **walk)
+    if wanted >= cost and TEACHING_SHARE * cost >= LEAST_ROUND:
+        _begin_at_both_ends(history, opinion, suspects[: int(TEACHING_SHARE * cost)])
+
+
+def _begin_at_both_ends(history: History, opinion: Opinion, suspects: np.ndarray) -> None:
+    """A batch that held the whole walk would leave the model no chance to learn on the way. So it gets the likeliest
+    wrong labels and the safest stretch, and the rows between them are ordered once those are answered."""
+    relabel = history.progress.goal.relabel
+    history.record("enlist", rows=suspects.copy(), new_round=True)
+    safest = opinion.safest_first(history.progress.open, relabel)
+    rows = safest[: int(FIRST_STRETCH * len(safest))].copy()
+    history.record("read_coins", rows=rows, proposals=opinion.proposals[int(relabel), rows])
 
 
 def step_for_claim(history: History, opinion: Opinion, claim: Claim, wanted: int) -> None:
