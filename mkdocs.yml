@@ -22,7 +22,7 @@ plugins:
             extensions: [docs/site_hooks.py]
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             docstring_section_style: list
-            filters: ["!^_", "!^(of|of_all|among|tallies|reusing|skipping|withdrawn|assuming|resume|forecaster|transition_among)$"]
+            filters: ["!^_", "!^(of|of_all|among|tallies|reusing|skipping|withdrawn|assuming|resume|forecaster|narrow_for|estimator|transition_among)$"]
             heading_level: 3
             members_order: source
             merge_init_into_class: true
@@ -38,6 +38,7 @@ nav:
       - checkers.md
       - promises.md
       - growing.md
+      - estimates.md
       - jobs.md
       - training.md
       - llm-labels.md

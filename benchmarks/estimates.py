@@ -95,6 +95,13 @@ def scored(name, ends, truth):
     }
 
 
+def ppi_scores(table, subject, sample, among=None):
+    """For each predictor, the mean width and the share of the intervals that hold."""
+    truth = table.truth(subject, slice(None) if among is None else among)
+    each = (scored("ppi", ppi(table, subject, sample, weight, among), truth) for weight in PREDICTORS)
+    return [[found["ppi width"].mean(), found["ppi held"].mean()] for found in each]
+
+
 def finished_job(table, target, relabel, seed):
     job = table.job(seed, target=target, relabel=relabel)
     while len(rows := job.next_rows(BATCH)):
@@ -108,11 +115,10 @@ def from_a_job(table, target, relabel, seed):
     figures = {"checks": result.checked.sum()}
     for subject in ("shares", "accuracy", "lead"):
         figures |= scored(subject, ours(result, table, subject), table.truth(subject))
-        figures[f"{subject} ppi"] = [np.ptp(ppi(table, subject, sample, weight), 1).mean() for weight in PREDICTORS]
+        figures[f"{subject} ppi"] = ppi_scores(table, subject, sample)
     truth = np.array([table.truth("shares", table.segments == segment) for segment in range(10)])
     figures |= scored("segments", result.shares(by=table.segments)[["low", "high"]].to_numpy(), truth.ravel())
-    among = table.segments == seed % 10
-    figures["segments ppi"] = [np.ptp(ppi(table, "shares", sample, weight, among), 1).mean() for weight in PREDICTORS]
+    figures["segments ppi"] = ppi_scores(table, "shares", sample, table.segments == seed % 10)
     first, second = np.triu_indices(10, 1)
     gaps = result.differences(by=table.segments)[["low", "high"]].to_numpy()
     return figures | scored("gaps", gaps, (truth[first] - truth[second]).ravel())
@@ -135,8 +141,8 @@ def jobs(args):
                 if len(held) > 1:
                     line[subject] += f" ({held.min():.1%})"
                 if subject != "gaps":
-                    theirs = np.mean(np.stack(runs[f"{subject} ppi"]), axis=0).min()
-                    line[subject] += f" / {np.stack(runs[f'{subject} width']).mean() / theirs:.2f}"
+                    width, held = min(np.mean(np.stack(runs[f"{subject} ppi"]), axis=0).tolist())
+                    line[subject] += f" / {np.stack(runs[f'{subject} width']).mean() / width:.2f} / {held:.0%}"
             lines.append(line)
     show(pd.DataFrame(lines))
 
@@ -193,6 +199,7 @@ def within(args):
                     "held": held.mean(),
                     "least held": held.min(),
                     "ppi-python": round(theirs["checks"].mean()),
+                    "its held": np.stack(theirs["ppi held"]).mean(),
                     "ratio": runs["checks"].mean() / theirs["checks"].mean(),
                 }
             )

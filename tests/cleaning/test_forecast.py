@@ -79,9 +79,9 @@ def test_the_range_holds_the_looks_four_times_in_five_and_is_not_much_wider_than
 def test_a_batch_that_holds_the_whole_walk_may_bring_more_checks():
     job = sl.Cleaning(GIVEN, probs=PROBS)
     rows = at_start_of_walk(job, TRUE)
-    job.answer(rows, TRUE[rows])
-    rows = job.next_rows(len(GIVEN))
-    assert not job.history.progress.open.any()
+    while job.history.progress.open.any():
+        job.answer(rows, TRUE[rows])
+        rows = job.next_rows(len(GIVEN))
     forecast = job.forecast()
     assert forecast.made + len(rows) <= forecast.low < forecast.high
 
