@@ -56,5 +56,5 @@ def _column_of_predictions(table: Table, key: str) -> str:
     if found := table.find(PREDICTION):
         return found
     if len(others) != 1:
-        raise InputError(f"Name the column of predictions in {table.path} {PREDICTION!r}. It has {quoted(others)}.")
+        raise InputError(f"{table.path} needs a column {PREDICTION!r}. It has {quoted(table.frame.columns)}.")
     return others[0]

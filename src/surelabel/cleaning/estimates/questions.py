@@ -136,7 +136,7 @@ def _coded(predictions: Any, classes: np.ndarray, n_rows: int, name: str) -> np.
     if (codes == UNKNOWN).any():
         strays = with_lookalikes(column.names(codes == UNKNOWN), classes.tolist())
         raise InputError(
-            f"{name} has {np.sum(codes == UNKNOWN):,} predictions that are no class of this job: {strays}. A "
+            f"In {np.sum(codes == UNKNOWN):,} of its rows, {name} has what is no class of this job: {strays}. A "
             "prediction is the name of one class, spelled as in the labels."
         )
     if (codes == MISSING).any():
