@@ -5,6 +5,7 @@ from . import plots as plots
 from . import scores as scores
 from .audit.conformalized import Conformalized as Conformalized
 from .audit.result import Audit as Audit
+from .audit.verdicts import KindAudit as KindAudit
 from .checks.answers import Checks as Checks
 from .checks.drawing import sample_rows as sample_rows
 from .checks.job_checks import JobChecks as JobChecks
@@ -20,7 +21,9 @@ from .core.errors import InputError as InputError
 from .core.errors import SurelabelWarning as SurelabelWarning
 from .core.guarantee import Guarantee as Guarantee
 from .core.labels import NO_CLASS as NO_CLASS
+from .core.labels import RIGHT as RIGHT
 from .core.labels import UNCLEAR as UNCLEAR
+from .core.labels import WRONG as WRONG
 from .core.store import load as load
 from .core.votes import Votes as Votes
 from .model.classifier import SureClassifier as SureClassifier

@@ -69,5 +69,5 @@ def test_columns_in_the_wrong_order_are_noticed():
 def test_a_list_of_one_label_is_that_label_and_several_are_warned_of():
     probs = np.eye(3)[np.arange(30) % 3] * 0.7 + 0.1
     assert sl.find_label_errors(pd.Series([["a"], ["b"], ["c"]] * 10), probs).classes.tolist() == ["a", "b", "c"]
-    with pytest.warns(sl.SurelabelWarning, match="Multi-label"):
+    with pytest.warns(sl.SurelabelWarning, match="--kind tags"):
         sl.find_label_errors(["a", "a|b", "b"] * 10, probs)

@@ -185,7 +185,7 @@ def test_a_list_of_one_label_is_that_label(tmp_path, suffix):
     ],
 )
 def test_several_labels_in_a_cell_are_pointed_out(tmp_path, labels):
-    with pytest.warns(sl.SurelabelWarning, match="Multi-label data isn't supported"):
+    with pytest.warns(sl.SurelabelWarning, match="--kind tags"):
         Dataset.read(written(tmp_path / "t.json", json.dumps([{"y": label} for label in labels])), "y")
 
 

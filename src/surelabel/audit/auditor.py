@@ -30,6 +30,7 @@ HEURISTIC = Guarantee(
     "The flags are a model's best guess: nothing bounds the share of false ones.",
     advice="For a bound, pass a checked random sample (`surelabel sample`) as verified, and leave the rule at auto.",
 )
+FDR_NEEDS_SAMPLE = "The fdr rule needs verified rows. `surelabel sample` draws the rows to check."
 UNSEEN = "Without verified rows, mistakes that follow from the features, as a rule's or an LLM's do, can't be seen."
 SHARED = "Without verified rows, the mistakes that annotators share can't be seen."
 BLIND = "Evidence alone shows which labels are doubtful, not what they should be: don't rely on the suggested labels."
@@ -42,7 +43,7 @@ Halves = list[tuple[CodedAnswers, LabelEstimate]]  # of the verified rows, each 
 
 
 @dataclass(frozen=True)
-class _Flags:
+class Flags:
     """A rule's list of wrong labels and its claim, with the p-values or cells of the rules that have them."""
 
     flagged: np.ndarray
@@ -77,7 +78,7 @@ class Auditor:
         if not isinstance(rule, Conformalized):
             check_choice("rule", rule, RULES)
         if rule == "fdr" and not record.sample:
-            raise InputError("The fdr rule needs verified rows. `surelabel sample` draws the rows to check.")
+            raise InputError(FDR_NEEDS_SAMPLE)
         if rule == "auto":
             rule = "fdr" if record.sample else _unverified_rule(record)
         elif rule == "conformalized":
@@ -126,13 +127,13 @@ class Auditor:
 
         if isinstance(rule, Conformalized):
             verdict = check_old(rule, probs, support)
-            flags = _Flags(verdict.flagged, verdict.guarantee, cells=verdict.cells)
+            flags = Flags(verdict.flagged, verdict.guarantee, cells=verdict.cells)
         elif rule == "fdr":
-            flags = _fdr_flags(support, estimate.p_wrong, record, self.fdr, reasons)
+            flags = fdr_flags(support.judged, estimate.p_wrong, record, self.fdr, reasons)
         else:
             flagged = estimate.overruled if rule == CONSENSUS else pruning.RULES[rule](probs, support, counts)
             pruning.warn_if_gutted(flagged, given, classes)
-            flags = _Flags(flagged, heuristic_claim)
+            flags = Flags(flagged, heuristic_claim)
         claim = _explained_claim(flags, record, context)
 
         # From here on the calibration rows' labels settle their own rows and enter estimates.
@@ -194,22 +195,22 @@ def _unverified_rule(record: CheckRecord) -> str:
     return "prune_by_noise_rate" if record.votes is None else CONSENSUS
 
 
-def _fdr_flags(
-    support: LabelSupport, suspicion: np.ndarray, record: CheckRecord, level: float, reasons: list[Reason]
-) -> _Flags:
+def fdr_flags(
+    judged: np.ndarray, suspicion: np.ndarray, record: CheckRecord, level: float, reasons: list[Reason]
+) -> Flags:
     """The tested rows and the calibration rows are drawn from the same rows: the judged ones."""
-    tested = support.judged.copy()
+    tested = judged.copy()
     tested[record.sample.rows] = False
-    calibration = record.calibration.where(support.judged[record.calibration.rows])
+    calibration = record.calibration.where(judged[record.calibration.rows])
     p = np.ones(len(tested))
-    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~calibration.wrong(support.given))
+    p[tested] = selection.p_values(suspicion[tested], suspicion[calibration.rows], ~calibration.wrong(record.given))
     flagged = np.zeros(len(tested), dtype=bool)
     flagged[tested] = selection.benjamini_hochberg(p[tested], level)
     claim = selection.fdr_claim(p[tested], flagged[tested], len(calibration), level)
-    return _Flags(flagged, weakened(claim, reasons + record.flag_reasons()), p_values=p)
+    return Flags(flagged, weakened(claim, reasons + record.flag_reasons()), p_values=p)
 
 
-def _explained_claim(flags: _Flags, record: CheckRecord, context: Context) -> Guarantee:
+def _explained_claim(flags: Flags, record: CheckRecord, context: Context) -> Guarantee:
     """The rule's claim, with what this audit couldn't see, and with the corrected rows that its bound covers."""
     claim = flags.claim
     if not record.sample:
@@ -217,7 +218,12 @@ def _explained_claim(flags: _Flags, record: CheckRecord, context: Context) -> Gu
         claim = replace(claim, advice=f"{blind_spot} {claim.advice}")
     if context.blind and context.votes is None:
         claim = replace(claim, advice=f"{claim.advice} {BLIND}".strip())
-    corrected_flags = flags.flagged[record.corrections.rows].sum()
+    return with_corrected(claim, flags.flagged, record)
+
+
+def with_corrected(claim: Guarantee, flagged: np.ndarray, record: CheckRecord) -> Guarantee:
+    """``flagged`` is the rule's own list, before any answer has settled its row."""
+    corrected_flags = flagged[record.corrections.rows].sum()
     if claim.bound and corrected_flags:
         claim = replace(claim, statement=f"{CORRECTED.format(corrected_flags)} {claim.statement}")
     return claim

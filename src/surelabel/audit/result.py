@@ -16,8 +16,38 @@ from surelabel.core.labels import class_array, class_counts, decode
 from surelabel.core.schema import Stored
 
 
+class Ranked:
+    """What every audit says of the order of its rows. ``_given`` is negative where a row has no label."""
+
+    p_wrong: np.ndarray
+    checked: np.ndarray
+    _given: np.ndarray
+    _suspicion: np.ndarray
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """Row positions, likeliest wrong first."""
+        return np.argsort(-self._suspicion, kind="stable")
+
+    @property
+    def suspects(self) -> np.ndarray:
+        """The ranking without the rows that are checked or have no label."""
+        is_open = ~self.checked & (self._given >= 0)
+        return self.ranking[is_open[self.ranking]]
+
+    def review_curve(self) -> pd.DataFrame:
+        """What reviewing the unchecked rows in ranked order should find, by ``p_wrong``. It carries no guarantee.
+
+        At each ``depth``: ``precision``, the wrong share of the rows so far, and ``recall``, their share of all
+        the wrong labels still unchecked.
+        """
+        found = np.cumsum(self.p_wrong[self.suspects])
+        depth = np.arange(1, len(found) + 1)
+        return pd.DataFrame({"depth": depth, "precision": found / depth, "recall": found / found.max(initial=1e-300)})
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Audit(Stored):
+class Audit(Ranked, Stored):
     """The verdict on a data set's labels. Per-row arrays follow the input; matrices have rows true and columns given.
 
     Attributes:
@@ -93,17 +123,6 @@ class Audit(Stored):
             raise InputError("This audit is of single labels. Pass surelabel.Votes as the labels.")
         rows = np.argsort(-self._panel.gains, kind="stable")[:n]
         return pd.DataFrame({"row": rows, "votes": self._panel.counts[rows], "gain": self._panel.gains[rows]}, rows)
-
-    @cached_property
-    def ranking(self) -> np.ndarray:
-        """Row positions, likeliest wrong first."""
-        return np.argsort(-self._suspicion, kind="stable")
-
-    @property
-    def suspects(self) -> np.ndarray:
-        """The ranking without the rows that are checked or have no label."""
-        is_open = ~self.checked & (self._given >= 0)
-        return self.ranking[is_open[self.ranking]]
 
     @property
     def joint(self) -> np.ndarray:
@@ -185,16 +204,6 @@ class Audit(Stored):
         guess = best_guess(table["noise_rate"], expected / table["rows"].clip(1), table["checked"])
         table = table.assign(best_guess=guess.clip(table["low"], table["high"]))
         return table[table["rows"] > 0].sort_values("best_guess", ascending=False, kind="stable")
-
-    def review_curve(self) -> pd.DataFrame:
-        """What reviewing the unchecked rows in ranked order should find, by ``p_wrong``. It carries no guarantee.
-
-        At each ``depth``: ``precision``, the wrong share of the rows so far, and ``recall``, their share of all
-        the wrong labels still unchecked.
-        """
-        found = np.cumsum(self.p_wrong[self.suspects])
-        depth = np.arange(1, len(found) + 1)
-        return pd.DataFrame({"depth": depth, "precision": found / depth, "recall": found / found.max(initial=1e-300)})
 
     def to_frame(self) -> pd.DataFrame:
         """Every row, likeliest wrong first, indexed by its position."""

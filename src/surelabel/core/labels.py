@@ -26,6 +26,10 @@ MOST_COUNTED = 6  # classes that one message gives figures for
 RARE_ROWS = 2  # no model can vouch for a class with this many rows or fewer
 GAP_MARKS = ("-1", "-99", "-100", "-999", "-9999", "nan", "<na>")  # what other tools write for no label
 HALF_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards type ASCII at full width
+OTHER_KINDS = (
+    "To audit or clean labels that aren't classes, pass --kind number with a --tolerance, --kind tags or --kind text "
+    "(kind= in Python)."
+)
 JOINT = "|"  # between the labels of a cell that lists several
 _LIST = re.compile(r"""\[\s*(?:['"].*['"]|\d+)?\s*\]""", re.DOTALL)  # [0, 10] may be an interval
 
@@ -37,8 +41,17 @@ class NoLabel(StrEnum):
     NO_CLASS = "(no class)"  # none fits
 
 
+class Verdict(StrEnum):
+    """The two answers that judge the given label, and name no other. They are text for the same reason."""
+
+    RIGHT = "(right)"  # it stands
+    WRONG = "(wrong)"  # and no fix is given
+
+
 UNCLEAR = NoLabel.UNCLEAR
 NO_CLASS = NoLabel.NO_CLASS
+RIGHT = Verdict.RIGHT
+WRONG = Verdict.WRONG
 
 
 def spelling_key(label: object) -> str:
@@ -123,9 +136,12 @@ def _cells(labels: Any, name: str, length: int | None) -> pd.Series:
         labels = labels.to_flat_index()
     if not isinstance(labels, list | tuple | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         labels = np.asarray(labels)
-    if np.ndim(labels) != 1:
-        hint = " For a column an annotator, pass surelabel.Votes(table)." if name in ("labels", "y") else ""
-        raise InputError(f"{name} must hold one label a row; got shape {np.shape(labels)}.{hint}")
+    shape = _shape_of(labels)
+    if len(shape) != 1:
+        hint = ' For a column an annotator, pass surelabel.Votes(table). For lists of tags, pass kind="tags".'
+        raise InputError(
+            f"{name} must hold one label a row; got shape {shape}.{hint if name in ('labels', 'y') else ''}"
+        )
     if length is not None and len(labels) != length:
         hint = " Put None or NaN where a row wasn't checked." if name == "verified" else ""
         raise InputError(f"{name} has {len(labels):,} entries for {length:,} rows.{hint}")
@@ -133,8 +149,18 @@ def _cells(labels: Any, name: str, length: int | None) -> pd.Series:
     if cells.dtype == object and len(cells):
         first_filled = cells.iloc[cells.notna().argmax()]
         if isinstance(first_filled, list | np.ndarray):
-            return cells.map(unlisted)
+            cells = cells.map(unlisted)
+            first_filled = cells.iloc[cells.notna().argmax()]
+        if isinstance(first_filled, dict | list | set):
+            raise InputError(f"{name} holds nested objects, not one class a row. {OTHER_KINDS}")
     return cells
+
+
+def _shape_of(labels: Any) -> tuple[int, ...]:
+    try:
+        return np.shape(labels)
+    except ValueError:  # lists of different lengths
+        return (len(labels),)
 
 
 def _is_blank(value: Any) -> bool:
@@ -192,7 +218,7 @@ def check_class_count(classes: np.ndarray, n_labelled: int, source: str) -> None
         raise InputError(
             f"{source} has {len(classes):,} different values in {n_labelled:,} rows, "
             "so it looks like free text, ids or measurements. "
-            f"Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average."
+            f"Labels need at most {MOST_CLASSES:,} classes, with two rows a class on average. {OTHER_KINDS}"
         )
     warn_of_gap_marks(classes)
 

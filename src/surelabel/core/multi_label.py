@@ -20,8 +20,8 @@ def warn_of_several(classes: Collection[str], listed: Collection[str] = ()) -> N
     if several:
         warn(
             f"The labels seem to hold several labels in a cell, such as {quoted(several, most=3)}. "
-            "Multi-label data isn't supported, so each combination counts as a class of its own. "
-            "Keep one label a row, or make a yes/no column for each label, and run once for each."
+            "As it is, each combination counts as a class of its own. To audit or clean multi-label data as lists of "
+            'tags, pass --kind tags (kind="tags" in Python).'
         )
 
 

@@ -94,6 +94,11 @@ RECORDS = {
     "estimate": Record("audit.true_figures.Estimate", "value interval guarantee"),
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
+    "kind audit": Record(
+        "audit.verdicts.KindAudit",
+        "kind flagged p_wrong checked p_values guarantee noise_rate noise_interval noise_guarantee _given _suspicion "
+        "_texts _suggestions",
+    ),
     "cleaned": Record(
         "cleaning.result.Cleaned",
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking "

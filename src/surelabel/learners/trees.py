@@ -30,7 +30,7 @@ SETTINGS = {
 }
 
 
-def _lightgbm() -> Any:
+def load_lightgbm() -> Any:
     try:
         import lightgbm
     except OSError as error:
@@ -43,7 +43,7 @@ def _lightgbm() -> Any:
 
 @lru_cache(maxsize=4)
 def _booster(text: str) -> Any:
-    return _lightgbm().Booster(model_str=text)
+    return load_lightgbm().Booster(model_str=text)
 
 
 def _logits(scores: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class TreeLearner(Learner):
         return inputs.partly_plain and targets.shape[1] <= MOST_CLASSES
 
     def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Trees:
-        lightgbm = _lightgbm()
+        lightgbm = load_lightgbm()
         table, categories = inputs.for_trees()
         n_classes = targets.shape[1]
         prior = np.log(targets.sum(axis=0, dtype=np.float64) + 0.5)

@@ -11,6 +11,7 @@ from surelabel.core.labels import UNKNOWN, Column, check_class_count, class_arra
 from surelabel.core.matching import match_labels
 from surelabel.core.plausibility import warn_if_in_sample
 from surelabel.core.probs import Probs
+from surelabel.kinds.labels import CLASS, refuse_class_options
 
 PROBS_OR_X = "Pass either probs, your model's out-of-sample probabilities, or X, the rows to learn from."
 IN_SAMPLE = (
@@ -19,8 +20,9 @@ IN_SAMPLE = (
 )
 
 
-def check_model_arguments(probs: Any, X: Any, encoder: Any, estimator: Any, learner: str) -> None:
+def check_model_arguments(probs: Any, X: Any, encoder: Any, estimator: Any, learner: str, kind: str = CLASS) -> None:
     """Refuse those that don't go together."""
+    refuse_class_options(kind, probs=probs is not None, estimator=estimator is not None, learner=learner != "auto")
     if probs is not None and X is not None:
         raise InputError(PROBS_OR_X)
     if X is None and (encoder or estimator is not None or learner != "auto"):

@@ -5,13 +5,13 @@ from typing import Any
 from surelabel.audit.auditor import Auditor
 from surelabel.audit.conformalized import Conformalized
 from surelabel.audit.hints import Context
-from surelabel.audit.result import Audit
 from surelabel.checks.job_checks import job_among
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import InputError
 from surelabel.core.labels import class_shares, warn_if_misaligned
 from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
+from surelabel.kinds.labels import CLASS, Labels, check_kind, refuse_class_options
 from surelabel.model.arguments import (
     PROBS_OR_X,
     check_model_arguments,
@@ -40,7 +40,9 @@ def find_label_errors(
     estimator: Any = None,
     learner: str = "auto",
     evidence: Any = None,
-) -> Audit:
+    kind: str = CLASS,
+    tolerance: float | None = None,
+) -> Any:
     """Find the wrong labels, estimate how many there are, and say what each answer rests on.
 
     Args:
@@ -66,6 +68,12 @@ def find_label_errors(
         encoder, estimator, learner: with ``X``, as in ``SureClassifier``.
         evidence: columns that say how good each label is, such as an LLM's confidence or the seconds spent. Verified
             rows show what they mean. They serve with ``probs``, with ``X`` or alone.
+        kind: what a label is: a ``class``, a list of ``tags``, a ``number`` or a ``text``. The last three take no
+            ``probs``, and their answers may be ``RIGHT`` or ``WRONG``. For tags, ``classes`` may name further ones.
+        tolerance: for numbers, how far a label may be from the true number and still be right.
+
+    Returns:
+        An ``Audit``, or for labels that aren't classes a ``KindAudit``.
 
     Examples:
         >>> probs = [[0.9, 0.1]] * 5 + [[0.1, 0.9]] * 5
@@ -73,11 +81,9 @@ def find_label_errors(
         >>> audit.flagged.nonzero()[0].tolist(), audit.suggested[5]
         ([5], 'b')
     """
-    check_model_arguments(probs, X, encoder, estimator, learner)
-    if probs is None and X is None and evidence is None and not isinstance(labels, Votes):
-        raise InputError(PROBS_OR_X)
-    if probs is None and classes is not None:
-        raise InputError("classes names the columns of probs, and goes only with them.")
+    check_kind(kind, tolerance)
+    refuse_class_options(kind, rule=rule not in ("auto", "fdr"), rank_by=rank_by != "p_wrong")
+    check_model_arguments(probs, X, encoder, estimator, learner, kind)
     warn_if_misaligned(
         labels=labels, X=X, verified=verified, corrections=corrections, ids=ids, groups=groups, evidence=evidence
     )
@@ -89,6 +95,17 @@ def find_label_errors(
         "groups": groups,
         "seed": seed,
     }
+    if kind != CLASS:
+        from surelabel.model.kind_audit import audit_of_kind  # scikit-learn is slow to load
+
+        read = Labels.read(kind, labels, tolerance=tolerance, names=classes)
+        model = {"X": X, "evidence": evidence, "encoder": encoder}
+        return audit_of_kind(read, record_arguments, model, fdr=fdr, needs_sample=rule == "fdr")
+
+    if probs is None and X is None and evidence is None and not isinstance(labels, Votes):
+        raise InputError(PROBS_OR_X)
+    if probs is None and classes is not None:
+        raise InputError("classes names the columns of probs, and goes only with them.")
     if X is not None:
         from surelabel.model.table import LabelledTable, rows_for  # scikit-learn is slow to load
         from surelabel.model.training_set import FitSettings

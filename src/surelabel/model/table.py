@@ -16,7 +16,7 @@ from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
-from surelabel.core.labels import MISSING, Column, check_class_count
+from surelabel.core.labels import MISSING, OTHER_KINDS, Column, check_class_count
 from surelabel.core.probs import Probs
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.kinds import warn_of_unnamed_groups
@@ -42,6 +42,14 @@ def rows_for(X: Any, estimator: Any, *, fitting: bool = True) -> Any:
     return rows.iloc[:, 0] if flat and takes_raw_rows(estimator, rows) else rows
 
 
+def _refuse_measurements(classes: np.ndarray) -> None:
+    """In scikit-learn's words, which its estimator checks look for."""
+    try:
+        check_classification_targets(classes)
+    except ValueError as error:
+        raise InputError(f"{error} {OTHER_KINDS}") from None
+
+
 @dataclass(frozen=True)
 class LabelledTable:
     """Rows, and the record of their labels. The classes come from the given labels, and never from an answer."""
@@ -59,7 +67,7 @@ class LabelledTable:
         job = job_among(arguments["verified"], arguments.get("corrections"), arguments.get("checks"))
         classes = classes_of(column, job)
         if classes.dtype.kind == "f":
-            check_classification_targets(classes)
+            _refuse_measurements(classes)
         given = column.codes(classes)
         check_class_count(classes, int(np.sum(given >= 0)), "y")
         record = CheckRecord.of(classes, given, labels=y, **arguments).with_copies(copy_numbers(X), keep=keep_copies)

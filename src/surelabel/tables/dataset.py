@@ -1,7 +1,7 @@
 """A user's labelled table: its labels, its row names, and the columns worth learning from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,14 @@ from surelabel.core.votes import Votes
 from surelabel.features.images import holds_image_urls, holds_images
 from surelabel.features.kinds import check_width, is_flat
 from surelabel.features.readings import Notation
+from surelabel.kinds.classes import ClassKind
+from surelabel.kinds.contract import Kind
+from surelabel.kinds.labels import CLASS, Labels, check_kind, for_classes_only
 from surelabel.tables import image_folders
 from surelabel.tables.fingerprints import Fingerprints
 from surelabel.tables.headers import name_key
 from surelabel.tables.image_folders import LABEL, PATH
+from surelabel.tables.kind_columns import read_column
 from surelabel.tables.reading import Table, read_table
 from surelabel.tables.spellings import merged_labels, names_in
 from surelabel.tables.useless import INDEX_NAME, copies_label, is_id, why_useless
@@ -45,6 +49,7 @@ class Dataset:
         groups: each row's group, if a column of them was named.
         evidence_columns: those that bear on the labels. One may mark the groups too, as an annotator's name does.
         votes: if the file holds several annotators' labels. The table then has one row an item, and their plurality.
+        kind: what a label is. Unless that is a class, the ``labels`` are the kind's texts.
     """
 
     table: Table
@@ -55,6 +60,7 @@ class Dataset:
     groups: np.ndarray | None = None
     evidence_columns: tuple[str, ...] = ()
     votes: Votes | None = None
+    kind: Kind = field(default_factory=ClassKind)
 
     @classmethod
     def read(
@@ -68,8 +74,15 @@ class Dataset:
         ignore: Sequence[str] = (),
         evidence: Sequence[str] = (),
         encoding: str | None = None,
+        kind: str = CLASS,
+        tolerance: float | None = None,
+        tags: Sequence[Any] | None = None,
     ) -> "Dataset":
+        """``tags`` are those that answers may have, besides the labels' own."""
+        check_kind(kind, tolerance)
         label_columns = [label] if isinstance(label, str) else list(dict.fromkeys(label or ()))
+        if kind != CLASS and (annotator or len(label_columns) > 1):
+            raise for_classes_only("Several annotators' voting", kind)
         label = label_columns[0] if label_columns else None
         with_roles = [*filter(None, [id_column, group]), *ignore, *evidence]
         expected = [*label_columns, *filter(None, [annotator]), *with_roles]
@@ -84,12 +97,16 @@ class Dataset:
         if label is None:
             raise InputError(f"Name the label column with --label. {path} has {quoted(table.frame.columns, most=12)}.")
         label = table.require(label)
-        labels = merged_labels(table.frame[label]) if votes is None else votes.plurality.astype(object)
-        _warn_of_gaps(labels, "Rows without a label" if votes is None else "Items without a vote")
+        if kind == CLASS:
+            labels = merged_labels(table.frame[label]) if votes is None else votes.plurality.astype(object)
+            _warn_of_gaps(labels, "Rows without a label" if votes is None else "Items without a vote")
+            given = Labels(ClassKind(), labels)
+        else:
+            given = read_column(table, label, kind, tolerance=tolerance, names=tags)
         reserved = _reserved_columns(table, label, ignore, evidence)
         reserved[label] = "the label" if votes is None else "the votes"
         evidence_columns = tuple(map(table.require, evidence))
-        data = cls(table, label, labels, None, reserved, evidence_columns=evidence_columns, votes=votes)
+        data = cls(table, label, given.texts, None, reserved, None, evidence_columns, votes, given.kind)
         return data._named_and_grouped(id_column, group)
 
     def _named_and_grouped(self, id_column: str | None, group: str | None) -> "Dataset":
@@ -111,8 +128,14 @@ class Dataset:
         return len(self.table)
 
     @property
-    def given(self) -> Votes | np.ndarray:
+    def has_classes(self) -> bool:
+        return self.kind.name == CLASS
+
+    @property
+    def given(self) -> Any:
         """The labels as the library takes them."""
+        if not self.has_classes:
+            return Labels(self.kind, self.labels)
         return self.labels if self.votes is None else self.votes
 
     @property
@@ -130,10 +153,15 @@ class Dataset:
 
     @property
     def classes(self) -> list[Any]:
+        """Or the tags. Numbers and texts have none."""
+        if not self.has_classes:
+            return self.kind.choices
         distinct = pd.unique(self.labels)
         return sorted(distinct[pd.notna(distinct)])
 
     def check_classes(self) -> None:
+        if not self.has_classes:
+            return
         labelled = self.labels[pd.notna(self.labels)]
         check_class_count(pd.unique(labelled), len(labelled), f"Column {self.label!r}")
 

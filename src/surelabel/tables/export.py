@@ -22,11 +22,14 @@ from surelabel.core.labels import NoLabel, is_list, spelling_key
 from surelabel.core.writing import replacing
 from surelabel.features.kinds import is_flat
 from surelabel.features.written import NO_VALUE
+from surelabel.kinds.contract import Kind, is_blank
+from surelabel.kinds.labels import CLASS
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.delimited import QUOTED, one_row_a_line
 from surelabel.tables.formats import format_of, inner_suffix, open_text
 from surelabel.tables.image_folders import PATH
 from surelabel.tables.json_rows import is_array, object_spans, with_value
+from surelabel.tables.kind_columns import cells_for, flat_cells, labels_written
 from surelabel.tables.parquet import parquet_batches
 from surelabel.tables.reading import Table, read_chunks
 from surelabel.tables.spellings import cell_text, label_cells
@@ -45,6 +48,7 @@ class _Edit:
     cells: dict[int, Any]
     dropped: frozenset[int]
     encoding: str | None
+    kind: Kind
 
     @cached_property
     def place(self) -> int:
@@ -80,7 +84,7 @@ def export(
         formats = "the table's own format, to CSV or to Parquet" if data.votes is None else "CSV or to Parquet"
         raise InputError(f"Can't write {out}. Export to {formats}.")
     table = replace(data.table, frame=data.table.frame.assign(**added)) if added else data.table
-    edit = _Edit(table, data.label, _cells_for(data, labels), frozenset(dropped), encoding)
+    edit = _Edit(table, data.label, _cells_for(data, labels), frozenset(dropped), encoding, data.kind)
     with replacing(out) as target:
         written = target.with_name(out.name)  # the name says the format, and a link may lead to another name
         if in_own_format:
@@ -118,28 +122,37 @@ def _fault_in(written: Path, encoding: str | None, edit: _Edit, data: Dataset, l
         rows = rows[(has_cells | pd.notna(meant))[rows]]
     if len(found) != len(rows):
         return f"it has {len(found):,} rows in place of {len(rows):,}"
-    found_keys = _label_keys(found)
-    meant_keys = _label_keys(meant[rows])
-    differing = [
-        at
-        for at in np.flatnonzero(found_keys != meant_keys)
-        if meant_keys[at] or found_keys[at] not in NO_VALUE  # NA among numbers is no label, and stays as it was
-    ]
+    differing = _differing(found, meant[rows], edit.kind)
     if not differing:
         return ""
     at = differing[0]
-    has = repr(found[at]) if found_keys[at] else "no label"
-    should_have = repr(meant[rows[at]]) if meant_keys[at] else "none"
+    has = "no label" if is_blank(found[at]) else repr(found[at])
+    should_have = "none" if is_blank(meant[rows[at]]) else repr(meant[rows[at]])
     return (
         f"its labels differ in {len(differing):,} of {len(rows):,} rows. Row {data.row_names[rows[at]]} has {has} "
         f"and should have {should_have}"
     )
 
 
+def _differing(found: np.ndarray, meant: np.ndarray, kind: Kind) -> list[int]:
+    if kind.name != CLASS:
+        return [at for at in np.flatnonzero(found != meant).tolist() if not kind.is_same(meant[at], found[at])]
+    found_keys = _label_keys(found)
+    meant_keys = _label_keys(meant)
+    return [
+        at
+        for at in np.flatnonzero(found_keys != meant_keys).tolist()
+        if meant_keys[at] or found_keys[at] not in NO_VALUE  # NA among numbers is no label, and stays as it was
+    ]
+
+
 def _labels_in(path: Path, encoding: str | None, edit: _Edit) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurelabelWarning)  # reading the source gave the same notes
         chunks = read_chunks(path, expect=edit.table.frame.columns, encoding=encoding, label=edit.column)
+        if edit.kind.name != CLASS:
+            texts = (labels_written(chunk, chunk.require(edit.column), edit.kind) for chunk in chunks)
+            return np.array([*itertools.chain(*texts)], dtype=object)
         cells = pd.concat([chunk.frame[chunk.require(edit.column)].astype(object) for chunk in chunks])
     return label_cells(cells).to_numpy(object)
 
@@ -153,6 +166,8 @@ def _label_keys(labels: np.ndarray) -> np.ndarray:
 def _cells_for(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
     """Each label as the table's own commonest cell for it, which keeps its type and its way of writing. An
     answer that names no class leaves the cell empty."""
+    if not data.has_classes:
+        return cells_for(data.table, data.label, data.given, labels)
     cells = data.table.frame[data.label].dropna()
     held = label_cells(cells)
     rarest_first = held.value_counts(ascending=True).index.tolist()
@@ -205,7 +220,8 @@ def _edit_text(edit: _Edit, target: Path) -> None:
 
     @cache
     def written(cell: str, quoted: bool) -> str:
-        if quotes_are_text and cell and not quoted:
+        quoted = quoted or "\n" in cell or "\r" in cell
+        if quotes_are_text and cell and not quoted and delimiter not in cell:
             return cell
         text = io.StringIO()
         quoting: Any = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
@@ -276,12 +292,29 @@ def _edit_parquet(edit: _Edit, target: Path) -> None:
     table = pyarrow.Table.from_batches(batches, schema)
     field = table.field(edit.place)
     values = table.column(edit.place).to_pylist()
+    values = [edit.cells.get(row, value) for row, value in enumerate(values)]
     try:
-        column = pyarrow.array([edit.cells.get(row, value) for row, value in enumerate(values)], field.type)
+        column = pyarrow.array(values, field.type if _holds_fixes(field.type, edit) else None)
     except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"Column {edit.column!r} ({field.type}) can't hold a checked label: {error}") from None
+    if column.type != field.type:
+        table = table.replace_schema_metadata()  # pandas would go by its note of the old type
     kept = ~np.isin(np.arange(len(table)), list(edit.dropped))
-    pyarrow.parquet.write_table(table.set_column(edit.place, field, column).filter(kept), target)
+    pyarrow.parquet.write_table(table.set_column(edit.place, field.with_type(column.type), column).filter(kept), target)
+
+
+def _holds_fixes(column_type: pyarrow.DataType, edit: _Edit) -> bool:
+    """Whole numbers can't hold 3.5, nor an object a further key, and Arrow would drop either without a word."""
+    if edit.kind.name == CLASS:
+        return True
+    fixes = [cell for cell in edit.cells.values() if cell is not None]
+    if pyarrow.types.is_string(column_type) or pyarrow.types.is_large_string(column_type):
+        return True
+    try:
+        held = pyarrow.array(fixes, column_type).to_pylist()
+    except (pyarrow.ArrowException, OverflowError):
+        return False
+    return all(map(edit.kind.is_same, map(edit.kind.text, fixes), map(edit.kind.text, held)))
 
 
 def _convert(edit: _Edit, target: Path, out: Path) -> None:
@@ -296,8 +329,10 @@ def _convert(edit: _Edit, target: Path, out: Path) -> None:
         mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
         frame.astype({name: "string" for name in mixed if is_flat(frame[name])}).to_parquet(target, index=False)
         return
-    if not is_flat(frame[edit.column]):
+    if edit.kind.name == CLASS and not is_flat(frame[edit.column]):
         frame[edit.column] = label_cells(frame[edit.column])
+    elif not all(map(pd.api.types.is_scalar, frame[edit.column])):
+        frame[edit.column] = flat_cells(frame[edit.column], edit.kind)
     nested = [name for name in frame if not is_flat(frame[name])]
     if nested:
         raise InputError(f"Column {nested[0]!r} holds lists or images, which CSV can't. Export to Parquet instead.")

@@ -41,7 +41,7 @@ def label_cells(column: pd.Series) -> pd.Series:
     if any(is_list(cell) or isinstance(cell, dict | bytes) for cell in labels):
         raise InputError(
             f"Column {column.name!r} holds nested objects or images, not one label a row. Save the label in a column "
-            "of its own."
+            "of its own. Or to audit or clean each object as a whole, pass --kind text."
         )
     return labels
 

@@ -1,0 +1,149 @@
+"""How suspect each label is. A kind's model gives a first suspicion, and checks move it as far as they earn."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from threadpoolctl import threadpool_limits
+
+from surelabel.core.logistic import fit_logistic
+from surelabel.features.matrix import Matrix
+from surelabel.kinds.labels import Labels
+from surelabel.model.suspicion.fits import fit_logits, out_of_fold
+
+ENOUGH = 30  # answers, before any model of their own is fitted to them
+FEW_OF_EACH = 5  # the same for wrong labels, and for right ones
+WORDS_PENALTY = 64.0
+# The precision of each weight before any check
+OF_LEVEL = 0.3
+OF_FIRST = 5.0
+OF_SIGN = 6.0
+OF_LEARNED = 3.0
+LEAST_CHANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Taught:
+    """Checked rows, whether each one's label was ``wrong``, and the label that its answer gave, as text or None."""
+
+    rows: np.ndarray
+    wrong: np.ndarray
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def where(self, keep: np.ndarray | slice) -> "Taught":
+        return Taught(self.rows[keep], self.wrong[keep], self.values[keep])
+
+    def with_values(self, labels: Labels) -> "Taught":
+        """Those whose true label is known. A label that was called right stands in for it."""
+        values = np.where(pd.isna(self.values) & ~self.wrong, labels.texts[self.rows], self.values)
+        return Taught(self.rows, self.wrong, values).where(pd.notna(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Suspicion(ABC):
+    """No guarantee rests on how good it is. It treats all rows alike but those that it is ``Taught``.
+
+    Attributes:
+        inputs: the rows' features, if there are any.
+        evidence: as ``evidence_matrix`` gives it, if there is any.
+        leaning: what the evidence is taken to add to a label's log odds of being wrong, until checks show better.
+        folds: each row's.
+    """
+
+    labels: Labels
+    inputs: Matrix | None
+    evidence: np.ndarray | None
+    leaning: np.ndarray
+    folds: np.ndarray
+    seed: int
+
+    @property
+    @abstractmethod
+    def first(self) -> np.ndarray:
+        """Each label's log odds of being wrong, without checks or evidence."""
+
+    @property
+    @abstractmethod
+    def signs(self) -> list[np.ndarray]:
+        """Other numbers for each row, whose meaning only checks can show."""
+
+    def learned(self, taught: Taught) -> list[np.ndarray]:
+        """Log odds from the kind's own models of the answers. A taught row's must not rest on its own answer."""
+        return []
+
+    def guesses(self, taught: Taught) -> np.ndarray:
+        """For each row, the text of the likeliest true label if its own is wrong, or None."""
+        return np.full(len(self.labels), None)
+
+    def explained(self, suggested: np.ndarray) -> dict[str, np.ndarray]:
+        """Columns of texts that say how the ``suggested`` labels differ from the given ones."""
+        return {}
+
+    def suggestions(self, taught: Taught) -> dict[str, np.ndarray]:
+        """An answer takes the place of the guess."""
+        suggested = self.guesses(taught)
+        known = taught.with_values(self.labels)
+        suggested[known.rows] = known.values
+        return {"suggested_label": suggested, **self.explained(suggested)}
+
+    @property
+    def words(self) -> Any:
+        """The many features from which checks may learn where the wrong labels lie, or None."""
+        if self.inputs is None:
+            return None
+        return self.inputs.dense if self.inputs.wide is None else self.inputs.wide
+
+    def chances(self, taught: Taught) -> np.ndarray:
+        """That each label is wrong. It is 1 for a row without one."""
+        taught = taught.where(self.labels.filled[taught.rows])
+        with threadpool_limits(1, "blas"):  # the products are small, and threads would spend their time waiting
+            log_odds = self._log_odds(taught) if len(taught) else self._start
+        chances = special.expit(log_odds).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+        return np.where(self.labels.filled, chances, 1).astype(np.float32)
+
+    @cached_property
+    def _start(self) -> np.ndarray:
+        return self.first + self.leaning
+
+    @cached_property
+    def _standard_signs(self) -> np.ndarray:
+        columns = [*self.signs, *(() if self.evidence is None else self.evidence.T)]
+        signs = np.column_stack([np.zeros(len(self.labels)), *columns])
+        signs = signs[:, np.ptp(signs, axis=0) > 0]
+        return ((signs - signs.mean(axis=0)) / signs.std(axis=0)).clip(-4, 4)
+
+    def _log_odds(self, taught: Taught) -> np.ndarray:
+        level = self._start.mean()
+        learned = []
+        if len(taught) >= ENOUGH:
+            learned = [*self.learned(taught), *self._from_words(taught)]
+        # Each column with its weight before any check, and that weight's precision
+        parts = [
+            (np.ones(len(self.labels)), level, OF_LEVEL),
+            (self.first - self.first.mean(), 1, OF_FIRST),
+            (self.leaning, 1, OF_LEVEL),
+            *((sign, 0, OF_SIGN) for sign in self._standard_signs.T),
+            *((log_odds - log_odds.mean(), 0, OF_LEARNED) for log_odds in learned),
+        ]
+        columns, guess, precisions = map(np.array, zip(*parts, strict=True))
+        weights, _ = fit_logistic(columns.T[taught.rows], taught.wrong, guess, precisions)
+        return weights @ columns
+
+    def _from_words(self, taught: Taught) -> list[np.ndarray]:
+        words = self.words
+        if words is None or min(taught.wrong.sum(), np.sum(~taught.wrong)) < FEW_OF_EACH:
+            return []
+
+        def fit(places: np.ndarray) -> Any:
+            some = taught.where(places)
+            predict = fit_logits(words[some.rows], some.wrong[:, None], WORDS_PENALTY)
+            return lambda x: (log_odds := predict(x)[:, 0]) - log_odds.mean()
+
+        return [out_of_fold(fit, words, taught.rows, self.folds)]
