@@ -11,9 +11,9 @@ from matplotlib import pyplot
 import surelabel as sl
 
 PUBLIC = {
-    "": "Audit Checks Cleaned Cleaning Conformalized Forecast Guarantee InputError JobChecks LabelCorrector "
-    "MetaWeighter NO_CLASS PredictionSets Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult "
-    "UNCLEAR Votes calibrate clean find_label_errors load metrics nets noise open_job open_page plots sample_rows "
+    "": "Audit Checks Cleaned Cleaning Conformalized Forecast Guarantee InputError JobChecks KindAudit LabelCorrector "
+    "MetaWeighter NO_CLASS PredictionSets RIGHT Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult "
+    "UNCLEAR Votes WRONG calibrate clean find_label_errors load metrics nets noise open_job open_page plots sample_rows "
     "scores split_verified train",
     "scores": "APS Custom HPS RAPS SAPS ZeroOne",
     "metrics": "accuracy cov_gap coverage coverage_by_class coverage_interval coverage_range empty_share evaluate "

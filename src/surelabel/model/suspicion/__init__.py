@@ -22,7 +22,6 @@ from surelabel.model.suspicion.texts import TextSuspicion
 from surelabel.model.table import rows_for
 
 MODELS: dict[str, type[Suspicion]] = {"number": NumberSuspicion, "tags": TagsSuspicion, "text": TextSuspicion}
-LEANING = 0.5  # in log odds, for each standard deviation of the evidence
 RISES_WITH_DOUBT = re.compile("doubt|entrop|error|loss|perplex|risk|suspic|uncertain|wrong|disagree", re.IGNORECASE)
 
 
@@ -50,4 +49,4 @@ def _leaning(evidence: Any, n_rows: int) -> np.ndarray:
         ranks = evidence_matrix(column, n_rows) if column.dtype.kind in "biuf" else None
         if ranks is not None and column.nunique() > 1:
             leanings.append(ranks[:, 0] if RISES_WITH_DOUBT.search(str(name)) else -ranks[:, 0])
-    return LEANING * np.mean(leanings, axis=0) if leanings else np.zeros(n_rows)
+    return np.mean(leanings, axis=0) if leanings else np.zeros(n_rows)

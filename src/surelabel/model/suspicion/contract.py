@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -53,9 +53,12 @@ class Suspicion(ABC):
     Attributes:
         inputs: the rows' features, if there are any.
         evidence: as ``evidence_matrix`` gives it, if there is any.
-        leaning: what the evidence is taken to add to a label's log odds of being wrong, until checks show better.
+        leaning: how far the evidence seems to speak against each label, in standard deviations.
         folds: each row's.
+        of_leaning: what one of those adds to the log odds, until checks show better.
     """
+
+    of_leaning: ClassVar[float] = 0.1
 
     labels: Labels
     inputs: Matrix | None
@@ -110,7 +113,7 @@ class Suspicion(ABC):
 
     @cached_property
     def _start(self) -> np.ndarray:
-        return self.first + self.leaning
+        return self.first + self.of_leaning * self.leaning
 
     @cached_property
     def _standard_signs(self) -> np.ndarray:
@@ -128,7 +131,7 @@ class Suspicion(ABC):
         parts = [
             (np.ones(len(self.labels)), level, OF_LEVEL),
             (self.first - self.first.mean(), 1, OF_FIRST),
-            (self.leaning, 1, OF_LEVEL),
+            (self.leaning, self.of_leaning, OF_LEARNED),
             *((sign, 0, OF_SIGN) for sign in self._standard_signs.T),
             *((log_odds - log_odds.mean(), 0, OF_LEARNED) for log_odds in learned),
         ]

@@ -13,6 +13,7 @@ from surelabel.model.suspicion.fits import fit_ridge, fit_trees, out_of_fold, si
 MOST_ROWS = 50_000  # that a model learns from
 PENALTIES = (3.0, 100.0, 1000.0)  # of the linear models, which are blended
 ERROR_PENALTY = 200.0
+WILD = 8  # spreads from the median. A label further out teaches only its side
 TAILS = 6  # the degrees of freedom of Student's law for a right label's residual
 USUAL_LOG_ODDS = -3.7  # of a label that is just as predicted
 STEPS = (0.1, 0.3, 0.5, 0.7, 0.9)  # the quantiles of the labels at which a linear model may bend
@@ -29,7 +30,7 @@ class NumberSuspicion(Suspicion):
     def _units(self) -> tuple[float, float]:
         """The median, and a spread that a few wild labels don't move."""
         given = self._given[self.labels.filled]
-        tamed = given.clip(*np.quantile(given, [0.02, 0.98]))
+        tamed = given.clip(*np.quantile(given, [0.05, 0.95]))
         return float(np.median(given)), float(tamed.std() or given.std() or 1)
 
     def _standard(self, numbers: np.ndarray) -> np.ndarray:
@@ -47,24 +48,19 @@ class NumberSuspicion(Suspicion):
 
     @cached_property
     def _predicted(self) -> np.ndarray:
-        """Out of sample. The second pass leaves out the labels that the first found far off."""
+        """Out of sample."""
         rows = np.flatnonzero(self.labels.filled)
         rows = rows[:: 1 + len(rows) // MOST_ROWS]
         if self.inputs is None or len(rows) < ENOUGH:
             return np.zeros(len(self.labels))
-        target = self._label.clip(*np.quantile(self._label[rows], [0.002, 0.998]))
-        residuals = (target - self._blend(rows, target))[rows]
-        usual = rows[np.abs(residuals) <= 3 * _spread_of(residuals)]
-        return self._blend(usual if len(usual) >= ENOUGH else rows, target)
-
-    def _blend(self, rows: np.ndarray, target: np.ndarray) -> np.ndarray:
-        assert self.inputs is not None
+        target = self._label.clip(-WILD, WILD)
         predictions = [self._linear(self.words, rows, target[rows], penalty) for penalty in PENALTIES]
         if self.inputs.partly_plain:
             predictions.append(self._trees(self.inputs.for_trees()[0], rows, target[rows]))
         mean = target[rows].mean()
         centred = np.column_stack(predictions).astype(np.float64) - mean
-        return mean + centred @ optimize.nnls(centred[rows], target[rows] - mean)[0]
+        blended = mean + centred @ optimize.nnls(centred[rows], target[rows] - mean)[0]
+        return blended.clip(target.min(), target.max())
 
     def _linear(self, x: Any, rows: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
         return out_of_fold(lambda places: fit_ridge(x[rows[places]], y[places], penalty), x, rows, self.folds)

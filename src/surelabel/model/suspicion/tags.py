@@ -20,7 +20,7 @@ BLOCK_CELLS = 1_000_000
 MANY_ANSWERS = 300
 PENALTIES = (8.0, 32.0, 128.0)
 # A cell's log odds of being wrong has a weight for each of _cell_features, apart for tags that are there and not
-USUAL_WEIGHTS = np.array([[-2.0, 1, 0, 0, 0], [-2.5, 1, 0, 0, 0]])
+USUAL_WEIGHTS = np.array([[-2.0, 1, 0.5, 0, 0], [-2.5, 1, -0.5, 0, 0]])
 OF_SHARED = 1.0  # this and the next are the precisions of those weights, and of each tag's own
 OF_TAG = 2.0
 

@@ -15,6 +15,8 @@ OF_ODD_LENGTH = 0.1  # in log odds, for each standard deviation
 
 
 class TextSuspicion(Suspicion):
+    of_leaning = 0.5
+
     @cached_property
     def _texts(self) -> list[str]:
         return [text or "" for text in self.labels.texts]
