@@ -16,6 +16,8 @@ ERROR_PENALTY = 200.0
 WILD = 8  # spreads from the median. A label further out teaches only its side
 TAILS = 6  # the degrees of freedom of Student's law for a right label's residual
 USUAL_LOG_ODDS = -3.7  # of a label that is just as predicted
+MOST_SURPRISE = 12
+OF_EXTREME = 0.2  # a label far from the median is a little likelier wrong, even where it is as predicted
 STEPS = (0.1, 0.3, 0.5, 0.7, 0.9)  # the quantiles of the labels at which a linear model may bend
 
 
@@ -72,7 +74,8 @@ class NumberSuspicion(Suspicion):
     def first(self) -> np.ndarray:
         residuals = self._label - self._predicted
         scale = max(_spread_of(residuals[self.labels.filled]), self._tolerance / 2.5, 1e-3)
-        return (USUAL_LOG_ODDS + (TAILS + 1) / 2 * np.log1p((residuals / scale) ** 2 / TAILS)).clip(max=8)
+        surprise = (TAILS + 1) / 2 * np.log1p((residuals / scale) ** 2 / TAILS)
+        return USUAL_LOG_ODDS + surprise.clip(max=MOST_SURPRISE) + OF_EXTREME * np.abs(np.arcsinh(self._label))
 
     @cached_property
     def signs(self) -> list[np.ndarray]:
