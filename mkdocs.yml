@@ -42,6 +42,7 @@ nav:
       - jobs.md
       - training.md
       - llm-labels.md
+      - kinds.md
       - annotators.md
       - groups.md
       - images.md

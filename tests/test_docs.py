@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from kind_worlds import KINDS, world
 from PIL import Image
 from worlds import answer_on_page, articles, noisy, voted
 
@@ -48,7 +49,15 @@ def a_users_files(tmp_path, monkeypatch):
         (tmp_path / "photos" / name).mkdir(parents=True, exist_ok=True)
         Image.new("L", (8, 8), int(80 * codes[row] + row)).save(tmp_path / "photos" / name / f"{row}.png")
 
+    others = {kind: world(kind, n=150) for kind in KINDS}
+    others["text"].table.rename(columns={"label": "answer"}).to_json("answers.jsonl", orient="records", lines=True)
+    others["number"].table.rename(columns={"label": "stars"}).to_csv("reviews.csv", index=False)
+    others["tags"].table.rename(columns={"label": "tags"}).to_parquet("posts.parquet")
+
     def serve(queue, *_, **__):
+        if not queue.data.has_classes:
+            answer_on_page(queue, others[queue.kind.name].true, 20)
+            return
         labels = queue.data.labels if queue.data.pictures else true
         answer_on_page(queue, labels, 5 if hasattr(queue, "suspects") else None)
 

@@ -12,9 +12,9 @@ import surelabel as sl
 
 PUBLIC = {
     "": "Audit Checks Cleaned Cleaning Conformalized Forecast Guarantee InputError JobChecks KindAudit LabelCorrector "
-    "MetaWeighter NO_CLASS PredictionSets RIGHT Recipe SetPredictor SetSize SureClassifier SurelabelWarning TrainingResult "
-    "UNCLEAR Votes WRONG calibrate clean find_label_errors load metrics nets noise open_job open_page plots sample_rows "
-    "scores split_verified train",
+    "MetaWeighter NO_CLASS PredictionSets RIGHT Recipe SetPredictor SetSize SureClassifier SurelabelWarning "
+    "TrainingResult UNCLEAR Votes WRONG calibrate clean find_label_errors load metrics nets noise open_job open_page "
+    "plots sample_rows scores split_verified train",
     "scores": "APS Custom HPS RAPS SAPS ZeroOne",
     "metrics": "accuracy cov_gap coverage coverage_by_class coverage_interval coverage_range empty_share evaluate "
     "expected_size expected_size_from_accuracy mean_size rows_needed single_share size_histogram sscv "

@@ -15,7 +15,6 @@ from surelabel.cleaning.result import Cleaned
 from surelabel.cleaning.risk import Opinion
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, warn
-from surelabel.core.labels import decode
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.instructions import remembered_guide
 from surelabel.jobs.locks import Locked
@@ -206,7 +205,7 @@ def open_page(
 
 def _guidance(job: Cleaning, guide: Mapping[Any, str] | None) -> dict[str, str]:
     if guide is None and isinstance(job, FolderJob) and (path := remembered_guide(job._folder.store)):
-        return read_guidance(path, job.classes.tolist(), job._folder.settings.source.encoding)
+        return read_guidance(path, job.kind.choices, job._folder.settings.source.encoding)
     return {str(name): words for name, words in (guide or {}).items()}
 
 
@@ -219,6 +218,6 @@ def _dataset(job: Cleaning, data: Any) -> Dataset:
     frame = pd.DataFrame(shown).reset_index(drop=True).rename(columns=str)
     if len(frame) != len(progress.given):
         raise InputError(f"data has {len(frame):,} rows, and the job has {len(progress.given):,}.")
-    labels = decode(progress.given, progress.classes).astype(object)
+    labels = progress.given_names().astype(object)
     table = Table(Path("data"), frame.assign(**{HIDDEN_LABEL: labels}))
-    return Dataset(table, HIDDEN_LABEL, labels, None, {HIDDEN_LABEL: "the label"})
+    return Dataset(table, HIDDEN_LABEL, labels, None, {HIDDEN_LABEL: "the label"}, kind=progress.kind)

@@ -66,7 +66,12 @@ class KindAudit(Ranked, Stored):
     @property
     def suggested(self) -> np.ndarray:
         """What each label probably should be if it is wrong, or else what its check gave. Texts get no guess."""
-        return self.kind.values(self._suggestions["suggested_label"])
+        return self.kind.values(self.suggested_texts)
+
+    @property
+    def suggested_texts(self) -> np.ndarray:
+        """The same as files have them."""
+        return self._suggestions["suggested_label"]
 
     def to_frame(self, *, as_text: bool = False) -> pd.DataFrame:
         """Every row, likeliest wrong first, indexed by its position.

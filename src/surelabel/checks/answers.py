@@ -1,6 +1,5 @@
 """People's answers: as they are given, and as class codes."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, get_args
@@ -10,35 +9,9 @@ import pandas as pd
 
 from surelabel.checks.masks import refuse_mask
 from surelabel.core.errors import InputError, check_choice, warn
-from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, Column, NoLabel, spelling_key, with_lookalikes
+from surelabel.core.labels import MISSING, NO_CLASS, RIGHT, WRONG, Column, NoLabel, with_lookalikes
 
 Shaping = Literal["rows", "labels", "cleaned"]
-
-NO_LABEL_WORDS = {
-    UNCLEAR: (
-        "unclear",
-        "can't judge",
-        "cannot judge",
-        "can't tell",
-        "cannot tell",
-        "unsure",
-        "not sure",
-        "don't know",
-    ),
-    NO_CLASS: ("no class", "none of these classes", "none of these", "none of them", "none of the above", "none fits"),
-}
-
-
-def _letters(text: object) -> str:
-    return re.sub(r"[\W_]", "", spelling_key(text))
-
-
-_MEANT = {_letters(words): answer for answer, ways in NO_LABEL_WORDS.items() for words in ways}
-
-
-def no_label_meant(text: object) -> NoLabel | None:
-    """What a person means who writes this in place of a class, if it is one of the two answers that name none."""
-    return _MEANT.get(_letters(text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +86,17 @@ class Checks:
         at_end = reached(pd.notna(self.answers)) - reached(pd.notna(answers))
         return replace(self, answers=answers, missing=self.missing + at_end)
 
+    def naming_classes(self, labels: np.ndarray) -> "Checks":
+        """For rows with these ``labels``, which are classes: with the class for RIGHT, and NO_CLASS for WRONG."""
+        is_right = self.answers == RIGHT
+        is_wrong = self.answers == WRONG
+        if not (is_right.any() or is_wrong.any()):
+            return self
+        if is_wrong.any():
+            warn("sl.WRONG names no class, so its rows count as wrong labels that no prediction can get right.")
+        then = labels[self.rows] if self.labels is None else self.labels
+        return replace(self, answers=np.where(is_right, then, np.where(is_wrong, NO_CLASS, self.answers)))
+
     @property
     def skipped(self) -> int:
         """How many rows belong in the sample and have no answer."""
@@ -136,10 +120,14 @@ def reached(answered: np.ndarray) -> int:
 
 @dataclass(frozen=True)
 class CodedAnswers:
-    """Some rows' positions, and their true labels as codes (UNKNOWN outside the class list)."""
+    """Some rows' positions, and their true labels as codes (UNKNOWN outside the class list).
+
+    Where the codes are verdicts, a job adds the ``values``, as in ``Answers``.
+    """
 
     rows: np.ndarray
     codes: np.ndarray
+    values: np.ndarray | None = None
 
     @classmethod
     def of(cls, codes: np.ndarray) -> "CodedAnswers":
@@ -155,7 +143,7 @@ class CodedAnswers:
         return len(self.rows)
 
     def where(self, keep: np.ndarray | slice) -> "CodedAnswers":
-        return CodedAnswers(self.rows[keep], self.codes[keep])
+        return CodedAnswers(self.rows[keep], self.codes[keep], None if self.values is None else self.values[keep])
 
     def without(self, other: "CodedAnswers") -> "CodedAnswers":
         return self.where(~np.isin(self.rows, other.rows))

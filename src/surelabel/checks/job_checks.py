@@ -12,6 +12,7 @@ from surelabel.checks.chances import Chances
 from surelabel.checks.reasons import Reason
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNCLEAR, UNKNOWN, Column, decode
+from surelabel.kinds.labels import Labels
 
 MOST_REMEMBERED = 1000  # of a trained model's predictions
 
@@ -44,6 +45,8 @@ class JobChecks:
         refutations: what the finished job's own evidence shows against its answers.
         added: how many rows came when the table last grew.
         trained: the job's own list of the models that have learned from these checks.
+        written: the given labels, if they aren't classes. The ``classes`` are then the two verdicts, and every row is
+            given as RIGHT. The answers and labels in ``sample`` and ``others`` are the kind's texts.
     """
 
     sample: Checks
@@ -60,6 +63,7 @@ class JobChecks:
     refutations: tuple[Reason, ...] = ()
     added: int = 0
     trained: list[Trained] = field(default_factory=list)
+    written: Labels | None = None
 
     def __repr__(self) -> str:
         sampled, others = (int(pd.notna(checks.answers).sum()) for checks in (self.sample, self.others))
@@ -170,7 +174,7 @@ def sample_and_corrections(verified: Any, corrections: Any, checks: Any, labels:
 def _joined(job: JobChecks, *parts: Checks) -> Checks:
     """The answered rows of all parts, in table order. A later part's answer replaces an earlier one's."""
     answers = np.full(len(job.given), None)
-    labels = decode(job.given, job.classes).astype(object)
+    labels = decode(job.given, job.classes).astype(object) if job.written is None else job.written.texts.copy()
     for part in parts:
         answered = pd.notna(part.answers)
         answers[part.rows[answered]] = part.answers[answered]

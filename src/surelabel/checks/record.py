@@ -18,7 +18,7 @@ from surelabel.checks.reasons import Reason
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, NO_CLASS, UNCLEAR, UNKNOWN, Column, decode, with_lookalikes
+from surelabel.core.labels import MISSING, NO_CLASS, RIGHT, UNCLEAR, UNKNOWN, Column, decode, with_lookalikes
 from surelabel.core.multi_label import warn_of_several
 from surelabel.core.votes import Votes, votes_in
 
@@ -89,9 +89,16 @@ class CheckRecord:
         """
         warn_of_several([name for name in classes.tolist() if isinstance(name, str)])
         job = job_among(verified, corrections, checks)
+        if job and job.written is not None:
+            raise InputError(
+                f"These checks are of a job whose labels are of the kind {job.written.kind.name}. They serve "
+                "find_label_errors with that kind. Training and prediction sets are for labels that are classes."
+            )
         whole_sample, others = sample_and_corrections(verified, corrections, checks, decode(given, classes))
         if job:
             job.check_labels(classes, given)
+        if RIGHT not in classes.tolist():
+            whole_sample, others = (each.naming_classes(decode(given, classes)) for each in (whole_sample, others))
         whole_sample = whole_sample.reusing(others)
         sample_checks = whole_sample.skipping(UNCLEAR)
         correction_checks = others.skipping(UNCLEAR).skipping(NO_CLASS)

@@ -10,7 +10,9 @@ from surelabel.cleaning.goals import USUAL_CONFIDENCE
 from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.errors import InputError, check_share, warn
-from surelabel.core.labels import MISSING, Column
+from surelabel.core.labels import Column
+from surelabel.kinds.contract import cells_of
+from surelabel.kinds.labels import CLASS
 
 BATCH = 100
 
@@ -38,6 +40,8 @@ def clean(
     seed: int = 0,
     second_look: float | None = None,
     confirm: bool = False,
+    kind: str = CLASS,
+    tolerance: float | None = None,
 ) -> Cleaned:
     """Ask about as few rows as it takes to certify that at most ``target`` of the labels are wrong.
 
@@ -47,7 +51,8 @@ def clean(
     Args:
         labels: the given labels, or ``Votes``. A row with none gets the model's label, under the same certificate.
         ask: gets an array of positions, and returns their true labels: a class, ``UNCLEAR`` if nobody can tell, or
-            ``NO_CLASS`` if none fits. None stops the job, which then returns the table so far with no certificate.
+            ``NO_CLASS`` if none fits. ``RIGHT`` lets the given label stand, and ``WRONG`` removes it. None stops the
+            job, which then returns the table so far with no certificate.
         target: by default 0.02. With a promise, there is none unless it is given.
         confidence: the chance that the target and all promises are true together. Trying seeds and keeping the
             cheapest run voids it.
@@ -61,6 +66,8 @@ def clean(
         second_look: a share of the answered rows to ask again at the end, to see how often answers differ.
         confirm: ask again, in a later call, about each row whose answer is surprising. A third look settles a
             disagreement. Turn it on whenever people answer: their slips cost checks, and can make a certificate false.
+        kind, tolerance: as in ``find_label_errors``, for labels that are ``tags``, a ``number`` or a ``text``. No model
+            fills in or replaces such a label.
 
     Examples:
         >>> true = np.arange(1000) % 2
@@ -92,6 +99,8 @@ def clean(
         classes=classes,
         seed=seed,
         confirm=confirm,
+        kind=kind,
+        tolerance=tolerance,
     )
     try:
         _ask_until_done(job, ask)
@@ -127,6 +136,8 @@ def _asked(job: Cleaning, ask: Callable[[np.ndarray], Any], rows: np.ndarray, *,
     answers = ask(rows.copy())
     if answers is None:
         return False
-    column = Column.of(answers, "What ask returned", length=len(rows))
-    keep_answers(job.history, rows, answers, seconds=time.monotonic() - start, second_look=second_look)
-    return bool((column.index != MISSING).all())
+    if job.kind.name == CLASS:
+        Column.of(answers, "What ask returned", length=len(rows))
+    else:
+        cells_of(answers, "What ask returned", len(rows))
+    return keep_answers(job.history, rows, answers, seconds=time.monotonic() - start, second_look=second_look)

@@ -1,7 +1,7 @@
 """Each row's looks, recorded again for a later version of the table."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from surelabel.cleaning.history import History
 from surelabel.cleaning.looks import MOST_LOOKS, Look
 from surelabel.cleaning.progress import Progress
-from surelabel.cleaning.setting_up import coded_answers
 from surelabel.cleaning.state import answers_by_code
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.labels import UNKNOWN
+from surelabel.kinds.answers import STANDS
 
 CARRIED = "earlier table"  # the way by which an answer comes that was given to an earlier version
 
@@ -34,14 +34,16 @@ class _Row:
     differed: bool
 
     @classmethod
-    def of(cls, progress: Progress, row: int, names: np.ndarray) -> "_Row":
+    def of(cls, progress: Progress, row: int, names: np.ndarray, *, relabelled: bool) -> "_Row":
+        """Looks that were compared as verdicts on another label are joined into the answer that they came to."""
+
         def named(look: Look) -> Named:
-            return names[look.code], look.by
+            return names[look.code] if look.value is None else look.value, look.by
 
         looks = progress.looks
         seen = looks.of_row[row]
         comparison = looks.compared.get(row)
-        return cls(
+        known = cls(
             looks=[*map(named, seen)],
             ruling=named(looks.rulings[row]) if row in looks.rulings else None,
             unjudged=row in looks.unjudged,
@@ -51,6 +53,21 @@ class _Row:
             compared=named(comparison.look) if comparison else None,
             differed=bool(comparison and comparison.differed),
         )
+        if not relabelled:
+            return known
+        unsettled = known.unjudged or row in looks.awaited
+        exposure = None if unsettled else known.exposure
+        answer = [named(looks.standing(row))]
+        return replace(
+            known, looks=answer, ruling=None, unjudged=unsettled, exposure=exposure, doubted=False, asked_again=False
+        )
+
+
+def is_void(progress: Progress, row: int, label: str | None) -> bool:
+    """Whether a row's answer is a bare verdict on another label than this. One that was called wrong may be gone."""
+    if progress.written is None or progress.answers[row] < 0 or row in progress.values:
+        return False
+    return label != progress.written.texts[row] and (label is not None or progress.answers[row] == STANDS)
 
 
 def carry_looks(history: History, sources: Sources, *, confirming: bool) -> None:
@@ -58,7 +75,12 @@ def carry_looks(history: History, sources: Sources, *, confirming: bool) -> None
     gone can't be kept, and is an error."""
     jobs = {job for job, _ in sources.values()}
     names = {job: answers_by_code(job.classes) for job in jobs}
-    rows = {new: _Row.of(job, old, names[job]) for new, (job, old) in sources.items() if old in job.by}
+    labels = history.progress.given_names()
+    rows = {}
+    for new, (job, old) in sources.items():
+        if old in job.by and not is_void(job, old, labels[new]):
+            relabelled = job.written is not None and job.written.texts[old] != labels[new]
+            rows[new] = _Row.of(job, old, names[job], relabelled=relabelled)
     _record(history, "answer", {at: row.looks[0] for at, row in rows.items() if not row.unjudged})
     judged = {at: row for at, row in rows.items() if row.exposure is not None}
     if judged:
@@ -80,10 +102,13 @@ def _record(history: History, kind: str, looks: dict[int, Named], **details: Any
     for row, (answer, by) in looks.items():
         by_author[by][row] = answer
     for by, answers in by_author.items():
-        codes = coded_answers(list(answers.values()), history.progress.classes, len(answers))[0]
-        if gone := {answer for answer, code in zip(answers.values(), codes, strict=True) if code == UNKNOWN}:
+        rows = np.array(list(answers), np.intp)
+        coded = history.progress.coded(rows, list(answers.values()))
+        if coded.problem and history.progress.written is not None:
+            raise InputError(f"Some of the job's answers don't fit its labels now. {coded.problem}")
+        if gone := {answer for answer, code in zip(answers.values(), coded.codes, strict=True) if code == UNKNOWN}:
             raise InputError(
                 f"Some answers are {quoted(sorted(gone, key=str))}, which is no class now. If it was renamed, give it "
                 "its old name. If not, list every class with --classes (classes=)."
             )
-        history.record(kind, rows=np.array(list(answers), np.intp), codes=codes, by=by, via=CARRIED, **details)
+        history.record(kind, rows=rows, **coded.as_event(), by=by, via=CARRIED, **details)

@@ -1,6 +1,7 @@
 """A job's certificate: its figures, its statement, and what it doesn't say."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -15,11 +16,15 @@ from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import WAY_OUT, allowed_errors
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
-from surelabel.core.labels import decode
+from surelabel.kinds.answers import FALLS
+from surelabel.kinds.contract import shown
+from surelabel.kinds.texts import TextKind
 
 ANSWERS_RIGHT = "The answers given in the checks are right."
 SETTLED_ANSWERS_RIGHT = "The answers that the checks settled on are right."
 ROWS_COME_ANYWAY = "Rows weren't added to the table, or taken out, because of how the checks went."
+SAW_LABELS = "The checkers saw the labels that they judged, and that didn't sway them."
+MANY_ALIKE = 10  # fixes that are the same text
 MANY_UNLABELLED = 0.01  # of the rows
 COUNTS_CAN_BE_OFF = (
     "Counts and shares from the cleaned table can be off, since the wrong labels that are left may all point one way. "
@@ -42,7 +47,8 @@ def figures(
     progress: Progress, codes: np.ndarray, checking: dict[str, Any], promises: list[dict[str, Any]]
 ) -> dict[str, Any]:
     checked = progress.checked
-    changed = codes != progress.given
+    labels = progress.label_names(codes)
+    changed = codes != progress.given if progress.written is None else labels != progress.written.texts
     had_label = progress.given >= 0
     allowed = progress.goal.allowed(len(codes))
     has_allowance = progress.walk is not None and progress.allowance is not None
@@ -51,18 +57,28 @@ def figures(
         "bound": progress.goal.target,
         "confidence": round(1 - sum(progress.spent) - progress.debt, 10) if needed_no_walk else progress.confidence,
         "checks": int(checked.sum()),
-        "checksum": checksum(decode(codes, progress.classes)),
+        "checksum": checksum(labels),
         "rows": len(codes),
         "most_wrong": None if progress.goal.target is None else allowed,
         "set_aside_for_slips": allowed - (progress.allowance or 0) if has_allowance else 0,
-        "without_label": int(np.sum(codes < 0)),
+        "without_label": int(pd.isna(labels).sum()),
         "changed_by_people": int(np.sum(changed & checked)),
         "changed_by_model": int(np.sum(changed & ~checked & had_label)),
         "filled_by_model": int(np.sum(~checked & ~had_label)),
         "walks": len(progress.spent),
         **checking,
         "promises": promises,
+        **_of_the_kind(progress),
     }
+
+
+def _of_the_kind(progress: Progress) -> dict[str, Any]:
+    """Whoever gave a bare verdict has seen the label, whatever the page shows."""
+    if progress.written is None:
+        return {}
+    looks = (look for seen in progress.looks.of_row.values() for look in seen)
+    saw_labels = progress.kind.shows_label or any(look.code >= 0 and look.value is None for look in looks)
+    return progress.kind.options | {"saw_labels": saw_labels}
 
 
 def claim_sentences(promises: list[dict[str, Any]], n_classes: int, target: str, confidence: float) -> list[str]:
@@ -90,8 +106,8 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
         wrong = "rows have a wrong label" if unlabelled else "labels are wrong"
         target = f"at most {percent(certificate['bound'])} of these {wrong}"
     statement, *others = claim_sentences(kept, len(progress.classes), target, certificate["confidence"])
-    if many_unlabelled(certificate):
-        statement += f", but {unlabelled:,} rows ({unlabelled / certificate['rows']:.0%}) are left without a label"
+    if many_unlabelled(certificate) or (unlabelled and progress.written is not None):
+        statement += f", but {_left_without_label(certificate)}"
     checked = f"{certificate['checks']:,} of {certificate['rows']:,} rows were checked."
     if kept:
         statement = ". ".join([statement, *others, checked])
@@ -99,9 +115,20 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
         statement += f"; {checked}"
     assumption = SETTLED_ANSWERS_RIGHT if certificate["confirmed"] else ANSWERS_RIGHT
     bound = certificate["bound"] or kept[0]["promised"]
-    assumptions = (assumption, ROWS_COME_ANYWAY) if progress.has_grown else (assumption,)
+    assumptions: tuple[str, ...] = (assumption, ROWS_COME_ANYWAY) if progress.has_grown else (assumption,)
+    if progress.written is not None:
+        statement += f" {progress.kind.wrong_when}"
+    if certificate.get("saw_labels"):
+        assumptions += (SAW_LABELS,)
     advice = COUNTS_CAN_BE_OFF if certificate["checks"] < certificate["rows"] else ""
     return Guarantee("exact", statement, "true labels", bound, assumptions, advice)
+
+
+def _left_without_label(certificate: dict[str, Any]) -> str:
+    count = certificate["without_label"]
+    share = f" ({count / certificate['rows']:.0%})" if many_unlabelled(certificate) else ""
+    rows = f"1 row{share} is" if count == 1 else f"{count:,} rows{share} are"
+    return f"{rows} left without a label"
 
 
 def _sentence(clauses: list[str], confidence: float) -> str:
@@ -151,12 +178,26 @@ def not_proven(progress: Progress, promises: list[dict[str, Any]]) -> list[str]:
     return found
 
 
-def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataFrame) -> list[str]:
+def _same_fixes(progress: Progress) -> list[str]:
+    """A checker who writes ok or no for a verdict rewrites the label as that word."""
+    fixes = Counter(value for row, value in progress.values.items() if progress.answers[row] == FALLS)
+    alike = [(fix, count) for fix, count in fixes.most_common(2) if count >= max(MANY_ALIKE, fixes.total() / 5)]
+    return [
+        f"{count:,} labels were rewritten as {shown(fix)}, which no given label is. If that was meant as a verdict, "
+        "change those answers to right or wrong."
+        for fix, count in alike
+        if progress.kind.name == TextKind.name and fix not in progress.given_names()
+    ]
+
+
+def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataFrame | None) -> list[str]:
     promises = certificate["promises"]
     found = not_proven(progress, promises)
     most = certificate["most_wrong"]
     if most is None:
         found.append("The job has no target, so nothing else is promised about the table's labels.")
+    elif by_class is None:
+        found += _same_fixes(progress)
     else:
         found += class_warnings(by_class, certificate["bound"], most, progress.promises)
     slips = certificate["checks"] * certificate["second_looks_differed"] / max(1, 2 * certificate["second_looks"])

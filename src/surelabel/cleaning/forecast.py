@@ -44,12 +44,14 @@ class Forecast:
     options: pd.DataFrame
     has_promises: bool = False
     emptying: str = ""
+    can_relabel: bool = True
 
     @property
     def warning(self) -> str:
         if self.checks < NEARLY_ALL * self.rows or self.made > self.rows / 2:
             return ""
-        advice = "A looser target, relabelling, or better features or evidence would save work."
+        relabelling = ", relabelling," if self.can_relabel else ""
+        advice = f"A looser target{relabelling} or better features or evidence would save work."
         if self.has_promises:
             advice = "To be sure of a small class, most other rows must be seen. A lower promise would save work."
         return f"Nearly every row would need checking: about {min(self.checks, self.rows):,} of {self.rows:,}. {advice}"
@@ -146,6 +148,7 @@ def forecast(progress: Progress, opinion: Opinion, *, with_options: bool = True)
         options=options,
         has_promises=bool(progress.promises),
         emptying=emptying_warning(progress, opinion) if may_relabel else "",
+        can_relabel=progress.written is None,
     )
 
 
@@ -158,7 +161,8 @@ def _goals_near(progress: Progress) -> list[Goal]:
     targets = [target for target in (2 * goal.target, goal.target, goal.target / 2) if 1 <= target * n_rows < n_rows]
     if progress.goal_is_fixed or goal.target not in targets:
         return [goal]
-    return [replace(goal, target=target, relabel=relabel) for relabel in (False, True) for target in targets]
+    relabelling = (False, True) if progress.written is None else (False,)
+    return [replace(goal, target=target, relabel=relabel) for relabel in relabelling for target in targets]
 
 
 def _aimed_at(progress: Progress, goal: Goal) -> Progress:

@@ -10,10 +10,15 @@ from surelabel.cleaning.state import Goal
 from surelabel.cleaning.walk import LATER_WALK
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import percent
+from surelabel.kinds.labels import refuse_class_options
 
 USUAL_TARGET = 0.02
 USUAL_CONFIDENCE = 0.95
 Asked = dict[str, list[Promise]]  # by kind, for the kinds that the user named
+
+
+def refuse_class_goals(kind: str, precision: Any, recall: Any, relabel: bool | None) -> None:
+    refuse_class_options(kind, precision=bool(precision), recall=bool(recall), relabel=bool(relabel))
 
 
 def asked_promises(classes: Any, precision: Any, recall: Any) -> Asked:

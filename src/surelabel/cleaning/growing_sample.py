@@ -11,7 +11,7 @@ from surelabel.cleaning.matching import GONE, Moves
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import sample_of
 from surelabel.cleaning.setting_up import Start
-from surelabel.core.labels import decode
+from surelabel.cleaning.state import label_bytes
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,13 @@ class CarriedSample:
     new: np.ndarray
 
 
+def other_labels(old: Progress, moves: Moves, codes: np.ndarray, start: Start) -> np.ndarray:
+    """Which earlier rows are still there, with another label than they were given."""
+    if start.written is None:
+        return moves.kept & (start.given[moves.to] != codes[old.given])
+    return moves.kept & (start.written.texts[moves.to] != old.given_names())
+
+
 def carried_sample(old: Progress, moves: Moves, codes: np.ndarray, start: Start) -> CarriedSample | None:
     """Each place goes to a new row with just the chance that keeps the sample uniform, and of the same size.
 
@@ -40,7 +47,7 @@ def carried_sample(old: Progress, moves: Moves, codes: np.ndarray, start: Start)
     reached = old.sample if len(old.sample_gaps) else old.sample_so_far
     stays = moves.kept[sample.rows]
     was_wrong = old.checked & (old.answers != old.given)
-    relabelled = np.flatnonzero(moves.kept & (start.given[moves.to] != codes[old.given]))
+    relabelled = np.flatnonzero(other_labels(old, moves, codes, start))
     if (was_wrong & ~moves.kept)[reached].any() or _has_answers_applied(old, relabelled, moves, codes, start):
         return None
     rows = moves.of(sample.rows)
@@ -49,12 +56,12 @@ def carried_sample(old: Progress, moves: Moves, codes: np.ndarray, start: Start)
 
     n_rows = len(start.given)
     unmatched = np.setdiff1d(np.arange(n_rows), moves.to[moves.to != GONE])
-    rng = np.random.default_rng(coin_key(old.seed, n_rows, start.given.tobytes()))
+    rng = np.random.default_rng(coin_key(old.seed, n_rows, label_bytes(start.given, start.written)))
     drawn = rng.choice(n_rows, len(rows), replace=False)
     taken = np.isin(drawn, unmatched)
     rows[taken] = drawn[taken]
     names[taken] = names_of(drawn[taken], start.ids, n_rows)
-    labels[taken] = decode(start.given[drawn[taken]], start.classes)
+    labels[taken] = start.given_names[drawn[taken]]
 
     n_first = int(stays[: old.first_drawn].sum())
     first = replace(
@@ -75,4 +82,6 @@ def _has_answers_applied(old: Progress, relabelled: np.ndarray, moves: Moves, co
         return False
     rows = old.sample[moves.kept[old.sample] & (old.answers[old.sample] >= 0)]
     still_wrong = start.given[moves.to[rows]] != codes[old.answers[rows]]
+    if start.written is not None:  # a verdict says nothing of a new label, which may be the fix
+        still_wrong &= ~np.isin(rows, relabelled)
     return bool(old.checked[relabelled].all() or not still_wrong.any())

@@ -10,9 +10,9 @@ from scipy import special
 from surelabel.checks.answers import Checks
 from surelabel.checks.job_checks import Trained
 from surelabel.cleaning import instalments
-from surelabel.cleaning.carrying import Sources, carry_looks
+from surelabel.cleaning.carrying import Sources, carry_looks, is_void
 from surelabel.cleaning.estimates.carrying import carried_survey
-from surelabel.cleaning.growing_sample import carried_sample
+from surelabel.cleaning.growing_sample import carried_sample, other_labels
 from surelabel.cleaning.history import History, coin_key
 from surelabel.cleaning.matching import GONE, Moves
 from surelabel.cleaning.progress import Event, Progress
@@ -21,6 +21,7 @@ from surelabel.cleaning.refutation import sample_counts
 from surelabel.cleaning.result import checks_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.setting_up import Start
+from surelabel.cleaning.state import label_bytes
 from surelabel.cleaning.walk import Walk
 from surelabel.core.errors import InputError, quoted
 from surelabel.core.guarantee import percent
@@ -54,22 +55,36 @@ class Growth:
         self._codes = np.append(Column.of(old.classes, "classes").codes(start.classes), MISSING)
         self._checks = checks_of(old)
         relabelled = self._relabelled()
+        self._void = self._void_answers()
         # An unchecked row with another label is a new row, once its coin is read.
-        replaced = relabelled & old.walked & ~old.checked
+        replaced = (relabelled & old.walked & ~old.checked) | self._void
+        self._stays = moves.kept & ~replaced
+        if start.written is not None:
+            # A walk can't keep the label that a verdict was about. So such a row leaves it, and its catch stays.
+            replaced |= other_labels(old, moves, self._codes, start) & old.walked
         self._in_walk = Moves(np.where(replaced, GONE, moves.to))
         gone = int(np.sum(~moves.kept))
         new = len(start.given) - int(moves.kept.sum()) - moves.edited
         self.counts = Counts(new, gone - moves.edited, moves.edited, int(relabelled.sum()))
-        self._same_rows = self._in_walk.kept.all() and len(old.given) == len(start.given)
+        self._same_rows = self._stays.all() and len(old.given) == len(start.given)
         self._was_certified = old.all_answered and old.looks.settled and not self._checks.refutations
         self._was_finished = self._was_certified and not any(claim.answered for claim in old.unfinished_claims)
 
     def _relabelled(self) -> np.ndarray:
         old = self._old
+        if self._start.written is not None:
+            is_fix = self._start.written.texts[self._moves.to] == old.label_names(old.labels())
+            return other_labels(old, self._moves, self._codes, self._start) & ~is_fix
         now = self._start.given[self._moves.to]
         frozen = self._codes[old.proposals(old.given)]
         fits = (now == self._codes[old.given]) | (now == frozen) | (old.checked & (now == self._codes[old.labels()]))
         return self._moves.kept & (~fits | ((frozen == UNKNOWN) & ~old.checked))
+
+    def _void_answers(self) -> np.ndarray:
+        labels = self._start.given_names[self._moves.to]
+        void = np.zeros(len(labels), bool)
+        void[[row for row in self._old.by if is_void(self._old, row, labels[row])]] = True
+        return void & self._moves.kept
 
     @property
     def walk_goes_on(self) -> bool:
@@ -201,7 +216,7 @@ class Growth:
         schedules = [walk.chances for walk in old.walks]
         if goal.target is not None:
             schedules = instalments.fitted(schedules, sizes, allowance, old.walk_delta)
-        key = coin_key(old.walk.key, n_rows, self._start.given.tobytes())
+        key = coin_key(old.walk.key, n_rows, label_bytes(self._start.given, self._start.written))
         dropped = [walk.delta for walk in old.dropped if not any(walk.claim is claim for claim in old.claims)]
         history.record("inherit", spent=old.spent, dropped=dropped, debt=old.debt)
         history.record(
@@ -228,7 +243,7 @@ class Growth:
         chances = np.zeros(1)
         if goal.target is not None:
             chances = instalments.added(schedules, sizes, allowance, old.walk_delta)
-        has_new_rows = self._in_walk.kept.sum() < n_rows
+        has_new_rows = self._stays.sum() < n_rows
         history.record("next_part", chances=chances if has_new_rows else chances[:0], key=coin_key(key, 0))
 
     def _allowance(self, allowed: int) -> int:
@@ -311,7 +326,7 @@ class Growth:
 
     def _course(self, new: Progress) -> str:
         old = self._old
-        n_kept = int(np.sum(old.checked & self._moves.kept))
+        n_kept = int(np.sum(old.checked & self._moves.kept & ~self._void))
         answers = "Every answer is kept"
         if n_kept < old.checked.sum():
             answers = (

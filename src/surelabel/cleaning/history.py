@@ -12,6 +12,7 @@ from surelabel.core.errors import InputError, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING
 from surelabel.core.schema import State, Stored
+from surelabel.kinds.answers import Answers
 
 
 class History(Stored):
@@ -42,7 +43,7 @@ class History(Stored):
         _apply(progress, event)
 
     def record_answers(
-        self, rows: np.ndarray, codes: np.ndarray, *, for_sample: bool | np.ndarray = False, **details: Any
+        self, rows: np.ndarray, answers: Answers, *, for_sample: bool | np.ndarray = False, **details: Any
     ) -> None:
         """Answers, with MISSING for one that is taken back. ``details`` are the event's other fields.
 
@@ -52,13 +53,13 @@ class History(Stored):
         progress = self.progress
         later = progress.sample[progress.first_drawn :]
         unseen = for_sample & np.isin(rows, later) & ~progress.checked[rows]
-        self.charge_dropped_walks(rows[~unseen & (codes != MISSING)])
+        self.charge_dropped_walks(rows[~unseen & (answers.codes != MISSING)])
         if progress.walk and progress.open[rows[~unseen]].any() and progress.tossing:
             self.record("new_coins", key=coin_key(progress.walk.key, len(self.events), rows.astype("<i8").tobytes()))
         if not unseen.all():
-            self.record("answer", rows=rows[~unseen], codes=codes[~unseen], **details)
+            self.record("answer", rows=rows[~unseen], **answers[~unseen].as_event(), **details)
         if unseen.any():
-            self.record("answer", rows=rows[unseen], codes=codes[unseen], unseen=True, **details)
+            self.record("answer", rows=rows[unseen], **answers[unseen].as_event(), unseen=True, **details)
 
     def ask_early(self, rows: np.ndarray) -> None:
         """Note that the job itself has handed out these rows, although no walk needs them yet."""

@@ -23,7 +23,7 @@ from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.round_trips import probably_due
-from surelabel.cleaning.setting_up import Start, coded_answers, risk_model
+from surelabel.cleaning.setting_up import Start, risk_model, verdict_codes
 from surelabel.cleaning.updating import Known, coded_again, known_by, moves_between
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_share, warn
@@ -31,6 +31,8 @@ from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
+from surelabel.kinds.contract import Kind
+from surelabel.kinds.labels import CLASS, Labels, check_kind
 from surelabel.model.arguments import coded_labels
 
 LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
@@ -87,14 +89,23 @@ class Cleaning(Stored):
         classes: Any = None,
         seed: int = 0,
         confirm: bool = False,
+        kind: str = CLASS,
+        tolerance: float | None = None,
     ) -> None:
+        check_kind(kind, tolerance)
+        goals.refuse_class_goals(kind, precision, recall, relabel)
         inputs = {"X": X, "evidence": evidence, "groups": groups}
         warn_if_misaligned(labels=labels, verified=verified, corrections=corrections, ids=ids, **inputs)
         table = None if probs is None else Probs.of(probs)
-        classes, given = coded_labels(labels, table, classes)
+        written = None
+        if kind == CLASS:
+            classes, given = coded_labels(labels, table, classes)
+        else:
+            labels = written = Labels.read(kind, labels, tolerance=tolerance, names=classes)
+            classes, given = verdict_codes(written)
         asked = goals.asked_promises(classes, precision, recall)
         goal = goals.first_goal(asked, target=target, confidence=confidence, relabel=relabel).checked(len(given))
-        self.history = Start(classes, given, goal, ids, groups, seed).history(verified, corrections)
+        self.history = Start(classes, given, goal, ids, groups, seed, written).history(verified, corrections)
         goals.aim(self.history, asked)
         self.confirm = confirm
         self._shown = X
@@ -118,7 +129,13 @@ class Cleaning(Stored):
 
     @property
     def classes(self) -> np.ndarray:
+        """For labels that aren't classes, these are the two verdicts, RIGHT and WRONG."""
         return self._progress.classes
+
+    @property
+    def kind(self) -> Kind:
+        """What a label is. Its ``name`` is as it was passed."""
+        return self._progress.kind
 
     @property
     def walking(self) -> bool:
@@ -155,6 +172,7 @@ class Cleaning(Stored):
         ``precision`` and ``recall`` replace that kind's unfinished promises, and ``{}`` drops those. A promise that
         comes once the goal is fixed is a claim of its own, with its own confidence, and needs no restart.
         """
+        goals.refuse_class_goals(self.kind.name, precision, recall, goal.get("relabel"))
         goals.aim(self.history, goals.asked_promises(self.classes, precision, recall), restart=restart, **goal)
 
     def next_rows(self, n: int = 100, *, besides: Any = ()) -> np.ndarray:
@@ -187,8 +205,8 @@ class Cleaning(Stored):
     def answer(
         self, rows: Any, answers: Any, *, seconds: float | None = None, by: str = "", second_look: bool = False
     ) -> None:
-        """Record true labels, ``UNCLEAR`` or ``NO_CLASS``, in any order. A row answered before gets the new answer, and
-        None leaves a row as it is. If some answers are no class, the others are kept.
+        """Record true labels, ``RIGHT``, ``WRONG``, ``UNCLEAR`` or ``NO_CLASS``, in any order. A row answered before
+        gets the new answer, and None leaves a row as it is. If some answers can't be read, the others are kept.
 
         An answer is a further look only if ``next_rows`` has handed its row out again since the last one.
 
@@ -223,14 +241,20 @@ class Cleaning(Stored):
         self._judge()
         old = self._progress
         table = None if probs is None else Probs.of(probs)
-        classes, given = coded_again(old.classes, labels, table, classes)
+        written = None
+        if old.written is None:
+            classes, given = coded_again(old.classes, labels, table, classes)
+        else:
+            tolerance = old.kind.options.get("tolerance")
+            labels = written = Labels.read(old.kind.name, labels, tolerance=tolerance, names=classes).after(old.written)
+            classes, given = verdict_codes(written)
         if X is not None:
             modelling = (self._modelling or {}) | modelling
         model = risk_model(classes, given, old.seed, labels=labels, probs=table, **inputs, **modelling)
-        start = Start(classes, given, old.goal.checked(len(given)), ids, groups, old.seed)
+        start = Start(classes, given, old.goal.checked(len(given)), ids, groups, old.seed, written)
         then = self._known or {}
         now = known_by(ids, X, table, modelling.get("estimator"), then.get("columns"))
-        growth = Growth(old, moves_between(old, then, now, classes, given), start)
+        growth = Growth(old, moves_between(old, then, now, start), start)
         self.resume(growth.history(model))
         self._model = model
         self._modelling = modelling or self._modelling
@@ -318,6 +342,8 @@ class Cleaning(Stored):
         if not isinstance(job, Cleaning):
             raise InputError(f"{path} holds a model, not a cleaning job.")
         if inputs:
+            if job._progress.written is not None:
+                inputs["labels"] = job._progress.written
             job._model = risk_model(job.classes, job._progress.given, job._progress.seed, **inputs)
             job._shown = inputs.get("X")
             job._modelling = {name: inputs[name] for name in ("encoder", "estimator", "learner") if name in inputs}
@@ -511,19 +537,21 @@ def keep_answers(
     by: str = "",
     second_look: bool = False,
     for_sample: bool = False,
-) -> None:
-    """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once."""
+) -> bool:
+    """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once. It says
+    whether every row got an answer."""
     progress = history.progress
-    codes, problem = coded_answers(answers, progress.classes, len(rows))
-    usable = (codes != MISSING) & (codes != UNKNOWN)
+    coded = progress.coded(rows, answers)
+    usable = (coded.codes != MISSING) & (coded.codes != UNKNOWN)
     if not second_look:
-        repeats.record_looks(history, rows[usable], codes[usable], for_sample=for_sample, seconds=seconds, by=by)
+        repeats.record_looks(history, rows[usable], coded[usable], for_sample=for_sample, seconds=seconds, by=by)
     elif not progress.checked[rows].all():
         raise InputError("A second look is for rows that have an answer.")
     elif usable.any():
-        history.record("answer_again", rows=rows[usable], codes=codes[usable], by=by)
-    if problem:
-        raise InputError(f"{problem} The other answers were kept.")
+        history.record("answer_again", rows=rows[usable], **coded[usable].as_event(), by=by)
+    if coded.problem:
+        raise InputError(f"{coded.problem} The other answers were kept.")
+    return bool(usable.all())
 
 
 def resumed(history: History, model: Ranker | None, opinion: Opinion | None) -> Cleaning:

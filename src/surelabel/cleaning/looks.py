@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from surelabel.core.labels import MISSING, NoLabel
+from surelabel.kinds.answers import FALLS, NO_LABEL_CODES
+from surelabel.kinds.contract import Kind
 
-NO_LABEL_CODES = {NoLabel.UNCLEAR: -3, NoLabel.NO_CLASS: -4}
 UNCLEAR_CODE = NO_LABEL_CODES[NoLabel.UNCLEAR]
 MOST_LOOKS = 3
 
 
 class Look(NamedTuple):
-    """One answer for a row, and who gave it, or "" if that isn't known."""
+    """One answer for a row, and who gave it, or "" if that isn't known. ``value`` is as in ``Answers``."""
 
     code: int
     by: str
+    value: str | None = None
 
 
 class Comparison(NamedTuple):
@@ -28,17 +30,6 @@ class Comparison(NamedTuple):
 
     look: Look
     differed: bool
-
-
-def agreed(looks: list[Look]) -> Look | None:
-    """What a doubted row's looks settle on, or None if it needs another."""
-    codes = [look.code for look in looks]
-    for look in reversed(looks):
-        if codes.count(look.code) > 1:
-            return look
-    if len(looks) == MOST_LOOKS:
-        return Look(UNCLEAR_CODE, "")
-    return None
 
 
 class Looks:
@@ -56,7 +47,8 @@ class Looks:
         made: how many looks ``of_row`` holds.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
         self.confirming = False
         self.of_row: dict[int, list[Look]] = {}
         self.rulings: dict[int, Look] = {}
@@ -71,6 +63,24 @@ class Looks:
     def settled(self) -> bool:
         return not (self.unjudged or self.awaited)
 
+    def agreed(self, looks: list[Look]) -> Look | None:
+        """What a doubted row's looks settle on, or None if it needs another. A bare verdict keeps the other's fix."""
+        for look in reversed(looks):
+            backing = [other for other in looks if self._agree(look, other)]
+            values = [other.value for other in backing if other.value is not None]
+            if len(backing) > 1:
+                return look._replace(value=values[0]) if len(values) == 1 else look
+        if len(looks) == MOST_LOOKS:
+            return Look(UNCLEAR_CODE, "")
+        return None
+
+    def _agree(self, look: Look, other: Look) -> bool:
+        if look.code != other.code:
+            return False
+        if look.value is None or other.value is None or look.code != FALLS:
+            return True
+        return not self._kind.contradict(look.value, other.value)
+
     def standing(self, row: int) -> Look:
         """Until its looks agree, a row goes by the latest."""
         looks = self.of_row.get(row)
@@ -78,7 +88,7 @@ class Looks:
             return Look(MISSING, "")
         if len(looks) == 1:
             return looks[0]
-        return self.rulings.get(row) or agreed(looks) or looks[-1]
+        return self.rulings.get(row) or self.agreed(looks) or looks[-1]
 
     def confirm(self, on: bool) -> None:
         """Looks that already disagree are settled even if confirming stops."""
@@ -106,7 +116,7 @@ class Looks:
             own = [earlier for earlier in looks if earlier.by == look.by]
             looks.remove((own or looks)[-1])
             looks.append(look)
-            if agreed(looks):
+            if self.agreed(looks):
                 self._stop_waiting(row)
 
     def judge(self, row: int, doubted: bool, exposure: float) -> None:
@@ -127,7 +137,7 @@ class Looks:
         else:
             looks.append(look)
             self.made += 1
-        if not agreed(looks):
+        if not self.agreed(looks):
             self.awaited[row] = len(self.of_row)
 
     def for_others(self, name: str, present: Collection[str]) -> np.ndarray:

@@ -136,15 +136,16 @@ class Progress(JobState):
         by: str = "",
         via: str = "",
         trusted: bool = False,
+        values: Any = None,
     ) -> None:
         """``unseen`` answers were given for the sake of an extended sample, and teach no model. ``via`` names the
         kind of file that brought them, if one did. ``trusted`` ones are earlier checks, which aren't confirmed."""
-        for row, code in _pairs(rows, codes):
-            if code != MISSING:
+        for row, look in _looks(rows, codes, by, values):
+            if look.code != MISSING:
                 self.listed.pop(row, None)
             elif self.answers[row] != MISSING and not self.walked[row]:
                 self.listed[row] = None
-            self.looks.answer(row, Look(code, by), trusted=trusted)
+            self.looks.answer(row, look, trusted=trusted)
             self._take_standing_answer(row)
         rows = np.asarray(rows, np.intp)
         self._walk_answered |= bool((self.walked[rows] & (self.answers[rows] != MISSING)).any())
@@ -162,20 +163,24 @@ class Progress(JobState):
     def ask_again(self, rows: Any, via: str = "") -> None:
         self.looks.asked_again.update(np.asarray(rows).tolist())
 
-    def look_again(self, rows: Any, codes: Any, seconds: float | None = None, by: str = "", via: str = "") -> None:
-        for row, code in _pairs(rows, codes):
-            self.looks.look_again(row, Look(code, by))
+    def look_again(
+        self, rows: Any, codes: Any, seconds: float | None = None, by: str = "", via: str = "", values: Any = None
+    ) -> None:
+        for row, look in _looks(rows, codes, by, values):
+            self.looks.look_again(row, look)
             self._take_standing_answer(row)
         self._time(len(rows), seconds)
 
-    def answer_again(self, rows: Any, codes: Any, by: str = "", via: str = "", differed: bool | None = None) -> None:
+    def answer_again(
+        self, rows: Any, codes: Any, by: str = "", via: str = "", differed: bool | None = None, values: Any = None
+    ) -> None:
         """Deliberate second looks. ``differed`` is given where they were compared with answers of an earlier time."""
-        for row, code in _pairs(rows, codes):
-            if code == MISSING:
+        for row, look in _looks(rows, codes, by, values):
+            if look.code == MISSING:
                 self.looks.compared.pop(row, None)
             else:
-                differs = bool(code != self.answers[row]) if differed is None else differed
-                self.looks.compared[row] = Comparison(Look(code, by), differs)
+                differs = bool(look.code != self.answers[row]) if differed is None else differed
+                self.looks.compared[row] = Comparison(look, differs)
 
     def begin_walk(self, chances: Any, key: int, delta: float, allowance: int | None = None) -> None:
         """``delta`` is also for the promises that were asked for with the goal."""
@@ -259,7 +264,10 @@ class Progress(JobState):
         self.listed = dict.fromkeys(row for row in self.listed if row in sampled or not self.walked[row])
 
     def _take_standing_answer(self, row: int) -> None:
-        code, by = self.looks.standing(row)
+        code, by, value = self.looks.standing(row)
+        self.values.pop(row, None)
+        if value is not None:
+            self.values[row] = value
         self.answers[row] = code
         self.by.pop(row, None)
         if code != MISSING:
@@ -269,6 +277,12 @@ class Progress(JobState):
         if seconds is not None:
             self.seconds += seconds
             self.timed += n_looks
+
+
+def _looks(rows: Any, codes: Any, by: str, values: Any) -> Iterator[tuple[int, Look]]:
+    """An event has ``values`` only if some of its answers are verdicts that came with a label."""
+    for (row, code), value in zip(_pairs(rows, codes), values or [None] * len(rows), strict=True):
+        yield row, Look(code, by, value)
 
 
 def _pairs(rows: Any, values: Any) -> Iterator[tuple[int, Any]]:

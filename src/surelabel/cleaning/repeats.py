@@ -11,6 +11,7 @@ from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import exposure, surprising
 from surelabel.core.errors import check_count
 from surelabel.core.hashing import uniforms
+from surelabel.kinds.answers import Answers
 
 LEAST_GAP = 25  # rows between two looks at one, so that a person has forgotten it
 MOST_GAP = 75
@@ -85,7 +86,7 @@ def dealt_among(history: History, again: np.ndarray, first: np.ndarray) -> np.nd
 def record_looks(
     history: History,
     rows: np.ndarray,
-    codes: np.ndarray,
+    answers: Answers,
     *,
     for_sample: bool = False,
     seconds: float | None = None,
@@ -94,14 +95,16 @@ def record_looks(
     """Further looks at the rows that were handed out again, and first looks or changes for the others."""
     again = np.isin(rows, list(history.progress.looks.asked_again))
     if not again.any():
-        history.record_answers(rows, codes, for_sample=for_sample, seconds=seconds, **details)
+        history.record_answers(rows, answers, for_sample=for_sample, seconds=seconds, **details)
         return
 
     def seconds_of(n_looks: int) -> float | None:
         return None if seconds is None else seconds * n_looks / len(rows)
 
-    latest = dict(zip(rows[again].tolist(), codes[again].tolist(), strict=True))  # a row listed twice is one look
-    further = {"rows": np.fromiter(latest, np.intp), "codes": np.fromiter(latest.values(), np.int32)}
+    latest = dict(
+        zip(rows[again].tolist(), np.flatnonzero(again).tolist(), strict=True)
+    )  # a row listed twice is one look
+    further = {"rows": np.fromiter(latest, np.intp), **answers[list(latest.values())].as_event()}
     history.record("look_again", **further, seconds=seconds_of(len(latest)), **details)
     first = rows[~again]
-    history.record_answers(first, codes[~again], for_sample=for_sample, seconds=seconds_of(len(first)), **details)
+    history.record_answers(first, answers[~again], for_sample=for_sample, seconds=seconds_of(len(first)), **details)

@@ -20,10 +20,14 @@ from surelabel.cleaning.guess import chances_of_wrong
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import refutations
 from surelabel.cleaning.risk import Opinion
-from surelabel.cleaning.state import answer_names
+from surelabel.cleaning.state import answer_names, cleaned_texts
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, decode
 from surelabel.core.schema import Stored
+from surelabel.kinds.classes import ClassKind
+from surelabel.kinds.contract import Kind
+from surelabel.kinds.labels import Labels, for_classes_only
+from surelabel.model.judging import as_verdicts
 
 UNKNOWN_SPLIT = "an earlier job's"  # a job that an earlier release saved from Python doesn't know its ids or groups
 
@@ -33,7 +37,8 @@ class Cleaned(Stored):
     """What ``clean`` returns. Arrays have an entry for each row.
 
     Attributes:
-        labels: the cleaned labels, with None where a check found none.
+        labels: the cleaned labels, with None where a check found none. Numbers have NaN there.
+        classes: for labels that aren't classes, the two verdicts, RIGHT and WRONG.
         checked, changed: which rows a person answered, and which labels differ from the given ones.
         guarantee: the certificate, or why there is none: the job is unfinished, or its own evidence refutes it.
         certificate: its figures, or None.
@@ -56,15 +61,45 @@ class Cleaned(Stored):
     _checking: dict[str, Any] | None = None  # likewise
     _promises: list[dict[str, Any]] | None = None
     _missing: np.ndarray | None = None
+    _written: Labels | None = None  # this and the next are as in JobState
+    _values: dict[int, str] | None = None
     _estimator: Estimator | None = None
 
     @property
     def labels(self) -> np.ndarray:
-        return decode(self._codes, self.classes)
+        return self.label_names if self._written is None else self.kind.values(self.label_names)
+
+    @property
+    def label_names(self) -> np.ndarray:
+        """The cleaned labels as files and the checksum have them. Tags and numbers are texts here."""
+        if self._written is None:
+            return decode(self._codes, self.classes)
+        return cleaned_texts(self._written, self._codes, self._values or {})
+
+    @property
+    def kind(self) -> Kind:
+        """What a label is. Its ``name`` is as it was passed."""
+        return ClassKind(tuple(self.classes.tolist())) if self._written is None else self._written.kind
+
+    @property
+    def given(self) -> np.ndarray:
+        """The labels as they were given."""
+        return decode(self._given, self.classes) if self._written is None else self.kind.values(self._written.texts)
+
+    @property
+    def answers(self) -> np.ndarray:
+        """Each checked row's answer, and None elsewhere: a label, or ``UNCLEAR``, or another answer that gives none.
+
+        A number that is within the tolerance of its label is here, and not in ``labels``.
+        """
+        answers = answer_names(self._answers, self.classes)
+        for row, value in (self._values or {}).items():
+            answers[row] = self.kind.value(value)
+        return answers
 
     @property
     def changed(self) -> np.ndarray:
-        return self._codes != self._given
+        return self._codes != self._given if self._written is None else self.label_names != self._written.texts
 
     @property
     def changed_by_model(self) -> np.ndarray:
@@ -120,6 +155,8 @@ class Cleaned(Stored):
     def by_class(self) -> pd.DataFrame:
         """For each cleaned label: its ``rows``, how many were ``checked``, and the ``wrong`` ones to expect, also as a
         ``share``; and the members that are probably ``missing``, under other labels."""
+        if self._written is not None:
+            raise for_classes_only("by_class", self.kind.name)
         return class_table(self.classes, self._codes, self.checked, self.p_wrong, self._missing)
 
     def shares(self, *, by: Any = None) -> pd.DataFrame:
@@ -200,6 +237,7 @@ def checks_of(progress: Progress) -> JobChecks:
         split=split,
         refutations=refuted_by,
         added=progress.origins.added,
+        written=progress.written,
         trained=progress.trained,
     )
 
@@ -207,12 +245,13 @@ def checks_of(progress: Progress) -> JobChecks:
 def estimator_of(progress: Progress, checks: JobChecks, opinion: Opinion | None = None) -> Estimator:
     """The ``opinion`` serves only to notice a sample from elsewhere that isn't random."""
     p_given = None if opinion is None else 1 - opinion.risks[0]
+    if progress.written is not None:
+        checks = as_verdicts(checks, progress.written)
     return Estimator(progress.answers.copy(), checks, designs_of(progress, checks, p_given))
 
 
 def _checks_at(progress: Progress, rows: np.ndarray) -> Checks:
-    answers = answer_names(progress.answers[rows], progress.classes)
-    return Checks(rows, answers, labels=decode(progress.given[rows], progress.classes))
+    return Checks(rows, progress.answers_of(rows), labels=progress.given_names(rows))
 
 
 def sample_of(progress: Progress, rows: np.ndarray) -> Checks:
@@ -237,7 +276,11 @@ def sample_of(progress: Progress, rows: np.ndarray) -> Checks:
 def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
     codes = progress.labels(opinion.proposals[int(progress.goal.relabel)])
     risks = chances_of_wrong(progress, opinion)
-    missing = missing_members(codes, risks, opinion, len(progress.classes))
+    missing = None
+    if progress.written is None:
+        missing = missing_members(codes, risks, opinion, len(progress.classes))
+    else:
+        risks *= progress.written.filled
     checks = checks_of(progress)
     checking = checking_figures(progress)
     promises = promise_figures(progress, refuted=bool(checks.refutations))
@@ -252,7 +295,7 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
     else:
         certificate = certifying.figures(progress, codes, checking, promises)
         guarantee = certifying.certified(progress, certificate)
-        by_class = class_table(progress.classes, codes, progress.checked, risks, missing)
+        by_class = None if missing is None else class_table(progress.classes, codes, progress.checked, risks, missing)
         warnings = certifying.warnings(progress, certificate, by_class)
     if progress.done:
         warnings += confusion_warning(progress)
@@ -271,5 +314,7 @@ def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
         _checking=checking,
         _promises=promises,
         _missing=missing,
+        _written=progress.written,
+        _values=dict(progress.values),
         _estimator=estimator_of(progress, checks, opinion),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from surelabel.checks.answers import CodedAnswers
 from surelabel.core.labels import RARE_ROWS, class_counts
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
+from surelabel.kinds.answers import FALLS, STANDS
+
+if TYPE_CHECKING:
+    from surelabel.model.suspicion.contract import Suspicion
 
 MOST_ANSWERS = 10_000  # that the posterior learns from: it has few weights, and more would only take time
 MOST_CELLS = 2_000_000  # the same limit for answers times classes
@@ -120,3 +124,15 @@ class RiskModel:
         if len(blank):
             filled[blank] = probs.rowwise(lambda block: block.argmax(axis=1), rows=blank)
         return LabelSupport.of(probs, filled, class_counts(filled, probs.n_classes) <= RARE_ROWS)
+
+
+@dataclass(frozen=True)
+class VerdictModel:
+    """For labels that aren't classes. It proposes that every label stands, and never relabels."""
+
+    suspicion: "Suspicion"
+
+    def opinion(self, taught: CodedAnswers, stage: int) -> Opinion:
+        risks = self.suspicion.chances(taught)
+        proposals = np.full((2, len(risks)), STANDS, np.int32)
+        return Opinion(proposals, np.stack([risks, risks]), stage, np.full(len(risks), FALLS, np.int32), risks)

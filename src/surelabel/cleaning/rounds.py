@@ -15,6 +15,7 @@ from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promise_plan import ClaimPlanner, PlannedWalk, error_risks, pilot, sure_suspects
 from surelabel.cleaning.promises import RECALL, Claim
 from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.state import label_bytes
 from surelabel.core.errors import warn
 from surelabel.core.labels import UNKNOWN
 
@@ -128,4 +129,4 @@ def _fresh_key(progress: Progress) -> int:
     """With the seed alone, cleaning a cleaned table would pick the very rows that are already right."""
     seen = np.where(progress.teaches | ~progress.checked, progress.answers, UNKNOWN)
     earlier_walks = len(progress.spent) + progress.walks_dropped + sum(len(claim.spent) for claim in progress.claims)
-    return coin_key(progress.seed, earlier_walks, progress.given.tobytes() + seen.tobytes())
+    return coin_key(progress.seed, earlier_walks, label_bytes(progress.given, progress.written) + seen.tobytes())

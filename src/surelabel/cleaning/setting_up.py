@@ -7,49 +7,39 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.hints import Context
-from surelabel.checks.answers import Checks, CodedAnswers, no_label_meant
+from surelabel.checks.answers import Checks
 from surelabel.checks.drawing import fresh_draw, names_of, sample_rows
 from surelabel.checks.groups import ids_and_groups
 from surelabel.checks.job_checks import sample_and_corrections
 from surelabel.checks.record import CheckRecord
 from surelabel.cleaning.history import History
-from surelabel.cleaning.looks import NO_LABEL_CODES
-from surelabel.cleaning.risk import RiskModel
+from surelabel.cleaning.risk import Ranker, RiskModel, VerdictModel
 from surelabel.cleaning.state import Goal
 from surelabel.core.errors import InputError
 from surelabel.core.labels import (
     MISSING,
-    UNKNOWN,
-    Column,
     class_shares,
     decode,
-    with_lookalikes,
 )
 from surelabel.core.probs import Probs
 from surelabel.core.votes import votes_in
+from surelabel.kinds.answers import STANDS, VERDICTS
+from surelabel.kinds.labels import CLASS, Labels
 from surelabel.model.arguments import check_model_arguments, evidence_of, warn_if_trained_on_the_labels
+from surelabel.model.judging import as_texts
 
 SAMPLE = 100  # random rows come first
 SAMPLE_SHARE = 0.1  # of the table is the most that they take
-HOW_TO_ANSWER = 'Give a class, "unclear" if nobody can tell, or "no class" if none fits.'
 
 
-def coded_answers(answers: Any, classes: np.ndarray, n_rows: int) -> tuple[np.ndarray, str]:
-    """Their codes, and a message that names those that are no answer."""
-    column = Column.of(answers, "answers", length=n_rows)
-    codes = column.codes(classes)
-    for at, value in enumerate(column.values):
-        if meant := no_label_meant(value):
-            codes[(codes == UNKNOWN) & (column.index == at)] = NO_LABEL_CODES[meant]
-    strays = with_lookalikes(column.names(codes == UNKNOWN), classes.tolist())
-    if not strays:
-        return codes, ""
-    return codes, f"These answers are no class: {strays}. {HOW_TO_ANSWER}"
+def verdict_codes(written: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """The classes and the given codes of a job whose labels aren't classes."""
+    return VERDICTS, np.full(len(written), STANDS, np.int32)
 
 
 @dataclass(frozen=True)
 class Start:
-    """What a job begins with. Each is as ``clean`` takes it."""
+    """What a job begins with. Each is as ``clean`` takes it, and ``written`` as in ``JobState``."""
 
     classes: np.ndarray
     given: np.ndarray
@@ -57,17 +47,34 @@ class Start:
     ids: Any
     groups: Any
     seed: int
+    written: Labels | None = None
+
+    @property
+    def given_names(self) -> np.ndarray:
+        return decode(self.given, self.classes) if self.written is None else self.written.texts
 
     def history(self, verified: Any = None, corrections: Any = None) -> History:
         """An earlier sample stands in for the job's own."""
-        drawn, picked = sample_and_corrections(verified, corrections, None, decode(self.given, self.classes))
-        earlier = [self._answered(picked), self._answered(drawn)]
+        drawn, picked = self._earlier_checks(verified, corrections)
         history = self.unanswered(drawn if pd.notna(drawn.answers).any() else None)
         if picked.ranked_with:
             history.record("describe", ranked_with=sorted(picked.ranked_with))
-        for answers in earlier:
-            history.record_answers(answers.rows, answers.codes)
+        for checks in (picked, drawn):
+            answers = history.progress.coded(checks.rows, checks.answers)
+            if answers.problem:
+                raise InputError(answers.problem)
+            answered = answers.codes != MISSING
+            history.record_answers(checks.rows[answered], answers[answered])
         return history
+
+    def _earlier_checks(self, verified: Any, corrections: Any) -> tuple[Checks, Checks]:
+        """An earlier job's checks become plain ones first, and are then judged against today's labels too."""
+        written = self.written
+        if written is None:
+            return sample_and_corrections(verified, corrections, None, self.given_names)
+        verified, corrections = as_texts(verified, "verified", written), as_texts(corrections, "corrections", written)
+        drawn, picked = sample_and_corrections(verified, corrections, None, written.texts)
+        return as_texts(drawn, "verified", written), as_texts(picked, "corrections", written)
 
     def unanswered(self, sample: Checks | None) -> History:
         """The first events, without any answer. With no earlier ``sample``, the job draws one and asks about it."""
@@ -75,12 +82,14 @@ class Start:
         ids = ids_and_groups(self.ids, None, n_rows, self.seed)[0]
         draw = None
         if sample is None:
-            draw = fresh_draw(names_of(np.arange(n_rows), ids, n_rows), decode(self.given, self.classes), self.seed)
+            draw = fresh_draw(names_of(np.arange(n_rows), ids, n_rows), self.given_names, self.seed)
             size = min(SAMPLE, 1 + int(SAMPLE_SHARE * n_rows))
             sample = Checks(sample_rows(n_rows, size, ids=ids, seed=draw), None)
         record = self._record_of(sample)
         unseen = np.setdiff1d(sample.rows, record.meta.rows)
         start = {"classes": self.classes, "given": self.given, "seed": int(self.seed), "sample": sample.rows}
+        if self.written is not None:
+            start["written"] = self.written.as_event()
         history = History([{"kind": "start", **start, "draw": draw, "unseen": unseen}])
         names = names_of(sample.rows, ids, n_rows) if sample.names is None else sample.names
         history.record(
@@ -104,12 +113,6 @@ class Start:
             self.classes, self.given, verified=whole, ids=self.ids, groups=self.groups, seed=self.seed
         )
 
-    def _answered(self, checks: Checks) -> CodedAnswers:
-        codes, problem = coded_answers(checks.answers, self.classes, len(checks.rows))
-        if problem:
-            raise InputError(problem)
-        return CodedAnswers(checks.rows, codes).where(codes != MISSING)
-
 
 def risk_model(
     classes: np.ndarray,
@@ -124,8 +127,16 @@ def risk_model(
     encoder: Any = None,
     estimator: Any = None,
     learner: str = "auto",
-) -> RiskModel:
-    check_model_arguments(probs, X, encoder, estimator, learner)
+) -> Ranker:
+    """``labels`` matter if they are votes, or aren't classes."""
+    check_model_arguments(
+        probs, X, encoder, estimator, learner, labels.kind.name if isinstance(labels, Labels) else CLASS
+    )
+    if isinstance(labels, Labels):
+        from surelabel.model.suspicion import suspicion_of  # scikit-learn is slow to load
+
+        record = CheckRecord.of(classes, given, verified=None, groups=groups, seed=seed)
+        return VerdictModel(suspicion_of(labels, record, X=X, evidence=evidence, encoder=encoder))
     evidence = evidence_of(evidence, len(given))
     votes = votes_in(labels, classes)
     if votes is not None and len(votes) != len(given):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surelabel.cleaning.looks import Looks, agreed
+from surelabel.cleaning.looks import Looks
 from surelabel.cleaning.risk import Opinion
 from surelabel.core.intervals import clopper_pearson
 
@@ -68,7 +68,7 @@ class Slips:
         repeated = [looks.of_row[row] for row in exposure if len(looks.of_row[row]) > 1 and row not in looks.awaited]
         outvoted = 0
         for seen in repeated:
-            answer = agreed(seen)
+            answer = looks.agreed(seen)
             assert answer is not None
             outvoted += min(len(seen) - 1, sum(look.code != answer.code for look in seen))
         exposed = sum(exposure.values())

@@ -14,7 +14,10 @@ from surelabel.cleaning.looks import Looks
 from surelabel.cleaning.promises import Claim, Promise
 from surelabel.cleaning.walk import LATER_WALK, Walk, allowed_wrong
 from surelabel.core.errors import InputError, check_share
-from surelabel.core.labels import MISSING, NoLabel, class_array
+from surelabel.core.labels import MISSING, NoLabel, class_array, decode
+from surelabel.kinds.answers import FALLS, STANDS, Answers
+from surelabel.kinds.classes import ClassKind
+from surelabel.kinds.labels import Labels, label_keys
 
 PROMISES_SHARE = 0.5  # of the chance of failure, if there is a target too
 
@@ -97,7 +100,10 @@ class JobState:
     """Its methods only read.
 
     Attributes:
+        written: the given labels, if they aren't classes. The ``classes`` are then the two verdicts, and every row is
+            ``given`` as STANDS, so a walk knows only whether a label was wrong.
         answers: a code for each row, MISSING if it has none.
+        values: the label that came with a row's verdict, as text, if one did.
         sample: the uniformly random rows, in the order drawn.
         first_drawn: how many of them the job began with. The certificate doesn't wait for the later ones.
         draw: the seed of those first rows, or None if they were drawn elsewhere.
@@ -128,8 +134,13 @@ class JobState:
 
     goal: Goal
 
-    def __init__(self, classes: Any, given: Any, seed: int, sample: Any, unseen: Any, draw: int | None) -> None:
+    def __init__(
+        self, classes: Any, given: Any, seed: int, sample: Any, unseen: Any, draw: int | None, written: Any = None
+    ) -> None:
         self.classes = class_array(classes)
+        self.written = None if written is None else Labels.of_event(**written)
+        self.kind = ClassKind(tuple(self.classes.tolist())) if self.written is None else self.written.kind
+        self.values: dict[int, str] = {}
         self.given = np.asarray(given, np.int32)
         self.seed = seed
         self.sample = np.asarray(sample, np.intp)
@@ -143,7 +154,7 @@ class JobState:
         self.walked = np.zeros(len(given), bool)
         self.listed: dict[int, None] = {}
         self.asked_early: set[int] = set()
-        self.looks = Looks()
+        self.looks = Looks(self.kind)
         self.by: dict[int, str] = {}
         self.rounds = 0
         self.round_size = 0
@@ -189,7 +200,25 @@ class JobState:
     @property
     def taught(self) -> CodedAnswers:
         rows = np.flatnonzero(self.teaches & (self.answers >= 0))
-        return CodedAnswers(rows, self.answers[rows])
+        return CodedAnswers(rows, self.answers[rows], None if self.written is None else self._values_of(rows))
+
+    def _values_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([*map(self.values.get, rows.tolist())], dtype=object)
+
+    def given_names(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The given labels as classes or as their kind's texts, with None where there is none."""
+        return decode(self.given[rows], self.classes) if self.written is None else self.written.texts[rows]
+
+    def label_names(self, codes: np.ndarray) -> np.ndarray:
+        """Likewise the labels of the table whose rows have these codes."""
+        return decode(codes, self.classes) if self.written is None else cleaned_texts(self.written, codes, self.values)
+
+    def answers_of(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' answers as a person gave them."""
+        return answer_names(self.answers[rows], self.classes, self._values_of(rows))
+
+    def coded(self, rows: np.ndarray, answers: Any) -> Answers:
+        return self.kind.coded(answers, self.given_names(rows))
 
     @property
     def next_delta(self) -> float:
@@ -369,11 +398,25 @@ class JobState:
         return self.sample[: self.first_drawn + reached(self.checked[later] & ~self.teaches[later])]
 
 
-def answer_names(codes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def answer_names(codes: Any, classes: np.ndarray, values: Any = None) -> np.ndarray:
     """Answers as a person gave them."""
-    return answers_by_code(classes)[codes]
+    names = answers_by_code(classes)[codes]
+    return names if values is None else np.where(pd.isna(values), names, np.array(values, dtype=object))
 
 
 def answers_by_code(classes: np.ndarray) -> np.ndarray:
     """Negative codes count from the end."""
     return np.array([*classes.tolist(), NoLabel.NO_CLASS, NoLabel.UNCLEAR, None, None], dtype=object)
+
+
+def cleaned_texts(given: Labels, verdicts: np.ndarray, values: dict[int, str]) -> np.ndarray:
+    """A label stands, or gives way to its fix, or else goes."""
+    texts = np.where(verdicts == STANDS, given.texts, np.array(None))
+    fixed = [row for row in values if verdicts[row] == FALLS]
+    texts[fixed] = [values[row] for row in fixed]
+    return texts
+
+
+def label_bytes(given: np.ndarray, written: Labels | None) -> bytes:
+    """They differ between two tables with other labels, so that the one's coins aren't the other's."""
+    return (given if written is None else label_keys(written.texts)).tobytes()

@@ -7,10 +7,12 @@ import pandas as pd
 
 from surelabel.cleaning.matching import Moves, RowKeys, id_keys, match, score_keys
 from surelabel.cleaning.progress import Progress
+from surelabel.cleaning.setting_up import Start
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNKNOWN, Column
 from surelabel.core.probs import Probs
+from surelabel.kinds.labels import label_keys
 from surelabel.model.arguments import coded_labels
 
 Known = dict[str, Any]  # the fields of RowKeys, and the names of the ``columns`` that the contents cover
@@ -44,10 +46,18 @@ def known_by(ids: Any, X: Any, probs: Probs | None, estimator: Any, columns: lis
     return known | {"contents": content_keys(rows_for(X, estimator))}
 
 
-def moves_between(old: Progress, then: Known, now: Known, classes: np.ndarray, given: np.ndarray) -> Moves:
+def earlier_label_keys(old: Progress) -> list[np.ndarray]:
+    """The ``old_labels`` of ``match``, for labels that aren't classes."""
+    return [label_keys(old.given_names()), label_keys(old.label_names(old.labels()))]
+
+
+def moves_between(old: Progress, then: Known, now: Known, start: Start) -> Moves:
     before, after = (RowKeys(known.get("ids"), known.get("contents"), known.get("scores")) for known in (then, now))
-    codes = np.append(Column.of(old.classes, "classes").codes(classes), MISSING)
-    moves = match(before, after, [codes[old.given], codes[old.labels()]], given)
+    if start.written is None:
+        codes = np.append(Column.of(old.classes, "classes").codes(start.classes), MISSING)
+        moves = match(before, after, [codes[old.given], codes[old.labels()]], start.given)
+    else:
+        moves = match(before, after, earlier_label_keys(old), label_keys(start.written.texts))
     if then.get("ids") is not None and moves.edited > moves.kept.sum():
         raise InputError(
             "Most rows with one of the job's ids have other content, so this looks like another table, and nothing was "

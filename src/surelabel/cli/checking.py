@@ -24,6 +24,7 @@ from surelabel.jobs.job_inputs import read_inputs
 from surelabel.jobs.locks import Lock, is_job
 from surelabel.jobs.runs import LABELS, check_flags
 from surelabel.jobs.sampling import extended, reusing
+from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.finding import find_label_errors
 from surelabel.review.file_queues import open_queue
 from surelabel.tables import export as exporting
@@ -71,27 +72,29 @@ def sample(
     reused = checks.answered.sum() - before.answered.sum()
     if reused:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
-    say_what_it_buys(n, alpha, max_error, thinned=inputs.shaped == "rows")
+    say_what_it_buys(n, alpha, max_error, inputs)
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
 
-def say_what_it_buys(n: int, alpha: float, max_error: float, *, thinned: bool) -> None:
-    """What a checked sample of ``n`` rows can show. A ``thinned`` table has lost the rows that a model doubted."""
+def say_what_it_buys(n: int, alpha: float, max_error: float, inputs: Inputs) -> None:
+    """What a checked sample of ``n`` rows can show. A thinned table has lost the rows that a model doubted."""
+    thinned = inputs.shaped == "rows"
+    can_predict = inputs.data.has_classes
     low, high = clopper_pearson(round(TYPICAL_NOISE * n), n)
     points = 100 * (high - low) / 2
     calibrating = int(CALIBRATION_SHARE * n)
     lines = [f"The share of wrong labels to within {points:.1f} points, if it is near {TYPICAL_NOISE:.0%}."]
-    if thinned:
+    if can_predict and thinned:
         lines.append(f"No guarantee for predictions. {THINNED.words} {THINNED.advice}")
-    else:
+    elif can_predict:
         lines.append(_sets_for(calibrating, alpha))
     shortest = 1 / (USUAL_FDR * (calibrating + 1))
     if shortest < 1:
         lines.append(
             f"A list with at most {USUAL_FDR:.0%} false flags, if {shortest:.1%} of the rows or more are plainly wrong."
         )
-    if not thinned:
+    if can_predict and not thinned:
         lines.append(_acceptance_for(calibrating, max_error))
     say("Checking them buys:")
     for line in lines:
@@ -150,6 +153,8 @@ def review(
 
 def export(source: Source, out: Path, run: Path | None, flagged: str) -> None:
     check_choice("--flagged", flagged, FATES)
+    if flagged == "relabel" and source.kind not in (None, CLASS):
+        raise for_classes_only("--flagged relabel", source.kind)
     if flagged != "keep" and run is None:
         raise InputError(f"--flagged {flagged} needs --run, the folder with the flags.")
     if not (source.verified or source.corrections or run or source.has_votes):

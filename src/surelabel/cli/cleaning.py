@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.cleaning.goals import refuse_class_goals
 from surelabel.cleaning.job import Cleaning, keep_answers
-from surelabel.cleaning.setting_up import HOW_TO_ANSWER
+from surelabel.cleaning.promises import PRECISION, RECALL
 from surelabel.cli.options import PageFlags
 from surelabel.cli.promising import PromiseFlags
 from surelabel.cli.terminal import noting, say, say_commands, say_step
@@ -50,6 +51,8 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
     asked = np.empty(0, np.intp)
     with noting() as notes:
         folder = JobFolder(out, settings)
+        promised = {asked.kind for asked in flags.promises}
+        refuse_class_goals(folder.data.kind.name, PRECISION in promised, RECALL in promised, flags.goal.get("relabel"))
         goal = flags.goal | {asked.kind: asked.shares(folder.model.coded[0]) for asked in flags.promises}
         with folder.changing(goal, restart=flags.restart, confirm=flags.confirm is not False):
             if flags.seed not in (None, folder.progress.seed):
@@ -90,7 +93,7 @@ def with_guide(folder: JobFolder, page: PageFlags) -> PageFlags:
 def guidance_of(folder: JobFolder, guide: Path | None) -> dict[str, str]:
     if guide is None:
         return {}
-    return read_guidance(guide, folder.progress.classes.tolist(), folder.settings.source.encoding)
+    return read_guidance(guide, folder.progress.kind.choices, folder.settings.source.encoding)
 
 
 def _write_batch(
@@ -116,7 +119,7 @@ def say_batch(folder: JobFolder, rows: np.ndarray) -> None:
     say()
     say(
         f"Next: fill in verified_label for the {counted(len(rows), 'row')} of {out / BATCH}, and run this command "
-        f"again. {HOW_TO_ANSWER} Rows left blank come again."
+        f"again. {folder.progress.kind.how_to_answer} Rows left blank come again."
     )
     say(
         f"To hand it on, send it with {companions}, and nothing else. Put what comes back in its place, or beside it "

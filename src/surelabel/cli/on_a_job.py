@@ -1,8 +1,10 @@
 """``recheck``; and ``sample``, ``review`` and ``export``, where a job stands in for the table."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from surelabel.cleaning.by_class import promise_figures
 from surelabel.cleaning.certifying import claim_sentences, figures, not_proven
@@ -45,7 +47,7 @@ def sample(job: Path, settings: Settings, size: int, alpha: float, max_error: fl
         say("All of them have an answer.")
         return
     say(f"{to_check:,} need a check. The others have an answer in the job already.")
-    checking.say_what_it_buys(n_rows, alpha, max_error, thinned=folder.inputs.shaped == "rows")
+    checking.say_what_it_buys(n_rows, alpha, max_error, folder.inputs)
     say(f"Fill in verified_label in {job / VERIFIED} from the top down, in a spreadsheet or with")
     say(shell_line("review", job), indent=2, wrap=False)
     if folder.progress.looks.confirming:
@@ -102,13 +104,13 @@ def export(job: Path, source: Source, out: Path) -> None:
     check_targets([out], [*source.files, job / STORE])
     with noting():
         inputs = JobInputs.read(source)
-        checks = inputs.job_checks
-        changed = np.flatnonzero(checks.cleaned != checks.given)
-        edits = dict(zip(changed.tolist(), inputs.cleaned_labels[changed].tolist(), strict=True))
-        export_table(inputs.data, edits, (), out, encoding=source.encoding)
+        cleaned = inputs.cleaned_labels
+        changed = np.flatnonzero(cleaned != inputs.progress.given_names())
+        edits = dict(zip(changed.tolist(), cleaned[changed].tolist(), strict=True))
+        export_table(replace(inputs.data, kind=inputs.progress.kind), edits, (), out, encoding=source.encoding)
         by_model = int(np.sum(~inputs.progress.checked[changed]))
         note = note_shaping(out, inputs.shaped, "labels" if by_model else "cleaned")
-        if note:
+        if note and inputs.data.has_classes:
             warn(f"Keep {note.name} beside the table. By it, fit and calibrate know that its labels aren't all true.")
     say(
         f"Wrote {len(inputs.data):,} rows to {out}. People changed {len(changed) - by_model:,} labels, and the model "
@@ -137,7 +139,7 @@ def _say_claims(job: Path, inputs: JobInputs) -> None:
     target = ""
     if progress.goal.target is not None:
         target = f"at most {percent(progress.goal.target)} of these labels are wrong"
-        if unlabelled := int(np.sum(codes < 0)):
+        if unlabelled := int(pd.isna(inputs.cleaned_labels).sum()):
             wrong = f"rows have a wrong label, and {unlabelled:,} ({unlabelled / len(codes):.1%}) have none"
             target = f"at most {percent(progress.goal.target)} of these {wrong}"
     confidence = figures(progress, codes, {}, promises)["confidence"]

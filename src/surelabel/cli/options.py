@@ -78,6 +78,16 @@ Ignore = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of the text files, if not UTF-8, such as cp1252.", rich_help_panel=READING)
 ]
+Kind = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="What a label is: class, tags, number or text. At first class.", rich_help_panel=READING
+    ),
+]
+Tolerance = Annotated[
+    float | None,
+    Option(metavar="X", help="How far a number may be from the truth and still be right.", rich_help_panel=READING),
+]
 Encoder = Annotated[
     list[str] | None,
     Option(
@@ -106,7 +116,8 @@ Classes = Annotated[
     str | None,
     Option(
         metavar="A,B,...",
-        help="The class of each unnamed probability column. By default, the sorted labels.",
+        help="The class of each unnamed probability column. By default, the sorted labels. With --kind tags, "
+        "further tags that answers may have.",
         rich_help_panel=MODEL,
     ),
 ]
@@ -228,7 +239,7 @@ def _place(parameter: Parameter) -> int:
     return PANELS.index(panel) + 1 if panel in PANELS else 0
 
 
-def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
+def bundle(name: str, kind: Any, /, **options: Any) -> Callable[[Any], Any]:
     """A decorator. The command's argument ``name`` appears as ``options``, and arrives as one ``kind`` made of them."""
 
     def decorate(command: Any) -> Any:
@@ -252,7 +263,7 @@ def bundle(name: str, kind: Any, **options: Any) -> Callable[[Any], Any]:
 def source(**files: Any) -> Callable[[Any], Any]:
     """The table and how to read it, with the options for those of ``Source``'s other ``files`` that a command takes."""
     reading = {"id_column": Id, "annotator": Annotator, "group": Group, "ignore": Ignore, "encoding": Encoding}
-    return bundle("source", Source, path=Data, label=Labels, **files, **reading)
+    return bundle("source", Source, path=Data, label=Labels, **files, kind=Kind, tolerance=Tolerance, **reading)
 
 
 sets = bundle("sets", SetFlags, **SetFlags.__annotations__)

@@ -24,6 +24,7 @@ from surelabel.jobs.inputs import Inputs, read_noise
 from surelabel.jobs.job_inputs import JobInputs, read_inputs
 from surelabel.jobs.locks import is_job
 from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
+from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
 from surelabel.report.findings import findings, method_words
@@ -44,11 +45,12 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
         inputs = _read(source, out)
         columns: dict[str, Any] = {}
         if source.probs is None:
-            X, columns = _features(inputs, needed=not (source.evidence or source.has_votes))
+            X, columns = _features(inputs, needed=inputs.data.has_classes and not (source.evidence or source.has_votes))
             options["X"] = None if X.empty else X
         else:
             options["probs"], options["classes"] = inputs.probs()
         checks = inputs.checks(regrown=looked_before(out, inputs))
+        options |= inputs.data.kind.options
         found = find_label_errors(
             inputs.data.given, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
         )
@@ -57,6 +59,7 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
 
 
 def fit(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, **options: Any) -> None:
+    _refuse_other_kinds("fit", source)
     with noting(source.job) as notes:
         inputs = _read(source, out)
         _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out, typed)
@@ -82,6 +85,7 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
 
 
 def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, seed: int) -> None:
+    _refuse_other_kinds("calibrate", source)
     if source.probs is None:
         raise InputError("calibrate needs --probs: your model's out-of-sample probabilities for these rows.")
     with noting(source.job) as notes:
@@ -97,6 +101,11 @@ def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, 
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
         run = Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview)
         _finish(run, out, typed)
+
+
+def _refuse_other_kinds(command: str, source: Source) -> None:
+    if source.kind not in (None, CLASS):
+        raise for_classes_only(command, source.kind)
 
 
 def _calibration_rows(inputs: Inputs, predictor: SetPredictor, seed: int) -> np.ndarray:
@@ -140,7 +149,7 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
     checked = f"{run.verified:,} verified"
     if run.job:
         checked = f"{run.job.progress.checked.sum():,} checked, of which {run.verified:,} are a random sample"
-    say(f"{run.data.table.path}: {len(run.data):,} rows, {len(run.data.classes):,} classes, {checked}.")
+    say(f"{run.data.table.path}: {len(run.data):,} rows, {run.labels_in_words}, {checked}.")
     if run.used:
         say(f"Columns used: {_listed(run.used)}. Left out: {_listed(run.left_out)}.")
     if run.model:

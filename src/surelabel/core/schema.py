@@ -94,6 +94,10 @@ RECORDS = {
     "estimate": Record("audit.true_figures.Estimate", "value interval guarantee"),
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),
+    "labels": Record("kinds.labels.Labels", "kind texts"),
+    "number kind": Record("kinds.numbers.NumberKind", "tolerance scale"),
+    "tags kind": Record("kinds.tags.TagsKind", "tags form"),
+    "text kind": Record("kinds.texts.TextKind", "nested taken"),
     "kind audit": Record(
         "audit.verdicts.KindAudit",
         "kind flagged p_wrong checked p_values guarantee noise_rate noise_interval noise_guarantee _given _suspicion "
@@ -102,7 +106,7 @@ RECORDS = {
     "cleaned": Record(
         "cleaning.result.Cleaned",
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking "
-        "_promises _missing _estimator",
+        "_promises _missing _written _values _estimator",
     ),
     "estimator of a job": Record("cleaning.estimates.figures.Estimator", "answers checks designs"),
     "design": Record("cleaning.estimates.design.Design", "chances picked hints slack reasons source"),

@@ -1,4 +1,4 @@
-"""What a batch shows of its rows. It hides their labels, their evidence, and why they are asked about."""
+"""What a batch shows of its rows. It hides their evidence, why they are asked about, and any label that it can."""
 
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from surelabel.core.errors import quoted, warn
 from surelabel.core.labels import spelling_key
 from surelabel.core.writing import naming
 from surelabel.features.images import GLANCE, UnreadableImage, holds_image_urls, holds_images, thumbnail
-from surelabel.jobs.check_file import ANSWER, ANSWERED_BY, GIVEN, HISTORY, JOB_MARK, ROW, neutral_names
+from surelabel.jobs.check_file import ANSWER, ANSWERED_BY, GIVEN, HISTORY, JOB_MARK, ROW, TO_JUDGE, neutral_names
 from surelabel.jobs.importer import LOOK, SECOND
 from surelabel.jobs.marks import SECOND_LOOK, Mark
 from surelabel.tables.dataset import Dataset
@@ -31,6 +31,7 @@ class Sheet:
         self.rows = rows[order]
         self._neutral = neutral[order]
         self._data = data
+        self.kind = data.kind
 
     @property
     def names(self) -> np.ndarray:
@@ -67,7 +68,9 @@ class Sheet:
         context = data.context
         if data.pictures:
             context = context[[name for name in context if not holds_images(context[name])]]
-        first = pd.DataFrame({ROW: self.names, ANSWER: None, ANSWERED_BY: None} | self.copies, self.rows, dtype=object)
+        shown = {TO_JUDGE: data.labels[self.rows]} if data.kind.shows_label else {}
+        columns = {ROW: self.names, **shown, ANSWER: None, ANSWERED_BY: None, **self.copies}
+        first = pd.DataFrame(columns, self.rows, dtype=object)
         frame = with_context(first, context, taken=[GIVEN, *HISTORY, KEY_COLUMN, LOOK])
         _note_paths(frame.drop(columns=list(self.copies)))
         frame[JOB_MARK] = str(mark)

@@ -14,6 +14,7 @@ from surelabel.core.labels import NoLabel
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import marked, read_ranking, read_summary
+from surelabel.kinds.answers import STANDS
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.export import export
 from surelabel.tables.vote_tables import PROBABILITY, SOURCE
@@ -38,6 +39,8 @@ class Changes:
     @classmethod
     def of(cls, inputs: Inputs, run: Path | None) -> "Changes":
         data = inputs.data
+        if not data.has_classes:
+            return cls._of_kind(inputs, run)
         checked = {}
         flagged = {}
         ranked = None
@@ -51,6 +54,21 @@ class Changes:
         warn_of_new_classes((label for label in corrected.values() if label not in classes), data.classes)
         suspects = {row: label for row, label in flagged.items() if row not in checked}
         return cls(checked, corrected, suspects, ranked)
+
+    @classmethod
+    def _of_kind(cls, inputs: Inputs, run: Path | None) -> "Changes":
+        """A label that doesn't stand gives way to its fix, or goes. No suggestion replaces one."""
+        data = inputs.data
+        checked = inputs.corrections.by_row() | inputs.verified.by_row()
+        rows = np.array(list(checked), np.intp)
+        coded = data.kind.coded(list(checked.values()), data.labels[rows])
+        falls = coded.codes != STANDS
+        corrected = dict(zip(rows[falls].tolist(), coded.values[falls], strict=True))
+        flagged = []
+        if run is not None:
+            ranked = read_ranking(run, data, whole=True)
+            flagged = ranked.rows[marked(ranked, "flagged")].tolist()
+        return cls(checked, corrected, dict.fromkeys(row for row in flagged if row not in checked))
 
 
 def consensus_in(run: Path, ranked: CheckFile, data: Dataset) -> tuple[np.ndarray, np.ndarray]:

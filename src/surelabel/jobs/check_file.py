@@ -17,6 +17,7 @@ from surelabel.tables.spreadsheet import as_text, from_text, with_context
 ROW = "row"
 GIVEN = "given_label"
 ANSWER = "verified_label"
+TO_JUDGE = "label_to_judge"  # in a batch, where the kind shows its labels
 COLUMNS = (ROW, GIVEN, ANSWER)
 DRAW = "sample_draw"
 DRAWN_AS = "drawn_as"

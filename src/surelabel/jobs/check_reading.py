@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.checks.answers import no_label_meant
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import spelling_key
 from surelabel.features.written import NO_VALUE
@@ -23,10 +22,13 @@ from surelabel.jobs.check_file import (
     NEUTRAL_NAME,
     ROW,
     SET_ASIDE,
+    TO_JUDGE,
     CheckFile,
     neutral_names,
 )
 from surelabel.jobs.locating import LOST, Fault, Lines, Located, locate
+from surelabel.kinds.answers import no_label_meant
+from surelabel.kinds.contract import Kind, Unreadable, is_blank
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in
 from surelabel.tables.headers import name_key
@@ -37,7 +39,8 @@ from surelabel.tables.spreadsheet import from_text
 SHEET_LINE = "spreadsheet_line"
 FROM_RUN = "from_run"
 RANKING_COLUMNS = ("suggested_label", "p_wrong", "flagged", "p_suggested", "checked", SHEET_LINE, FROM_RUN)
-RESULT_COLUMNS = (*COLUMNS, *HISTORY, *RANKING_COLUMNS)  # those that show no cell of the table
+KIND_COLUMNS = (TO_JUDGE, "missing_tags", "extra_tags")
+RESULT_COLUMNS = (*COLUMNS, *HISTORY, *RANKING_COLUMNS, *KIND_COLUMNS)  # those that show no cell of the table
 LONGEST_POSITION = 15  # digits
 
 
@@ -68,11 +71,12 @@ def checks_in(
     names = np.array([cell_text(from_text(cell)) or "" for cell in cells], dtype=object)
     answers = _answers(file.frame[file.require(answer_in)], data)
     keyed_length = length_in(file)
+    named = _named_rows(cells, names, data)
     lines = Lines(
-        named=_named_rows(cells, names, data),
+        named=named,
         by_id=data.ids is not None,
         ids_count=False,
-        labels=_given_labels(file, data, keyed=bool(keyed_length)),
+        labels=_given_labels(file, data, named, keyed=bool(keyed_length)),
         length=keyed_length or length,
         set_aside=np.array([name.startswith(SET_ASIDE) for name in names], dtype=bool),
     )
@@ -137,6 +141,8 @@ def _loose_key(text: str) -> str:
 
 def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
     """Each cell as the data's label, or else as a ``NoLabel`` or its own text; None if it says that there is none."""
+    if not data.has_classes:
+        return np.fromiter((_answer_of_kind(from_text(cell), data.kind) for cell in cells.tolist()), object, len(cells))
     label_of = _Lookup((label, label) for label in data.classes)
 
     def answer(cell: Any) -> Any:
@@ -150,7 +156,25 @@ def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
     return np.array([*map(answer, distinct), None], dtype=object)[index]
 
 
-def _given_labels(file: Table, data: Dataset, *, keyed: bool) -> list[np.ndarray]:
+def _answer_of_kind(cell: Any, kind: Kind) -> Any:
+    """A cell that is no answer stays as it is, for whoever takes the answers to refuse."""
+    try:
+        return kind.answer(cell)
+    except Unreadable:
+        return None if str(cell).strip().lower() in NO_VALUE else cell
+
+
+def labels_shown(cells: Iterable[Any], rows: np.ndarray, data: Dataset) -> np.ndarray:
+    """The texts in a file's column of labels. Where a spreadsheet has only rounded its row's label, it is that."""
+
+    def label(cell: Any, row: int) -> str | None:
+        text = None if is_blank(cell) else str(from_text(cell))
+        return data.labels[row] if 0 <= row < len(data) and data.kind.is_same(data.labels[row], text) else text
+
+    return np.fromiter(map(label, cells, rows.tolist()), object, len(rows))
+
+
+def _given_labels(file: Table, data: Dataset, named: np.ndarray, *, keyed: bool) -> list[np.ndarray]:
     """The labels that the lines' rows had, as the list's only entry; or no entry if they can't vouch for a row."""
     column = file.find(GIVEN)
     if column is None:
@@ -159,7 +183,8 @@ def _given_labels(file: Table, data: Dataset, *, keyed: bool) -> list[np.ndarray
         return []
     if data.votes is not None and (data.ids is not None or len(data.table.frame.columns) > 1):
         return []  # a plurality changes as votes arrive, so it vouches for a row only where nothing else can
-    return [_answers(file.frame[column], data)]
+    cells = file.frame[column]
+    return [_answers(cells, data) if data.has_classes else labels_shown(cells, named, data)]
 
 
 def _named_rows(cells: list[Any], names: np.ndarray, data: Dataset) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 
 from surelabel.tables.source import Source
 
-READING = ("label", "id", "annotator", "group", "ignore", "encoding")
+READING = ("label", "kind", "tolerance", "id", "annotator", "group", "ignore", "encoding")
 CHECKS = ("verified", "corrections")
 WINDOWS = os.name == "nt"
 

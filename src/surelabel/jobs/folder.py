@@ -123,7 +123,10 @@ class JobFolder:
 
     def _start(self, goal: Goal) -> Start:
         classes, given = self.model.coded
-        return Start(classes, given, goal.checked(len(given)), self.data.ids, self.data.groups, self.settings.seed)
+        data = self.data
+        return Start(
+            classes, given, goal.checked(len(given)), data.ids, data.groups, self.settings.seed, self.model.written
+        )
 
     def _begin(self, goal: dict[str, Any], *, confirm: bool) -> None:
         for path in (*(self.path / name for name in VIEWS), *batch_files(self.path, self.inputs.source)):
@@ -192,6 +195,8 @@ class JobFolder:
         self._table = TableNow(self.data, self.store.kept("table"), self._table_digest)
         self._digests = {}
         self._follow(self.ledger.history())
+        self._check_same_kind()
+        self.model.earlier = self.progress.written
         self.settings = replace(self.settings, seed=self.progress.seed)
         self.model.seed = self.progress.seed
 
@@ -203,6 +208,13 @@ class JobFolder:
                 f"The job in {self.path} began with --label {job['label']} and {named}. Keep to that, or start "
                 "another job."
             )
+
+    def _check_same_kind(self) -> None:
+        """Verdicts that were reached by one rule can't be counted by another."""
+        options = self.progress.kind.options
+        if options != self.data.kind.options:
+            named = " ".join(f"--{name} {value}" for name, value in options.items())
+            raise InputError(f"The job in {self.path} began with {named}. Keep to that, or start another job.")
 
     def _has_changed(self) -> bool:
         if self._table.has_changed(self.progress):

@@ -17,7 +17,6 @@ import numpy as np
 from surelabel.checks.drawing import NO_SAMPLE
 from surelabel.cleaning.history import History
 from surelabel.cleaning.progress import Progress
-from surelabel.cleaning.setting_up import coded_answers
 from surelabel.cleaning.state import answer_names
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.guarantee import percent
@@ -27,6 +26,7 @@ from surelabel.jobs.ledger import Ledger, Look
 from surelabel.jobs.marks import SECOND_LOOK, Mark, sign_of
 from surelabel.jobs.runs import CORRECTIONS, VERIFIED
 from surelabel.jobs.sampling import NO_DRAW, Origins, unlisted
+from surelabel.kinds.answers import Answers
 from surelabel.tables.dataset import Dataset
 
 BATCH = "to_check.csv"
@@ -50,12 +50,12 @@ class Incoming:
     lines: CheckFile
     blank_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))
 
-    def codes(self, classes: np.ndarray) -> np.ndarray:
+    def coded(self, progress: Progress) -> Answers:
         """One slip refuses the whole file, as its answers may have been pasted a line off."""
-        codes, problem = coded_answers(self.lines.answers, classes, len(self.lines.rows))
-        if problem:
-            raise InputError(f"{self.path}: {problem} The file is as you left it. Mend it, and run this again.")
-        return codes
+        coded = progress.coded(self.lines.rows, self.lines.answers)
+        if coded.problem:
+            raise InputError(f"{self.path}: {coded.problem} The file is as you left it. Mend it, and run this again.")
+        return coded
 
 
 class Importer:
@@ -74,24 +74,27 @@ class Importer:
 
     def take(self, files: list[Incoming]) -> dict[Path | str, int]:
         """Returns how many lines of each file counted. Nothing is taken if one of the files is refused."""
-        read = [(file, file.codes(self.progress.classes), self._marks(file)) for file in files]
-        for file, codes, marks in read:
-            self._notice_lost_steps(file, codes, marks)
-        return {file.path: self._take_file(file, codes, marks) for file, codes, marks in read}
+        read = [(file, file.coded(self.progress), self._marks(file)) for file in files]
+        for file, coded, marks in read:
+            self._notice_lost_steps(file, coded, marks)
+        return {file.path: self._take_file(file, coded, marks) for file, coded, marks in read}
 
-    def _take_file(self, file: Incoming, codes: np.ndarray, marks: list[Mark | None]) -> int:
+    def _take_file(self, file: Incoming, coded: Answers, marks: list[Mark | None]) -> int:
         self._extend_sample(file, marks)
-        answered = codes != MISSING
+        answered = coded.codes != MISSING
         second = self._second_looks(file, marks)
         further = self._further_looks(file, marks) & ~second & answered
         mended = self._mended_looks(file, marks) & ~second & ~further & answered
-        differs = codes != self.progress.answers[file.lines.rows]
+        differs = self._names(coded) != self.progress.answers_of(file.lines.rows)
         return (
-            self._take_second_looks(file, np.flatnonzero(second & answered), codes, marks)
-            + self._record_looks("look_again", file, np.flatnonzero(further).tolist(), codes, marks)
-            + self._take_mended_looks(file, np.flatnonzero(mended), codes, marks)
-            + self._take_answers(file, np.flatnonzero(differs & ~second & ~further & ~mended), codes, marks)
+            self._take_second_looks(file, np.flatnonzero(second & answered), coded, marks)
+            + self._record_looks("look_again", file, np.flatnonzero(further).tolist(), coded, marks)
+            + self._take_mended_looks(file, np.flatnonzero(mended), coded, marks)
+            + self._take_answers(file, np.flatnonzero(differs & ~second & ~further & ~mended), coded, marks)
         )
+
+    def _names(self, coded: Answers) -> np.ndarray:
+        return answer_names(coded.codes, self.progress.classes, coded.values)
 
     # Whose file it is
 
@@ -134,7 +137,7 @@ class Importer:
     def _is_known(self, mark: Mark) -> bool:
         return self.ledger.knows(mark.step, mark.checksum)
 
-    def _notice_lost_steps(self, file: Incoming, codes: np.ndarray, marks: list[Mark | None]) -> None:
+    def _notice_lost_steps(self, file: Incoming, coded: Answers, marks: list[Mark | None]) -> None:
         """A store that was put back from an older copy has forgotten coins that were read. Answers that outlive
         them can't be told to be catches, so that walk is given up, and its chance of failure is spent."""
         unknown = {mark for mark in set(marks) if mark and not self._is_known(mark)}
@@ -142,7 +145,7 @@ class Importer:
             return
         progress = self.progress
         walks = sorted({name for mark in unknown for name in mark.walks} - set(self.ledger.walks()))
-        of_lost_steps = np.array([mark in unknown for mark in marks]) & (codes != MISSING)
+        of_lost_steps = np.array([mark in unknown for mark in marks]) & (coded.codes != MISSING)
         outlived = progress.tossing and progress.open[file.lines.rows[of_lost_steps]].any()
         if outlived:
             self.history.record("aim", **vars(progress.goal))
@@ -199,9 +202,9 @@ class Importer:
         by_mark = np.array([mark is not None and mark.held == SECOND_LOOK for mark in marks], dtype=bool)
         return (by_mark | (file.lines.column(LOOK) == SECOND)) & self.progress.checked[file.lines.rows]
 
-    def _take_second_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
+    def _take_second_looks(self, file: Incoming, lines: np.ndarray, coded: Answers, marks: list[Mark | None]) -> int:
         """One that was taken back can be given again, but only by a later batch."""
-        answers = answer_names(codes, self.progress.classes)
+        answers = self._names(coded)
         new = []
         for line in lines.tolist():
             mark = marks[line]
@@ -210,7 +213,7 @@ class Importer:
             since = [look.answer for look in looks if look.second and look.step > written_at]
             if answers[line] not in since and None not in since:
                 new.append(line)
-        return self._record_looks("answer_again", file, new, codes, marks)
+        return self._record_looks("answer_again", file, new, coded, marks)
 
     def _further_looks(self, file: Incoming, marks: list[Mark | None]) -> np.ndarray:
         """The lines of batches that asked about their rows again. Nothing in the file shows that, but its age does."""
@@ -232,27 +235,27 @@ class Importer:
                 mended[line] = self._looks_at(row)[-1].via == _via(file, mark) and row not in looks.rulings
         return mended
 
-    def _take_mended_looks(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
+    def _take_mended_looks(self, file: Incoming, lines: np.ndarray, coded: Answers, marks: list[Mark | None]) -> int:
         """A new answer takes the place of that look, so it doesn't overrule the look that it agreed with."""
         rows = file.lines.rows
-        answers = answer_names(codes, self.progress.classes)
+        answers = self._names(coded)
         new = []
         for line in lines.tolist():
             own = [look.answer for look in self._looks_at(int(rows[line])) if look.via == _via(file, marks[line])]
             if answers[line] not in own:
                 new.append(line)
-        self._tell(file, new, [], codes)
+        self._tell(file, new, [], coded)
         if new:
             self.history.record("look_again", rows=rows[new], codes=np.full(len(new), MISSING), via=file.via)
-        return self._record_looks("look_again", file, new, codes, marks)
+        return self._record_looks("look_again", file, new, coded, marks)
 
     def _record_looks(
-        self, kind: str, file: Incoming, lines: list[int], codes: np.ndarray, marks: list[Mark | None]
+        self, kind: str, file: Incoming, lines: list[int], coded: Answers, marks: list[Mark | None]
     ) -> int:
         if not lines:
             return 0
         for (by, via), own in _by_origin(file, lines, self._authors(file), marks).items():
-            self.history.record(kind, rows=file.lines.rows[own], codes=codes[own], by=by, via=via)
+            self.history.record(kind, rows=file.lines.rows[own], **coded[own].as_event(), by=by, via=via)
         return len(lines)
 
     def _authors(self, file: Incoming) -> np.ndarray:
@@ -267,10 +270,10 @@ class Importer:
     def _looks_at(self, row: int) -> list[Look]:
         return [look for look in self.ledger.looks_at(row) if not look.second]
 
-    def _take_answers(self, file: Incoming, lines: np.ndarray, codes: np.ndarray, marks: list[Mark | None]) -> int:
+    def _take_answers(self, file: Incoming, lines: np.ndarray, coded: Answers, marks: list[Mark | None]) -> int:
         """``lines`` are those that differ from the job's answers."""
         rows = file.lines.rows
-        answers = answer_names(codes, self.progress.classes)
+        answers = self._names(coded)
         taken = []
         outdated = []
         for line in lines.tolist():
@@ -278,9 +281,9 @@ class Importer:
                 taken.append(line)
             elif answers[line] is not None and not self._is_untouched(answers[line], marks[line]):
                 outdated.append(line)
-        self._tell(file, taken, outdated, codes)
+        self._tell(file, taken, outdated, coded)
         if taken:
-            self._record(file, taken, codes, marks)
+            self._record(file, taken, coded, marks)
         return len(taken)
 
     def _is_untouched(self, answer: Any, mark: Mark | None) -> bool:
@@ -334,9 +337,9 @@ class Importer:
             return False
         return (row in self.progress.sample[: written["sampled"]]) == (via == VERIFIED)
 
-    def _tell(self, file: Incoming, taken: list[int], outdated: list[int], codes: np.ndarray) -> None:
+    def _tell(self, file: Incoming, taken: list[int], outdated: list[int], coded: Answers) -> None:
         rows = file.lines.rows
-        taken_back = int(np.sum(codes[taken] == MISSING))
+        taken_back = int(np.sum(coded.codes[taken] == MISSING))
         changed = int(self.progress.checked[rows[taken]].sum()) - taken_back
         if changed:
             warn(f"{file.path} changes {changed:,} of the earlier answers.")
@@ -349,7 +352,7 @@ class Importer:
                 f"job's {CORRECTIONS} or {VERIFIED} as it is after this command."
             )
 
-    def _record(self, file: Incoming, taken: list[int], codes: np.ndarray, marks: list[Mark | None]) -> None:
+    def _record(self, file: Incoming, taken: list[int], coded: Answers, marks: list[Mark | None]) -> None:
         rows = file.lines.rows
         origins = self.progress.origins
         splits = set(file.lines.column(RANKED_WITH)[taken]) - {"", NO_SAMPLE, origins.split, *origins.ranked_with}
@@ -363,7 +366,7 @@ class Importer:
         for (by, via), own in _by_origin(file, taken, authors, marks).items():
             trusted = via in (BROUGHT_SAMPLE, BROUGHT_CORRECTIONS)
             self.history.record_answers(
-                rows[own], codes[own], for_sample=for_sample[own], by=by, via=via, trusted=trusted
+                rows[own], coded[own], for_sample=for_sample[own], by=by, via=via, trusted=trusted
             )
 
 

@@ -23,6 +23,8 @@ from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.jobs.check_file import DRAW, RANKED_WITH, CheckFile
 from surelabel.jobs.check_reading import checks_in_column, read_checks
 from surelabel.jobs.sampling import Origins, added_by_hand, lost_answers, reusing, unlisted, unlisted_before_move
+from surelabel.kinds.labels import CLASS, refuse_class_options
+from surelabel.model.judging import as_texts
 from surelabel.tables.dataset import ANSWERS, IGNORED, Dataset
 from surelabel.tables.probabilities import read_probabilities, read_transition
 from surelabel.tables.shaping import cleaned_by_a_job, shaping_of
@@ -49,6 +51,8 @@ class Inputs:
 
     @classmethod
     def read(cls, source: Source) -> "Inputs":
+        kind = source.kind or CLASS
+        refuse_class_options(kind, probs=source.probs is not None)
         data = Dataset.read(
             source.path,
             source.label,
@@ -58,11 +62,17 @@ class Inputs:
             ignore=source.ignore or (),
             evidence=source.evidence or (),
             encoding=source.encoding,
+            kind=kind,
+            tolerance=source.tolerance,
+            tags=_names_in(source.classes) if source.classes else None,
         )
         data, verified = _read_sample(source, data)
         corrections = CheckFile.empty()
         if source.corrections is not None:
             corrections = read_checks(source.corrections, data, encoding=source.encoding)
+        if not data.has_classes:
+            verified = _without_void_verdicts(verified, "verified", data)
+            corrections = _without_void_verdicts(corrections, "corrections", data)
         _warn_of_disagreements(verified, corrections, data, source)
         verified, corrections = _sorted_out(verified, corrections, data, source)
         return cls(source, data, verified, corrections, _missing(verified, data, source))
@@ -147,8 +157,7 @@ class Inputs:
         if not self.source.classes:
             return None
         as_in_table = {str(name): name for name in self.data.classes}
-        named = [cell_text(cell) for cell in next(csv.reader([self.source.classes]))]
-        return [as_in_table.get(str(name), name) for name in named] or None
+        return [as_in_table.get(str(name), name) for name in _names_in(self.source.classes)] or None
 
     def probs(self) -> tuple[Probs, list[Any] | None]:
         """The user's probabilities, and the classes that --classes gives their columns."""
@@ -156,6 +165,14 @@ class Inputs:
         classes = self.named_classes
         columns = classes or self.data.classes
         return read_probabilities(self.source.probs, self.data, columns, encoding=self.source.encoding), classes
+
+
+def _names_in(typed: str) -> list[str | None]:
+    return [cell_text(cell) for cell in next(csv.reader([typed]))]
+
+
+def _without_void_verdicts(file: CheckFile, name: str, data: Dataset) -> CheckFile:
+    return replace(file, answers=as_texts(_as_checks(file), name, data.given).answers)
 
 
 def _read_sample(source: Source, data: Dataset) -> tuple[Dataset, CheckFile]:

@@ -7,10 +7,12 @@ import numpy as np
 
 from surelabel.core.errors import warn
 from surelabel.jobs.batch_sheet import Sheet
-from surelabel.jobs.check_file import ANSWER, ANSWERED_BY
+from surelabel.jobs.check_file import ANSWER, ANSWERED_BY, TO_JUDGE
 from surelabel.jobs.importer import BATCH
 from surelabel.jobs.settings import found_by, ways_to
 from surelabel.jobs.store import Store
+from surelabel.kinds.contract import Kind
+from surelabel.kinds.labels import CLASS
 from surelabel.tables.formats import BATCH_IMAGES
 
 INSTRUCTIONS = "to_check_instructions.txt"
@@ -27,9 +29,7 @@ def instructions(sheet: Sheet, classes: np.ndarray, guidance: dict[str, str], *,
             f"{BATCH_IMAGES}, where the files are in the order of the lines."
         )
     steps += [
-        f"In the column {ANSWER}, write the one class that fits the item, from the list below.",
-        'If you can\'t tell which class is right, write "unclear". If none of them fits, write "no class". Don\'t '
-        "guess. A line that you leave blank is asked about again.",
+        *_answering(sheet.kind),
         f"Write your name in the column {ANSWERED_BY}. Once is enough if you fill in the file alone. If you share it, "
         "each of you writes their name on every line that they answer.",
         "Don't change or delete the other columns: they tie each answer to its item. You may sort whole lines, and "
@@ -40,9 +40,23 @@ def instructions(sheet: Sheet, classes: np.ndarray, guidance: dict[str, str], *,
     if second_look:
         manner += " These items have been checked before. Answer as if nobody had seen them."
     numbered = [_wrapped(step, f"{number}. ") for number, step in enumerate(steps, 1)]
-    listed = [_class_lines(str(name), guidance) for name in classes.tolist()]
-    parts = [f"How to fill in {BATCH}", "\n".join(numbered), _wrapped(manner, ""), "The classes", "\n".join(listed)]
+    parts = [f"How to fill in {BATCH}", "\n".join(numbered), _wrapped(manner, "")]
+    heading, names = ("The classes", classes.tolist()) if sheet.kind.name == CLASS else ("The tags", sheet.kind.choices)
+    if names:
+        parts += [heading, "\n".join(_class_lines(str(name), guidance) for name in names)]
     return "\n\n".join(parts) + "\n"
+
+
+def _answering(kind: Kind) -> list[str]:
+    blank = "Don't guess. A line that you leave blank is asked about again."
+    if kind.name == CLASS:
+        return [
+            f"In the column {ANSWER}, write the one class that fits the item, from the list below.",
+            'If you can\'t tell which class is right, write "unclear". If none of them fits, write "no class". '
+            f"{blank}",
+        ]
+    judging = f"Judge the label in the column {TO_JUDGE} by the rest of its line. " if kind.shows_label else ""
+    return [f"{judging}Answer in the column {ANSWER}. {kind.how_to_answer}", blank]
 
 
 def _class_lines(name: str, guidance: dict[str, str]) -> str:

@@ -10,7 +10,6 @@ from surelabel.checks.job_checks import JobChecks, sample_and_corrections
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import checks_of
 from surelabel.core.errors import warn
-from surelabel.core.labels import decode
 from surelabel.jobs.check_file import CheckFile
 from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
@@ -84,7 +83,7 @@ class JobInputs(Inputs):
     @property
     def cleaned_labels(self) -> np.ndarray:
         """Until the job is done, only answers change a label."""
-        return decode(self.job_checks.cleaned, self.job_checks.classes)
+        return self.progress.label_names(self.job_checks.cleaned)
 
     def checks(self, *, regrown: bool = False) -> dict[str, Any]:
         self._say_which_rows()

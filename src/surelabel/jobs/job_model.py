@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from surelabel.checks.answers import CodedAnswers
-from surelabel.cleaning.risk import Opinion, RiskModel
-from surelabel.cleaning.setting_up import risk_model
+from surelabel.cleaning.risk import Opinion, Ranker
+from surelabel.cleaning.setting_up import risk_model, verdict_codes
 from surelabel.core.errors import InputError
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.settings import Settings
+from surelabel.kinds.labels import Labels
 from surelabel.model.arguments import coded_labels
 
 STALE_AFTER = 1.25  # times the answers that a kept opinion learned from
@@ -19,12 +20,17 @@ ARRAYS = {"proposals": "<i4", "risks": "<f4", "others": "<i4", "p_others": "<f4"
 
 
 class JobModel:
-    """A ``Ranker`` whose latest opinion can be kept between runs."""
+    """A ``Ranker`` whose latest opinion can be kept between runs.
+
+    Attributes:
+        earlier: the stored job's labels, if they aren't classes. Its answers may have tags that the table has lost.
+    """
 
     def __init__(self, inputs: Inputs, settings: Settings) -> None:
         self._inputs = inputs
         self._settings = settings
         self.seed = settings.seed
+        self.earlier: Labels | None = None
         self._latest: tuple[Opinion, int] | None = None
 
     @cached_property
@@ -37,15 +43,25 @@ class JobModel:
         probs, classes = self._inputs.probs()
         return {"probs": probs, "classes": classes}
 
+    @property
+    def written(self) -> Labels | None:
+        """The table's labels, if they aren't classes."""
+        data = self._inputs.data
+        if data.has_classes:
+            return None
+        return data.given if self.earlier is None else data.given.after(self.earlier)
+
     @cached_property
     def coded(self) -> tuple[np.ndarray, np.ndarray]:
         """The classes, and each row's label as a code."""
+        if self.written is not None:
+            return verdict_codes(self.written)
         if self._probs["classes"] is None:
             self._inputs.data.check_classes()
         return coded_labels(self._inputs.data.given, **self._probs)
 
     @cached_property
-    def risk_model(self) -> RiskModel:
+    def risk_model(self) -> Ranker:
         data = self._inputs.data
         X = None
         if self._probs["probs"] is None:
@@ -54,7 +70,7 @@ class JobModel:
         return risk_model(
             *self.coded,
             self.seed,
-            labels=data.given,
+            labels=data.given if self.written is None else self.written,
             X=X,
             probs=self._probs["probs"],
             evidence=data.evidence(),

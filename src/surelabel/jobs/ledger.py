@@ -92,6 +92,17 @@ class Ledger:
             rows = np.append(step.entry["to"], GONE)[rows]
         return rows
 
+    def same_labels_since(self, version: int) -> np.ndarray | None:
+        """Which of today's rows had their label in that version, if labels aren't classes and the job kept track."""
+        moves = self.moves_since(version)
+        if moves is None:
+            return None
+        starts = self.steps("start")
+        then, now = (np.array(starts[at].entry["written"]["texts"], dtype=object) for at in (version, -1))
+        same = np.zeros(len(now), bool)
+        same[moves[moves != GONE]] = (then == now[moves])[moves != GONE]
+        return same
+
     def history(self, version: int | None = None) -> History:
         """The events of a version of the table, by default the present one."""
         version = self.version if version is None else version
@@ -160,7 +171,7 @@ class Ledger:
 
     def _note_looks(self, step: Step) -> None:
         entry = step.entry
-        answers = answer_names(np.array(entry["codes"], int), self._classes)
+        answers = answer_names(np.array(entry["codes"], int), self._classes, entry.get("values"))
         for row, answer in zip(entry["rows"], answers, strict=True):
             look = Look(step.number, answer, entry.get("by", ""), entry.get("via", ""), step.kind == "answer_again")
             self._looks[self._version, row].append(look)

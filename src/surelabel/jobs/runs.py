@@ -96,6 +96,8 @@ def check_flags(run: Path) -> None:
             f"The flags in {run} rest on verified rows that aren't a random sample, so nothing was written. Audit "
             "again with those rows as --corrections."
         )
+    if audit["noise_rate"] is None:  # only checks have flagged any row
+        return
     most = audit["noise_rate"] if audit["noise_guarantee"]["level"] == "none" else audit["noise_interval"][1]
     if flagged > MOST_FLAGS * (rows * most + 5):
         raise InputError(

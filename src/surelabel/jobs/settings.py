@@ -43,6 +43,8 @@ class Settings:
         """Files of checks are imported once, so they aren't kept. Two things outlast a command that leaves them out,
         because guarantees rest on them: the groups, and that a column of answers is never a feature."""
         options = {name: getattr(self.source, name) for name in OPTIONS}
+        if not data.has_classes:
+            options |= data.kind.options
         answer_columns = [name for name, role in data.reserved.items() if role == ANSWERS]
         if earlier:
             answer_columns += [name for name in earlier["answer_columns"] if data.table.find(name)]
@@ -78,6 +80,8 @@ class Settings:
     def overridden(self, typed: Source) -> Self:
         """With the options that the user gave beside the job's folder."""
         given = {name: value for name, value in vars(typed).items() if value and name != "path"}
+        if typed.tolerance == 0:
+            given["tolerance"] = typed.tolerance
         if typed.embeddings and not typed.probs:
             given["probs"] = None
         if typed.probs and not typed.embeddings:

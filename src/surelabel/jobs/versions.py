@@ -14,6 +14,7 @@ from surelabel.cleaning.matching import GONE, Moves, RowKeys, id_keys, match
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.risk import Ranker
 from surelabel.cleaning.setting_up import Start
+from surelabel.cleaning.updating import earlier_label_keys
 from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.labels import Column
 from surelabel.features.kinds import is_flat
@@ -21,6 +22,7 @@ from surelabel.jobs.check_file import COLUMNS
 from surelabel.jobs.check_reading import checks_in
 from surelabel.jobs.ledger import Ledger, Place, entry_of, lines_of
 from surelabel.jobs.store import Entry
+from surelabel.kinds.labels import label_keys
 from surelabel.tables.dataset import ANSWERS, IGNORED, Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, content_of
 from surelabel.tables.headers import name_key
@@ -111,9 +113,15 @@ class TableNow:
 
     def has_changed(self, progress: Progress) -> bool:
         assert self.kept is not None
-        if len(progress.given) != len(self.data) or (self.codes(progress) != progress.given).any():
+        if len(progress.given) != len(self.data) or self._has_other_labels(progress):
             return True
         return not (self.is_same_file or np.array_equal(self.marks, self.kept["marks"]))
+
+    def _has_other_labels(self, progress: Progress) -> bool:
+        if progress.written is None:
+            return bool((self.codes(progress) != progress.given).any())
+        has_other_tags = self.data.kind.after(progress.kind) != progress.kind
+        return has_other_tags or not np.array_equal(self.data.labels, progress.written.texts)
 
     def moves(self, progress: Progress) -> Moves:
         assert self.kept is not None
@@ -123,6 +131,8 @@ class TableNow:
         ids = self.kept.get("ids")
         then = RowKeys(None if ids is None else np.asarray(ids), marks)
         now = RowKeys(id_keys(self.data.ids), self.marks)
+        if progress.written is not None:
+            return match(then, now, earlier_label_keys(progress), label_keys(self.data.labels), seen_whole=True)
         return match(then, now, [progress.given, progress.labels()], self.codes(progress), seen_whole=True)
 
     def codes(self, progress: Progress) -> np.ndarray:

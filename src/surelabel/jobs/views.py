@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from surelabel.cleaning.progress import Progress
-from surelabel.cleaning.state import answer_names
 from surelabel.jobs.check_file import (
     ANSWER_FROM,
     ANSWERED_BY,
@@ -23,8 +22,7 @@ from surelabel.tables.dataset import Dataset
 
 def _showing(rows: np.ndarray, earlier: CheckFile, progress: Progress, data: Dataset) -> CheckFile:
     """These rows' answers, with the columns that people added to the ``earlier`` file."""
-    answers = answer_names(progress.answers[rows], progress.classes)
-    file = CheckFile(rows, answers, data.labels[rows], earlier.others)
+    file = CheckFile(rows, progress.answers_of(rows), data.labels[rows], earlier.others)
     return file.noting(ANSWERED_BY, rows, [progress.by.get(row, "") for row in rows.tolist()])
 
 

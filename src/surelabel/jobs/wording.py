@@ -7,6 +7,7 @@ from surelabel.cleaning.by_class import without_python
 from surelabel.cleaning.promises import PRECISION, RECALL
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.errors import quoted
+from surelabel.kinds.labels import CLASS
 
 MOST_CLASSES = 3
 
@@ -38,6 +39,8 @@ def class_guesses(result: Cleaned) -> pd.DataFrame:
 
 def class_lines(result: Cleaned) -> list[str]:
     """A heading, and a line for each of the worst classes. It is empty if no class seems to lack anything."""
+    if result.kind.name != CLASS:
+        return []
     lines = []
     for guess in class_guesses(result).to_dict("records"):
         parts = []

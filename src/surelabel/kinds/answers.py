@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from surelabel.core.labels import NO_CLASS, RIGHT, UNCLEAR, WRONG, NoLabel, Verd
 
 NO_LABEL_CODES = {UNCLEAR: -3, NO_CLASS: -4}
 VERDICTS = class_array([RIGHT, WRONG])  # the classes of a job whose labels aren't classes
-STANDS = 0  # this and the next are their codes
+BARE_VERDICTS = (RIGHT, WRONG, NO_CLASS)  # the answers that are about one label, and give no other
+STANDS = 0  # this and the next are the codes of VERDICTS
 FALLS = 1
 
 NO_LABEL_WORDS = {
@@ -74,3 +76,8 @@ class Answers:
 
     def __getitem__(self, which: np.ndarray | list[int]) -> "Answers":
         return Answers(self.codes[which], self.values[which])
+
+    def as_event(self) -> dict[str, Any]:
+        if all(value is None for value in self.values):
+            return {"codes": self.codes}
+        return {"codes": self.codes, "values": self.values.tolist()}

@@ -57,6 +57,11 @@ class Kind(ABC):
         """For a later version of a table, so that the answers about an ``earlier`` one can still be read."""
         return self
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """What the user chose, as the library's arguments. It can't change during a job."""
+        return {"kind": self.name}
+
     def record(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
 
@@ -97,6 +102,14 @@ class Kind(ABC):
     @abstractmethod
     def control(self) -> dict[str, Any]:
         """What the page's control for this kind needs to know."""
+
+    def for_page(self, text: str) -> Any:
+        """A label as that control takes it."""
+        return text
+
+    def edited(self, typed: str) -> str:
+        """The text of what that control sends as a label, and so isn't a verdict. It raises ``Unreadable``."""
+        return self.text(typed)
 
     @property
     def classes(self) -> np.ndarray:

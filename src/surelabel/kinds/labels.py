@@ -88,5 +88,22 @@ class Labels:
     def filled(self) -> np.ndarray:
         return pd.notna(self.texts)
 
-    def digest(self) -> bytes:
-        return text_keys(self.texts.tolist()).tobytes()
+    def __deepcopy__(self, memo: Any) -> "Labels":
+        """They never change, and a job is copied for each forecast."""
+        return self
+
+    def after(self, earlier: "Labels") -> "Labels":
+        """As a later version of those."""
+        return Labels(self.kind.after(earlier.kind), self.texts)
+
+    def as_event(self) -> dict[str, Any]:
+        return {"kind": self.kind.record(), "texts": self.texts.tolist()}
+
+    @classmethod
+    def of_event(cls, kind: dict[str, Any], texts: list[str | None]) -> "Labels":
+        return cls(kind_from(kind), np.array(texts, dtype=object))
+
+
+def label_keys(texts: np.ndarray) -> np.ndarray:
+    """A hash of each label's text, and 0 where there is none."""
+    return np.where(pd.isna(texts), 0, text_keys(texts.tolist()))

@@ -44,6 +44,10 @@ class NumberKind(Kind):
             raise InputError(f"The tolerance must be a number from 0, in the labels' own unit; got {tolerance!r}.")
         return cls(float(tolerance), _scale_of(cells))
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"kind": self.name, "tolerance": self.tolerance}
+
     def text(self, cell: Any) -> str:
         return _text(cell)
 

@@ -49,7 +49,10 @@ class TagsKind(Kind):
             with suppress(Unreadable):  # reading the labels names the row
                 uses.update(_parts(cell, form))
         spelled: dict[str, Any] = {}
-        for tag in [*sorted(uses, key=lambda tag: (-uses[tag], str(tag))), *(() if names is None else _plain(names))]:
+        named = [] if names is None else _plain(names)
+        if uses and all(isinstance(tag, int) for tag in uses):
+            named = [int(name) if str(name).isdecimal() else name for name in named]
+        for tag in [*sorted(uses, key=lambda tag: (-uses[tag], str(tag))), *named]:
             spelled.setdefault(spelling_key(tag), tag)
         if merged := [tag for tag in uses if str(spelled[spelling_key(tag)]) != str(tag)]:
             warn(f"These tags are taken for other spellings of commoner ones: {quoted(merged)}.")
@@ -127,6 +130,9 @@ class TagsKind(Kind):
 
     def control(self) -> dict[str, Any]:
         return {}
+
+    def for_page(self, text: str) -> list[str]:
+        return [str(self.tags[place]) for place in self.places(text)]
 
     @property
     def choices(self) -> list[Any]:

@@ -78,8 +78,10 @@ class TextKind(Kind):
     def control(self) -> dict[str, Any]:
         return {"nested": self.nested}
 
+    def for_page(self, text: str) -> str:
+        return json.dumps(self.value(text), ensure_ascii=False, indent=2) if self.nested else self.value(text)
+
     def edited(self, typed: str) -> str:
-        """The text of what was typed as a label, and can't be meant as a verdict."""
         if not self.nested:
             return self.text(typed.strip())
         try:

@@ -9,8 +9,8 @@ import pandas as pd
 from surelabel.checks.answers import Checks
 from surelabel.checks.job_checks import JobChecks
 from surelabel.core.errors import InputError, warn
-from surelabel.core.labels import NO_CLASS, RIGHT, UNCLEAR, WRONG, decode
-from surelabel.kinds.answers import NO_LABEL_CODES, VERDICTS
+from surelabel.core.labels import RIGHT, UNCLEAR, WRONG, decode
+from surelabel.kinds.answers import BARE_VERDICTS, NO_LABEL_CODES, VERDICTS
 from surelabel.kinds.contract import Kind, Unreadable, cells_of, is_blank
 from surelabel.kinds.labels import Labels
 
@@ -29,7 +29,7 @@ def as_texts(checks: Any, name: str, labels: Labels) -> Any:
     answers = _answers(cells_of(checks.answers, f"{name}.answers"), name, kind)
     then = None if checks.labels is None else _earlier_labels(cells_of(checks.labels, f"{name}.labels"), kind)
     checks = Checks.of(replace(checks, answers=answers, labels=then), name, len(labels))
-    void = _relabelled(checks, labels) & np.array([answer in (RIGHT, WRONG, NO_CLASS) for answer in answers], bool)
+    void = _relabelled(checks, labels) & np.array([answer in BARE_VERDICTS for answer in answers], bool)
     if not void.any():
         return checks
     news = f"In {name}, {void.sum():,} of the answers only say right or wrong, of labels that have changed since."
@@ -71,8 +71,11 @@ def _relabelled(checks: Checks, labels: Labels) -> np.ndarray:
 
 def as_verdicts(checks: Any, labels: Labels) -> Any:
     """Checks from ``as_texts``, for a table in which every label is the class RIGHT."""
-    if not isinstance(checks, Checks):
-        return checks
+    if isinstance(checks, JobChecks):
+        sample, others = (as_verdicts(each, labels) for each in (checks.sample, checks.others))
+        return replace(checks, sample=sample, others=others, written=None)
+    if checks is None:
+        return None
     codes = labels.kind.coded(checks.answers, labels.texts[checks.rows]).codes
     answers = np.where(codes == NO_LABEL_CODES[UNCLEAR], UNCLEAR, decode(codes, VERDICTS))
     then = None

@@ -67,6 +67,10 @@ class CleaningRun:
     estimates: Estimates | None = None
 
     @property
+    def has_classes(self) -> bool:
+        return self.inputs.data.has_classes
+
+    @property
     def table(self) -> Path:
         return self.out / table_names(self.inputs.source)[bool(self.result.certificate)]
 
@@ -83,7 +87,7 @@ class CleaningRun:
 
     @cached_property
     def without_label(self) -> int:
-        return int(pd.isna(self.result.labels).sum())
+        return int(pd.isna(self.result.label_names).sum())
 
     @property
     def facts(self) -> list[str]:
@@ -95,16 +99,18 @@ class CleaningRun:
             most = counted(figures["most_wrong"], "wrong label")
             facts.append(f"That is at most {most}. The best guess is {result.estimated_wrong:,.0f}.")
         by_model = len(result.changed_by_model)
-        if self.done or by_model:
+        if self.done and not self.has_classes:
+            fixed = int(np.sum(result.changed & pd.notna(result.label_names)))
+            facts.append(f"People fixed {counted(fixed, 'label')}.")
+        elif self.done or by_model:
             by_people = counted(int(np.sum(result.changed & result.checked)), "label")
             listed = f", which {self.out / CHANGED_BY_MODEL} lists" if by_model else ""
             facts.append(f"People changed {by_people}, and the model {by_model:,}{listed}.")
         if figures and figures["filled_by_model"]:
             facts.append(f"The model gave a label to {counted(figures['filled_by_model'], 'row')} that had none.")
         if self.done and self.without_label:
-            facts.append(
-                f"No label is given for {counted(self.without_label, 'row')}: nobody could tell, or none fitted."
-            )
+            why = "or none fitted" if self.has_classes else "or it was wrong or missing, and nobody gave another"
+            facts.append(f"No label is given for {counted(self.without_label, 'row')}: nobody could tell, {why}.")
         return facts
 
     @property
@@ -150,6 +156,8 @@ class CleaningRun:
     def steps(self) -> list[Step]:
         """How a finished job's checks can serve a model, if the table has what one needs."""
         source = self.inputs.source
+        if not self.has_classes:
+            return []
         if source.probs:
             words = "Calibrate sets of labels for your own model's predictions, with no further checks."
             command = "calibrate"
@@ -169,7 +177,7 @@ class CleaningRun:
         """The table of the other state goes, so that no certified table outlives its certificate."""
         result = self.result
         changed = np.flatnonzero(result.changed)
-        edits = dict(zip(changed.tolist(), result.labels[changed].tolist(), strict=True))
+        edits = dict(zip(changed.tolist(), result.label_names[changed].tolist(), strict=True))
         other_table = table_names(self.inputs.source)[not result.certificate]
         retiring = [other_table] if len(result.changed_by_model) else [other_table, CHANGED_BY_MODEL]
         summary: dict[str, Any] = {}
@@ -179,7 +187,13 @@ class CleaningRun:
             table = scratch / self.table.name
             encoding = self.inputs.source.encoding
             export(
-                self.inputs.data, edits, (), table, encoding=encoding, beside=self.out, is_draft=not result.certificate
+                replace(self.inputs.data, kind=result.kind),
+                edits,
+                (),
+                table,
+                encoding=encoding,
+                beside=self.out,
+                is_draft=not result.certificate,
             )
             digest = digest_of(table)
             summary |= self._summary(digest)
@@ -204,7 +218,8 @@ class CleaningRun:
         return with_context(pd.DataFrame(columns, rows), data.context)
 
     def _page(self, digest: str) -> str:
-        classes = class_guesses(self.result)[:CLASSES_SHOWN].astype(object).replace({np.nan: None}).to_dict("records")
+        guesses = class_guesses(self.result) if self.has_classes else pd.DataFrame()
+        classes = guesses[:CLASSES_SHOWN].astype(object).replace({np.nan: None}).to_dict("records")
         page = template("certificate.html")
         return page.render(
             run=self,
@@ -231,7 +246,8 @@ class CleaningRun:
                 "rows": len(data),
                 "label": data.label,
                 "id": data.id_column,
-                "classes": result.classes.tolist(),
+                "classes": result.kind.choices,
+                **result.kind.options,
             },
             "table": {"name": self.table.name, "sha256": digest},
             "done": self.done,
@@ -245,7 +261,7 @@ class CleaningRun:
             "without_label": self.without_label,
             "changed_by_model": len(result.changed_by_model),
             "estimated_wrong": result.estimated_wrong,
-            "by_class": result.by_class().reset_index().to_dict("records"),
+            "by_class": result.by_class().reset_index().to_dict("records") if self.has_classes else [],
             "forecast": forecast and json.loads(forecast.options.to_json(orient="records")),
             "estimates": self.estimates and self.estimates.summary(),
             "notes": self.notes + remarks_of(result),

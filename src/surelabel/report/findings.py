@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.result import Audit
+from surelabel.audit.verdicts import KindAudit
 from surelabel.cleaning import certifying
 from surelabel.cleaning.by_class import promise_figures
 from surelabel.cleaning.checkers import checking_figures
@@ -16,6 +17,7 @@ from surelabel.conformal.predictor import SetPredictor
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.jobs.wording import counted
+from surelabel.kinds.texts import TextKind
 from surelabel.report.accepting import trial_of
 from surelabel.report.run import Run
 
@@ -70,10 +72,12 @@ def findings(run: Run) -> list[Finding]:
         found.append(_all_checked(run, run.audit))
     elif run.audit and run.job and run.job.has_bound:
         found.append(_certified(run.job.progress))
-    elif run.audit:
-        found.append(_how_many(run, run.audit))
-        found.append(_which_ones(run, run.audit))
-        if run.data.votes is not None:
+    elif run.audit and run.audit.noise_rate is None:
+        found.append(_only_ranked(run, run.audit))
+    elif run.audit and run.audit.noise_rate is not None:
+        found.append(_how_many(run, run.audit, run.audit.noise_rate))
+        found.append(_which_ones(run, run.audit, run.audit.noise_rate))
+        if isinstance(run.audit, Audit) and run.data.votes is not None:
             found.append(_consensus(run, run.audit))
     if run.predictor:
         found.append(_trust_in_sets(run, run.predictor))
@@ -99,16 +103,16 @@ def least_covered(run: Run) -> pd.DataFrame | None:
     return table.sort_values(["high", "coverage"]).reset_index()
 
 
-def _found_by_checks(audit: Audit) -> int:
+def _found_by_checks(audit: Audit | KindAudit) -> int:
     return int(np.sum(audit.flagged & audit.checked))
 
 
-def _left_to_find(run: Run, audit: Audit, rate: float) -> float:
+def _left_to_find(run: Run, audit: Audit | KindAudit, rate: float) -> float:
     """The number of wrong labels that no check has found, if ``rate`` is the wrong share of all labels."""
     return float(np.clip(rate * run.labelled - _found_by_checks(audit), 0, run.unchecked))
 
 
-def _all_checked(run: Run, audit: Audit) -> Finding:
+def _all_checked(run: Run, audit: Audit | KindAudit) -> Finding:
     found = _found_by_checks(audit)
     share = f"{found / run.labelled:.1%}"
     gist = f"Checks found {found:,} of the {run.labelled:,} labels wrong ({share})."
@@ -130,9 +134,17 @@ def _certified(progress: Progress) -> Finding:
     return Finding(question, figure, gist, "", [], certifying.certified(progress, certificate))
 
 
-def _how_many(run: Run, audit: Audit) -> Finding:
+def _only_ranked(run: Run, audit: Audit | KindAudit) -> Finding:
+    gist = f"The {counted(run.unchecked, 'unchecked label')} are ranked, with the likeliest wrong first."
+    more = []
+    if run.data.kind.name == TextKind.name and not run.data.evidence_columns:
+        more.append("Little shows whether a text is right, so this order is next to random. --evidence would help.")
+    return Finding("Which labels are wrong?", "A ranking", gist, audit.noise_guarantee.statement, more, audit.guarantee)
+
+
+def _how_many(run: Run, audit: Audit | KindAudit, rate: float) -> Finding:
     found = _found_by_checks(audit)
-    left = _left_to_find(run, audit, audit.noise_rate)
+    left = _left_to_find(run, audit, rate)
     share = f"{left / run.labelled:.1%}"
     labels = "labels" if run.data.votes is None else "labels with the most votes"
     gist = f"About {left:,.0f} of the {run.labelled:,} {labels} ({share}) are wrong"
@@ -144,7 +156,7 @@ def _how_many(run: Run, audit: Audit) -> Finding:
     return Finding(question, share, f"{gist}.", _surety_of_count(run, audit), more, audit.noise_guarantee)
 
 
-def _surety_of_count(run: Run, audit: Audit) -> str:
+def _surety_of_count(run: Run, audit: Audit | KindAudit) -> str:
     if not audit.noise_interval or audit.noise_guarantee.level == "none":
         return "The number of wrong labels is a model's rough guess with no guarantee, and may be far off."
     low, high = (_left_to_find(run, audit, rate) for rate in audit.noise_interval)
@@ -157,10 +169,10 @@ def _surety_of_count(run: Run, audit: Audit) -> str:
     return f"{surety}."
 
 
-def _which_ones(run: Run, audit: Audit) -> Finding:
+def _which_ones(run: Run, audit: Audit | KindAudit, rate: float) -> Finding:
     listed = audit.flagged & ~audit.checked
     flagged = int(listed.sum())
-    left = _left_to_find(run, audit, audit.noise_rate)
+    left = _left_to_find(run, audit, rate)
     caught = round(min(float(audit.p_wrong[listed].sum()), left))
     missed = round(left) - caught
     gist = f"The flags mark {counted(flagged, 'unchecked row')} as probably wrong." if flagged else "No row is flagged."
@@ -171,7 +183,7 @@ def _which_ones(run: Run, audit: Audit) -> Finding:
     if missed:
         which = "Most of the wrong labels" if missed > caught else "Some wrong labels"
         more.append(f"{which}, perhaps {missed:,}, have no flag, because they are too hard to tell from right ones.")
-    for pair in audit.confused_pairs(most=1).itertuples():
+    for pair in audit.confused_pairs(most=1).itertuples() if isinstance(audit, Audit) else ():
         if pair.rows >= 2:
             more.append(f"The commonest mistake seems to be “{pair.true}” labelled as “{pair.given}”.")
     return Finding("Which ones?", f"{flagged:,} flagged", gist, surety, more, audit.guarantee)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from surelabel.audit.result import Audit
+from surelabel.audit.verdicts import KindAudit
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.report import accepting, plots, shown_rows
 from surelabel.report.drawing import drawn
@@ -32,7 +33,9 @@ def render(run: Run, out: Path) -> str:
     )
 
 
-def _audit_section(run: Run, audit: Audit) -> dict[str, Any]:
+def _audit_section(run: Run, audit: Audit | KindAudit) -> dict[str, Any]:
+    if isinstance(audit, KindAudit):
+        return {"suspects": shown_rows.suspects(run, audit), "classes": []}
     pairs = audit.confused_pairs(most=MOST_LINES).query("rows >= 1")
     classes = audit.least_reliable()
     legible = 2 < len(audit.classes) <= MOST_FOR_HEAT_MAP and plots.fit_whole(audit.classes)

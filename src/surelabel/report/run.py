@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.audit.result import Audit
+from surelabel.audit.verdicts import KindAudit
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
@@ -77,7 +78,7 @@ class Run:
     seed: int
     used: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
-    audit: Audit | None = None
+    audit: Audit | KindAudit | None = None
     predictor: SetPredictor | None = None
     model: Any = None
     preview: Preview | None = None
@@ -87,6 +88,13 @@ class Run:
     @property
     def data(self) -> Dataset:
         return self.inputs.data
+
+    @property
+    def labels_in_words(self) -> str:
+        data = self.data
+        if data.has_classes:
+            return f"{len(data.classes):,} classes"
+        return f"{len(data.classes):,} tags" if data.classes else f"labels of the kind {data.kind.name}"
 
     @property
     def job(self) -> JobInputs | None:
@@ -155,7 +163,7 @@ class Run:
 
     @cached_property
     def voting(self) -> Voting | None:
-        if not self.audit or self.data.votes is None:
+        if not isinstance(self.audit, Audit) or self.data.votes is None:
             return None
         return Voting.of(self.audit, self.data)
 
@@ -175,7 +183,7 @@ class Run:
     def labels(self) -> Iterator[pd.DataFrame]:
         """The rows of labels.csv, in pieces."""
         assert self.audit is not None
-        ranked = self.audit.to_frame()
+        ranked = self.audit.to_frame(as_text=True) if isinstance(self.audit, KindAudit) else self.audit.to_frame()
         row_names = self.data.row_names
         fingerprints = self.data.fingerprints
         for span in row_blocks(len(ranked), 16):
@@ -211,6 +219,7 @@ class Run:
                 "group": data.group_columns,
                 "evidence": data.evidence_columns,
                 "classes": data.classes,
+                **data.kind.options,
                 "votes": None if data.votes is None else len(data.votes.rows),
                 "columns_used": self.used,
                 "columns_left_out": self.left_out,
@@ -228,8 +237,8 @@ class Run:
         }
 
 
-def _audit_summary(run: Run, audit: Audit) -> dict[str, Any]:
-    return {
+def _audit_summary(run: Run, audit: Audit | KindAudit) -> dict[str, Any]:
+    summary = {
         "rule": audit.rule,
         "flagged": int(audit.flagged.sum()),
         "flagged_unchecked": int((audit.flagged & ~audit.checked).sum()),
@@ -237,6 +246,10 @@ def _audit_summary(run: Run, audit: Audit) -> dict[str, Any]:
         "noise_rate": audit.noise_rate,
         "noise_interval": audit.noise_interval,
         "noise_guarantee": encode(run.worded(audit.noise_guarantee), tagged=False),
+    }
+    if isinstance(audit, KindAudit):
+        return summary
+    return summary | {
         "confused_pairs": audit.confused_pairs().to_dict("records"),
         "agreement": audit.agreement,
         "noise_by_class": audit.noise_by_class().reset_index().to_dict("records"),

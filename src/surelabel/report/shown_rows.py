@@ -7,6 +7,7 @@ import numpy as np
 from markupsafe import escape
 
 from surelabel.audit.result import Audit
+from surelabel.audit.verdicts import KindAudit
 from surelabel.report.run import Preview, Run
 from surelabel.tables.display import fields_of, pictures_of
 
@@ -23,18 +24,19 @@ EXAMPLES = 8
 THUMBNAIL_PIXELS = 96
 
 
-def suspects(run: Run, audit: Audit) -> list[dict[str, Any]]:
+def suspects(run: Run, audit: Audit | KindAudit) -> list[dict[str, Any]]:
     """Likeliest wrong first. A suggestion that is the row's own label is left out."""
     rows = audit.suspects
     among_the_first = np.arange(len(rows)) < LEAST_SUSPECTS
     rows = rows[audit.flagged[rows] | (audit.p_wrong[rows] >= LEAST_CHANCE) | among_the_first]
     most = MOST_WITH_PICTURES if run.data.pictures else MOST_SUSPECTS
     rows = rows[:most]
+    suggestions = audit.suggested_texts if isinstance(audit, KindAudit) else audit.suggested
     shown = []
     size = 0
     for row, cells in zip(rows, _contents(run, rows, LONGEST_TEXT), strict=True):
-        given = _cut(run.data.labels[row])
-        suggested = _cut(audit.suggested[row])
+        given = str(run.data.labels[row])[: LONGEST_NAME if run.data.has_classes else LONGEST_TEXT]
+        suggested = "" if suggestions[row] is None else _cut(suggestions[row])
         cells["given"] = given
         cells["suggested"] = "" if suggested == given else suggested
         size += MARKUP_BYTES + len(escape(str(cells)).encode(errors="replace"))

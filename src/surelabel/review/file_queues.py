@@ -16,6 +16,7 @@ from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.locks import Lock
 from surelabel.jobs.runs import LABELS, marked, ranked_with, read_ranking, read_summary
+from surelabel.kinds.answers import FALLS
 from surelabel.review.queue import Queue, Status
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.source import Source
@@ -28,7 +29,7 @@ SAMPLE_EFFECTS = {
     UNCLEAR: "Makes the guarantees approximate. Guess if you can.",
     NO_CLASS: "Counts as a wrong label that no prediction can get right.",
 }
-NO_EFFECT = "No guarantee changes. Export empties the label; fit ignores this answer."
+NO_EFFECT = "No guarantee changes. Export empties the label, and no model learns from this answer."
 
 Answers = dict[int, tuple[Any, str]]  # by row, the answer and who gave it
 
@@ -147,13 +148,16 @@ class SampleQueue(FileQueue):
     """In the file's order, so that stopping early leaves a random sample."""
 
     title = "Check a random sample"
-    takes_new_classes = True
     skipping = "Until a skipped row is answered, the guarantees are only approximate."
     effects = SAMPLE_EFFECTS
 
     @property
     def order(self) -> np.ndarray:
         return self.checks.rows
+
+    @property
+    def takes_new_classes(self) -> bool:
+        return self.data.has_classes
 
     def takes(self, row: int) -> bool:
         return row in self.checks.rows
@@ -166,11 +170,12 @@ class SampleQueue(FileQueue):
     def _adopt(self, checks: CheckFile, content: bytes | None) -> None:
         super()._adopt(checks, content)
         added = (answer for answer, _ in self._answers.values() if answer not in tuple(NoLabel))
-        self.added = [name for name in dict.fromkeys(added) if name not in self.classes]
+        self.added = [name for name in dict.fromkeys(added) if self.takes_new_classes and name not in self.classes]
 
     def status(self, skipped: Collection[int]) -> Status:
         waiting = self._waiting(self.order, skipped)
-        closing = f"Your answers are in {self.path.name}. Pass it to fit or audit as --verified."
+        commands = "fit or audit" if self.data.has_classes else "audit"
+        closing = f"Your answers are in {self.path.name}. Pass it to {commands} as --verified."
         return Status(len(self._answers), waiting, waiting, closing)
 
 
@@ -201,6 +206,11 @@ class SuspectQueue(FileQueue):
     def _with_answers(self, checks: CheckFile, answers: Answers) -> CheckFile:
         return super()._with_answers(checks, answers).noting(RANKED_WITH, [*answers], self.split)
 
+    def _is_wrong(self, row: int, answer: Any) -> bool:
+        if self.data.has_classes:
+            return answer != self.data.labels[row]
+        return self.kind.coded([answer], self.data.labels[[row]]).codes[0] == FALLS
+
     def shows_votes(self, row: int) -> bool:
         return True
 
@@ -213,14 +223,15 @@ class SuspectQueue(FileQueue):
     def status(self, skipped: Collection[int]) -> Status:
         to_go = self._waiting(self.order[: self._depth], skipped)
         judged = [(row, answer) for row, (answer, _) in self._answers.items() if answer != UNCLEAR][-RECENT:]
-        wrong = sum(answer != self.data.labels[row] for row, answer in judged)
+        wrong = sum(self._is_wrong(row, answer) for row, answer in judged)
         words = f"{wrong} of the last {len(judged)} were really wrong. " if judged else ""
         if len(judged) == RECENT and wrong * ONE_IN < RECENT:
             words += "That is few, so this is a good place to stop."
         else:
             where = "After the rows to go" if to_go else "From here on"
             words += f"{where}, the model expects under 1 in {ONE_IN} to be wrong."
-        closing = f"Your answers are in {self.path.name}. Pass it to fit, audit or export as --corrections."
+        commands = "fit, audit or export" if self.data.has_classes else "audit or export"
+        closing = f"Your answers are in {self.path.name}. Pass it to {commands} as --corrections."
         return Status(len(self._answers), self._waiting(self.order, skipped), to_go, closing, [words])
 
 

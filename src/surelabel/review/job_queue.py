@@ -9,7 +9,6 @@ import numpy as np
 from surelabel.cleaning import repeats
 from surelabel.cleaning.job import Cleaning
 from surelabel.cleaning.progress import Progress
-from surelabel.cleaning.setting_up import coded_answers
 from surelabel.cleaning.state import answer_names
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import MISSING
@@ -27,7 +26,8 @@ class JobQueue(Queue):
     def __init__(
         self, job: Cleaning, data: Dataset, folder: JobFolder | None, second_look: float | None = None
     ) -> None:
-        super().__init__(data, folder.path if folder else Path("the job"), job.classes.tolist())
+        super().__init__(data, folder.path if folder else Path("the job"), job.kind.choices)
+        self.kind = job.kind
         self.job = job
         self.folder = folder
         self.second_look = second_look
@@ -79,8 +79,8 @@ class LooksQueue(JobQueue):
             self.restore(row, self.turn(row), None, by)
             return
         rows = np.array([row])
-        codes = self._coded(answer)
-        repeats.record_looks(self.job.history, rows, codes, for_sample=self.for_sample, seconds=seconds, by=by)
+        coded = self.progress.coded(rows, [answer])
+        repeats.record_looks(self.job.history, rows, coded, for_sample=self.for_sample, seconds=seconds, by=by)
 
     def restore(self, row: int, turn: int, answer: Any, by: str) -> None:
         history = self.job.history
@@ -95,9 +95,9 @@ class LooksQueue(JobQueue):
         elif turn and row not in looks.awaited and row not in looks.rulings:
             # The change had ended a disagreement. Another change would be a ruling, so the look is given anew.
             history.record("look_again", rows=rows, codes=np.array([MISSING]))
-            history.record("look_again", rows=rows, codes=self._coded(answer), by=by)
+            history.record("look_again", rows=rows, **self.progress.coded(rows, [answer]).as_event(), by=by)
         else:
-            history.record_answers(rows, self._coded(answer), for_sample=self.for_sample, by=by)
+            history.record_answers(rows, self.progress.coded(rows, [answer]), for_sample=self.for_sample, by=by)
 
     def _look_at(self, row: int, turn: int) -> tuple[Any, str]:
         looks = self.progress.looks
@@ -105,7 +105,4 @@ class LooksQueue(JobQueue):
         if turn >= len(seen):
             return None, ""
         look = looks.rulings.get(row, seen[turn]) if turn == len(seen) - 1 else seen[turn]
-        return answer_names(np.array([look.code]), self.progress.classes)[0], look.by
-
-    def _coded(self, answer: Any) -> np.ndarray:
-        return coded_answers([answer], self.progress.classes, 1)[0]
+        return answer_names(np.array([look.code]), self.progress.classes, [look.value])[0], look.by

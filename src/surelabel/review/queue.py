@@ -72,11 +72,12 @@ class Status:
 
 
 class Queue(ABC):
-    """A queue knows nothing of tabs. An answer is a class or a ``NoLabel``, and is on disk before it counts.
+    """A queue knows nothing of tabs. An answer is a label, a verdict or a ``NoLabel``, and is on disk before it counts.
 
     A queue may ask about a row more than once. Each time is a *turn* of that row, counted from 0.
 
     Attributes:
+        classes: the names to choose among, which may be tags.
         effects: what each ``NoLabel`` does to the guarantees.
         skipping: what a skipped row does to them.
         added: the classes that only answers name.
@@ -88,12 +89,12 @@ class Queue(ABC):
     title: ClassVar[str]
     effects: dict[NoLabel, str]
     skipping: ClassVar[str]
-    takes_new_classes: ClassVar[bool] = False
     ends: ClassVar[bool] = False
 
     def __init__(self, data: Dataset, path: Path, classes: list[Any]) -> None:
         self.data = data
         self.path = path
+        self.kind = data.kind
         self.classes = classes
         self.added: list[Any] = []
         self.passed: list[int] = []
@@ -117,6 +118,10 @@ class Queue(ABC):
 
     @abstractmethod
     def status(self, skipped: Collection[int]) -> Status: ...
+
+    @property
+    def takes_new_classes(self) -> bool:
+        return False
 
     @property
     def n_answered(self) -> int:

@@ -10,11 +10,12 @@ from typing import Any
 import flask
 import waitress
 
-from surelabel.checks.answers import no_label_meant
 from surelabel.cleaning.looks import MOST_LOOKS
 from surelabel.core.errors import InputError
 from surelabel.core.labels import spelling_key, with_lookalikes
 from surelabel.features.written import NO_VALUE
+from surelabel.kinds.answers import no_label_meant
+from surelabel.kinds.contract import Kind, Unreadable
 from surelabel.review.desk import NOT_ASKED, Desk, Seat
 from surelabel.review.queue import Queue, Refused
 from surelabel.review.views import Views, fault_in_words
@@ -143,7 +144,7 @@ def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
     turn = _turn_meant(desk, seat, views, body)
     if turn is None:
         raise Refused(NOT_ASKED)
-    answer = _meant(body["label"], queue)
+    answer = _meant(body["label"], queue) if queue.data.has_classes else _meant_of_kind(body, queue.kind)
     added_before = set(queue.added)
     desk.answer(seat, row, turn, answer, was=body.get("was"), seconds=seconds)
     if answer in set(queue.added) - added_before:
@@ -188,6 +189,19 @@ def _meant(text: str | None, queue: Queue) -> Any:
     if not queue.takes_new_classes or spelling_key(text) in NO_VALUE:
         raise Refused(f"{text!r} isn't one of the classes.")
     return cell_text(str(text))
+
+
+def _meant_of_kind(body: dict[str, Any], kind: Kind) -> Any:
+    """What was ``edited`` is a label, even if it is a word such as right."""
+    text = body["label"]
+    if text is None:
+        return None
+    if not isinstance(text, str) or not text.strip():
+        raise TypeError
+    try:
+        return kind.edited(text) if body.get("edited") else kind.answer(text)
+    except Unreadable as fault:
+        raise Refused(f"{fault} The answer wasn't saved.") from None
 
 
 def create_server(app: flask.Flask, port: int, *, shared: bool = False, channels: dict[int, Any] | None = None) -> Any:

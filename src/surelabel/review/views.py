@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.checks.answers import NO_LABEL_WORDS
 from surelabel.cleaning.forecast import duration
 from surelabel.core.errors import InputError
-from surelabel.core.labels import spelling_key
+from surelabel.core.labels import UNCLEAR, spelling_key
+from surelabel.kinds.answers import NO_LABEL_WORDS
 from surelabel.review.desk import Desk, Seat
 from surelabel.review.queue import Offer, Queue, Status
 from surelabel.tables.display import fields_of, pictures_of
@@ -85,11 +85,13 @@ class Views:
             "file": queue.path.name,
             "sample": queue.takes_new_classes,
             "classes": [*map(str, [*queue.classes, *queue.added])],
+            "kind": {"name": queue.kind.name, **queue.kind.control()},
             "added": len(queue.added),
             "guidance": self.guidance,
             "others": [
                 {"name": answer, "effect": effect, "words": NO_LABEL_WORDS[answer]}
                 for answer, effect in queue.effects.items()
+                if self.data.has_classes or answer == UNCLEAR
             ],
             "skipped": len(desk.skipped),
             "skipping": queue.skipping,
@@ -128,9 +130,18 @@ class Views:
             "given": as_name(self.data.labels[row]) if self._shows_label(row) else None,
             "answer": as_name(self.desk.queue.answer_of(row)[0]),
         }
+        if self.desk.queue.kind.shows_label:
+            view |= self._to_judge(row)
         for name, value in self.desk.queue.opinion(row).items():
             view[name] = value if name == "p_wrong" else as_name(value)
         return view
+
+    def _to_judge(self, row: int) -> dict[str, Any]:
+        """The given ``label``, and the ``fix`` of an answer that is open to change."""
+        kind = self.desk.queue.kind
+        coded = kind.coded([self.desk.queue.answer_of(row)[0]], self.data.labels[[row]])
+        texts = {"label": self.data.labels[row], "fix": coded.values[0]}
+        return {name: None if text is None else kind.for_page(text) for name, text in texts.items()}
 
     def _votes(self, row: int) -> list[tuple[str, str]]:
         votes = self.data.votes
@@ -144,7 +155,8 @@ class Views:
         queue = self.desk.queue
         name = row if self.data.ids is None else self.data.ids[row]
         parts = queue.title, queue.path.resolve(), self.data.label, name, self.data.fingerprints.keys(np.array([row]))
-        return hashlib.sha256(repr((*parts, turn)).encode()).hexdigest()[:16]
+        judged = () if self.data.has_classes else (self.data.labels[row],)  # a verdict is about one label
+        return hashlib.sha256(repr((*parts, *judged, turn)).encode()).hexdigest()[:16]
 
     def name(self, row: int) -> str | None:
         """The row's name, or None where its id could give the label away, as an image's path does."""
@@ -154,7 +166,7 @@ class Views:
         label = _squashed(self.data.labels[row])
         is_path = self.data.id_column in self.data.pictures
         holds_label = not label.isdecimal() and label in _squashed(name)
-        return None if (is_path or holds_label) and not self._shows_label(row) else name
+        return None if (is_path or holds_label) and not (self._shows_label(row) or self.data.kind.shows_label) else name
 
     def answers(self, query: str, start: int) -> dict[str, Any]:
         """The answers that hold every word of the query, newest first."""

@@ -22,6 +22,8 @@ class Source:
     evidence: list[str] | None = None
     annotator: str | None = None
     job: Path | None = None
+    kind: str | None = None
+    tolerance: float | None = None
 
     @property
     def has_votes(self) -> bool:

@@ -10,8 +10,10 @@ import pandas as pd
 from scipy import special
 from threadpoolctl import threadpool_limits
 
+from surelabel.checks.answers import CodedAnswers
 from surelabel.core.logistic import fit_logistic
 from surelabel.features.matrix import Matrix
+from surelabel.kinds.answers import FALLS
 from surelabel.kinds.labels import Labels
 from surelabel.model.suspicion.fits import fit_logits, out_of_fold
 
@@ -33,6 +35,11 @@ class Taught:
     rows: np.ndarray
     wrong: np.ndarray
     values: np.ndarray
+
+    @classmethod
+    def of(cls, answers: CodedAnswers) -> "Taught":
+        values = np.full(len(answers), None) if answers.values is None else answers.values
+        return cls(answers.rows, answers.codes == FALLS, values)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -89,8 +96,9 @@ class Suspicion(ABC):
         """Columns of texts that say how the ``suggested`` labels differ from the given ones."""
         return {}
 
-    def suggestions(self, taught: Taught) -> dict[str, np.ndarray]:
+    def suggestions(self, answers: CodedAnswers) -> dict[str, np.ndarray]:
         """An answer takes the place of the guess."""
+        taught = Taught.of(answers)
         suggested = self.guesses(taught)
         known = taught.with_values(self.labels)
         suggested[known.rows] = known.values
@@ -103,9 +111,9 @@ class Suspicion(ABC):
             return None
         return self.inputs.dense if self.inputs.wide is None else self.inputs.wide
 
-    def chances(self, taught: Taught) -> np.ndarray:
+    def chances(self, answers: CodedAnswers) -> np.ndarray:
         """That each label is wrong. It is 1 for a row without one."""
-        taught = taught.where(self.labels.filled[taught.rows])
+        taught = Taught.of(answers).where(self.labels.filled[answers.rows])
         with threadpool_limits(1, "blas"):  # the products are small, and threads would spend their time waiting
             log_odds = self._log_odds(taught) if len(taught) else self._start
         chances = special.expit(log_odds).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)

@@ -1,21 +1,25 @@
 // The classes to choose from: their keys, the search, and the two answers that name none.
-import { $, element } from "./dom.js";
+import { $, element, say } from "./dom.js";
 
 const DIGITS = [..."1234567890"];
-const MOST_SHOWN = 200;
+export const MOST_SHOWN = 200;
 const OTHERS = new Map([
   ["(unclear)", { text: "Can't judge", key: "?" }],
   ["(no class)", { text: "None of these classes", key: "!" }],
+]);
+const VERDICTS = new Map([
+  ["(right)", "Right"],
+  ["(wrong)", "Wrong, with no fix"],
 ]);
 let state, suggested, onchoice; // as they were last offered
 let choices = [];
 let selected = -1;
 
-export const wording = (name) => OTHERS.get(name)?.text ?? name;
+export const wording = (name) => OTHERS.get(name)?.text ?? VERDICTS.get(name) ?? name;
 const squashed = (text) => text.normalize("NFKD").replace(/[\p{M}\p{Pd}\s_'’]/gu, "").toLowerCase();
 
 // Up to ten classes get a key each, and a class named by a digit gets that digit. An added class moves no key.
-function hotkeys() {
+export function hotkeys() {
   const own = state.classes.slice(0, state.classes.length - state.added);
   const keys = new Map([...OTHERS].map(([name, { key }]) => [name, key]));
   if (own.length > DIGITS.length || own.some((name) => /^\d./.test(name))) return keys;
@@ -24,8 +28,9 @@ function hotkeys() {
   return keys;
 }
 
+export const answerOfKey = (key) => state.others.find(({ name }) => OTHERS.get(name).key === key)?.name;
 export const classOfKey = (key) => [...hotkeys()].find(([, own]) => own === key)?.[0];
-const guidance = (name) => (Object.hasOwn(state.guidance, name) ? state.guidance[name] : "");
+export const guidance = (name) => (Object.hasOwn(state.guidance, name) ? state.guidance[name] : "");
 
 // Lower is better: the very name, its start, its words in any order, and last the words of its guidance.
 function rank(name, typed) {
@@ -40,12 +45,15 @@ function rank(name, typed) {
   return tests.includes(true) ? tests.indexOf(true) : null;
 }
 
-export function search() {
+export function matches(names, typed) {
+  const ranked = names.map((name) => ({ name, rank: rank(name, typed) })).filter(({ rank }) => rank !== null);
+  return ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_SHOWN);
+}
+
+function search() {
   const typed = $("search").value.trim();
   if (typed) {
-    const names = [...state.classes, ...OTHERS.keys()];
-    const ranked = names.map((name) => ({ name, rank: rank(name, typed) })).filter(({ rank }) => rank !== null);
-    choices = ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_SHOWN);
+    choices = matches([...state.classes, ...OTHERS.keys()], typed);
     selected = choices.length ? 0 : -1; // a new class is never selected for you
     if (state.sample && !(choices[0]?.rank < 2)) choices.push({ name: typed, isNew: true });
   } else {
@@ -73,19 +81,33 @@ function draw() {
   options[selected]?.scrollIntoView({ block: "nearest" });
 }
 
-export function move(by) {
+function move(by) {
   selected = Math.max(0, Math.min(choices.length - 1, selected + by));
   draw();
 }
 
-export const chooseSelected = () => choices[selected] && onchoice(choices[selected]);
-
-export function offer(newState, newSuggested, choose) {
-  [state, suggested, onchoice] = [newState, newSuggested, choose];
+// What every control starts from: an empty field, and the answers that give no label.
+export function reset(newState, choose, question) {
+  [state, onchoice] = [newState, choose];
   $("others").replaceChildren(...state.others.map(({ name, effect }) => {
     const title = element("span", {}, element("kbd", {}, OTHERS.get(name).key), wording(name));
     return element("button", { onclick: () => choose({ name }) }, title, element("small", {}, effect));
   }));
-  $("search").value = "";
-  search();
+  Object.assign($("search"), { value: "", placeholder: question, ariaLabel: question });
+  say("invalid", "");
 }
+
+export const classes = {
+  offer(newState, row, choose) {
+    reset(newState, choose, "Which class is it? Type to search");
+    suggested = row.suggested;
+    search();
+  },
+  isTyping: () => !!$("search").value,
+  oninput: search,
+  move,
+  actFor({ key }) {
+    if (key === "Enter") return () => choices[selected] && onchoice(choices[selected]);
+    return !classes.isTyping() && classOfKey(key) !== undefined && (() => onchoice({ name: classOfKey(key) }));
+  },
+};

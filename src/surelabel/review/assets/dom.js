@@ -8,6 +8,8 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+export const keyed = (key, words, onclick, className = "") => element("button", { onclick, className }, element("kbd", {}, key), words);
+
 export function say(id, text) {
   $(id).textContent = text || "";
   $(id).hidden = !text;

@@ -1,9 +1,16 @@
 // The checking page. An answer shows the row that was loaded ahead at once, and is saved meanwhile.
 import { openList } from "./answers.js";
-import { chooseSelected, classOfKey, move, offer, search, wording } from "./choices.js";
+import { classes, wording } from "./choices.js";
 import { $, count, element, say } from "./dom.js";
 import { goalWords, openGoals, showGoals } from "./goals.js";
 import { link, send, talk } from "./link.js";
+import { numbers } from "./numbers.js";
+import { tags } from "./tags.js";
+import { texts } from "./texts.js";
+
+// A control has offer, isTyping and actFor. It may have oninput, move for the arrows, and clear for Escape.
+const CONTROLS = { class: classes, number: numbers, tags, text: texts };
+const control = () => CONTROLS[link.state.kind.name];
 
 const DOUBLE_CLICK = 400; // milliseconds in which a repeat can't be meant for the new row
 const DOUBLE_PRESS = 150;
@@ -23,15 +30,15 @@ function currentRow() {
   return [link.state.row, ...link.state.ahead].find((row) => row && !answered.includes(row.key)) ?? null;
 }
 
-function answer(label) {
+function answer(label, edited) {
   if (!wanted) return;
   const { position, key, answer: was } = wanted;
   changing = null;
-  send("answer", { position, key, label, was, seconds: (performance.now() - shownAt) / 1000 });
+  send("answer", { position, key, label, edited, was, seconds: (performance.now() - shownAt) / 1000 });
 }
 
-function choose({ name, isNew }) {
-  if (!isNew) return answer(name);
+function choose({ name, isNew, edited }) {
+  if (!isNew) return answer(name, edited);
   const row = wanted;
   $("adding-title").textContent = `Add the class “${name}”?`;
   $("add").onclick = () => {
@@ -138,13 +145,15 @@ function showRow(row) {
   Object.assign($("votes"), { hidden: !row.votes.length, open: false });
   $("cast").replaceChildren(...row.votes.map(([who, label]) => element("li", {}, element("bdi", {}, who), ": ", element("b", {}, label))));
   $("row").scrollTop = 0;
-  $("opinion").hidden = $("keep").hidden = row.given === null;
+  const isJudged = "label" in row; // its control shows the label
+  $("keep").hidden = row.given === null || isJudged;
+  $("opinion").hidden = row.given === null || (isJudged && !row.suggested);
   $("opinion").replaceChildren("Given: ", element("b", {}, row.given));
   if (row.p_wrong !== undefined) {
     $("opinion").append(` (${Math.min(99, Math.round(100 * row.p_wrong))}% likely wrong).`);
-    if (row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", {}, row.suggested));
+    if (row.suggested !== null && row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", {}, row.suggested));
   }
-  offer(link.state, row.suggested, choose);
+  control().offer(link.state, row, choose);
   $("scroll").hidden = $("row").scrollHeight <= $("row").clientHeight;
   if (matchMedia("(hover: hover)").matches) $("search").focus({ preventScroll: true }); // a phone's keyboard would hide the row
 }
@@ -165,21 +174,21 @@ function movementFor({ key, shiftKey, target }) {
   const scroll = (by) => () => $("row").scrollBy(0, by * $("row").clientHeight);
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];
   const leap = { PageDown: 1, PageUp: -1 }[key];
-  if (step) return shiftKey || target === $("row") ? scroll(step / 5) : () => move(step);
+  if (target === $("edit")) return null;
+  if (step) return shiftKey || target === $("row") || !control().move ? scroll(step / 5) : () => control().move(step);
   return leap && scroll(0.9 * leap);
 }
 
-function actFor({ key, target, ctrlKey, metaKey, altKey }) {
-  const empty = !$("search").value;
-  if (ctrlKey || metaKey || altKey) return empty && key === "z" && undo;
+function actFor(event) {
+  const { key, target, ctrlKey, metaKey, altKey } = event;
+  const empty = !control().isTyping();
+  if (ctrlKey || metaKey || altKey) return empty ? key === "z" && undo : wanted && target === $("edit") && control().actFor(event);
   if (empty && key === "ArrowLeft") return undo;
   if (!wanted || (target.tagName === "BUTTON" && [" ", "Enter"].includes(key))) return null;
-  if (key === "Enter") return chooseSelected;
-  if (key === "Escape") return empty ? () => change(null) : () => offer(link.state, wanted.suggested, choose);
-  if (!empty) return null;
-  if (key === "ArrowRight") return !changing && $("skip").onclick;
-  if (key === " ") return target !== $("row") && $("keep").onclick;
-  return classOfKey(key) !== undefined && (() => answer(classOfKey(key)));
+  if (key === "Escape") return empty ? () => change(null) : control().clear ?? (() => control().offer(link.state, wanted, choose));
+  if (empty && key === "ArrowRight") return !changing && $("skip").onclick;
+  if (empty && key === " ") return target !== $("row") && $("keep").onclick;
+  return control().actFor(event);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -187,7 +196,7 @@ document.addEventListener("keydown", (event) => {
   const movement = wanted && movementFor(event);
   const act = actFor(event);
   if (movement || act) event.preventDefault();
-  else if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey) $("search").focus();
+  else if (event.key.length === 1 && event.key !== " " && !event.ctrlKey && !event.metaKey && $("edit").hidden) $("search").focus();
   if (movement) movement();
   if (act && !event.repeat && !(event.key === lastPress.key && event.timeStamp - lastPress.timeStamp < DOUBLE_PRESS)) act();
   lastPress = event;
@@ -197,16 +206,17 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("click", (event) => {
   if (!event.detail || !event.target.closest("#work button, [role=option], #skip, #undo, #add, #lines button")) return;
   if (event.detail > 1) return event.stopPropagation();
+  if (control() === tags && event.target.closest("#label, #choices")) return; // the row stays
   document.body.className = "settling";
   clearTimeout(settling);
   settling = setTimeout(() => (document.body.className = ""), DOUBLE_CLICK);
 }, { capture: true });
 
 for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
-$("search").oninput = search;
+$("search").oninput = () => control().oninput();
 $("undo").onclick = undo;
 $("skip").onclick = () => answer(null);
-$("keep").onclick = () => wanted?.given != null && answer(wanted.given);
+$("keep").onclick = () => wanted && !$("keep").hidden && answer(wanted.given);
 $("cancel").onclick = () => change(null);
 $("list").onclick = () => openList(change);
 $("revisit").onclick = () => send("revisit");
