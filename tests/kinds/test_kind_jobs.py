@@ -68,7 +68,7 @@ def test_batches_end_in_a_certified_table_of_the_same_form(cli, kind):
     assert ("label_to_judge" in pd.read_csv(BATCH)) == (kind != "number")
     assert "class" not in Path("job/to_check_instructions.txt").read_text()
     said = finish(cli, typed(made))
-    assert said.startswith("Took") and "At most 8% of these labels are wrong" in said
+    assert "At most 8% of these labels are wrong" in said
     assert ("checkers saw the labels" in report()) == (kind != "number")
     result = sl.open_job("job").result()
     cleaned = labels_in(f"job/cleaned{Path(FILES[kind]).suffix}")

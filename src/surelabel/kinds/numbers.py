@@ -13,7 +13,6 @@ from surelabel.core.errors import InputError
 from surelabel.core.labels import HALF_WIDTH
 from surelabel.kinds.contract import Kind, Unreadable, shown
 
-LONGEST_SCALE = 10  # steps, so that each has a digit
 KEPT_DIGITS = 1e-6  # a spreadsheet or a float32 keeps a number to within this share
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,3})?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -24,7 +23,7 @@ class NumberKind(Kind):
     """Numbers are compared as they are written, so 0.8 is exactly 0.25 from 0.55.
 
     Attributes:
-        scale: if the labels are a few whole numbers, as stars are, all from the least to the greatest.
+        scale: if the labels are single digits, as stars are, all from the least to the greatest.
     """
 
     name = "number"
@@ -106,8 +105,8 @@ def _scale_of(cells: list[Any]) -> tuple[int, ...]:
             text = _text(cell)
         except Unreadable:  # reading the labels names the row
             return ()
-        if not text.isdecimal() or int(text) > LONGEST_SCALE:
+        if not (text.isdecimal() and len(text) == 1):
             return ()
         steps.add(int(text))
     scale = range(min(steps, default=0), max(steps, default=0) + 1)
-    return tuple(scale) if 1 < len(scale) <= LONGEST_SCALE else ()
+    return tuple(scale) if len(scale) > 1 else ()

@@ -6,8 +6,6 @@ const NUMBER = /^[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?$/i;
 const THOUSANDS = /^[-+−]?[1-9]\d{0,2},\d{3}$/;
 let scale, onchoice;
 
-const digitOf = (step) => String(step % 10);
-
 function save() {
   const typed = $("search").value.trim().normalize("NFKC");
   if (THOUSANDS.test(typed)) say("invalid", `Write ${typed.replace(",", "")} or ${typed.replace(",", ".")}.`);
@@ -18,10 +16,10 @@ function save() {
 export const numbers = {
   offer(state, row, choose) {
     [scale, onchoice] = [state.kind.scale, choose];
-    reset(state, choose, scale.length ? "Press a digit, or type + and any other number" : "What is the true number?");
+    reset(state, choose, scale.length ? "For another number, type + first" : "What is the true number?");
     $("choices").replaceChildren(...scale.map((step) => {
       const onclick = () => choose({ name: String(step) });
-      return element("div", { role: "option", onclick }, element("kbd", {}, digitOf(step)), element("span", {}, String(step)));
+      return element("div", { role: "option", onclick }, element("kbd", {}, String(step)), element("span", {}, String(step)));
     }));
     $("acts").replaceChildren(keyed("Enter", "Save this number", save, "main"));
     numbers.oninput();
@@ -35,7 +33,7 @@ export const numbers = {
   actFor({ key }) {
     if (key === "Enter") return save;
     if (numbers.isTyping()) return null;
-    const name = answerOfKey(key) ?? scale.find((step) => digitOf(step) === key);
+    const name = answerOfKey(key) ?? scale.find((step) => String(step) === key);
     return name !== undefined && (() => onchoice({ name: String(name) }));
   },
 };

@@ -76,6 +76,7 @@ function show() {
   $("saved").className = trouble ? "unsaved" : "";
   if (!state) return;
   showProgress(state);
+  $("work").dataset.kind = state.kind.name;
   wanted = currentRow();
   const idle = !wanted && !outbox.length;
   $("work").hidden = idle || !(wanted || shown);

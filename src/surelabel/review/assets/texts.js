@@ -15,8 +15,8 @@ function showActs(editing, ...offered) {
 
 function judge() {
   const verdict = (name) => () => onchoice({ name });
-  if (row.label === null) showActs(false, ["1", "It needs none", verdict("(right)")], ["2", "It needs one, but leave it", verdict("(wrong)")], ["3", "Write one", edit]);
-  else showActs(false, ["1", "Right", verdict("(right)")], ["2", "Wrong: leave the row without a label", verdict("(wrong)")], ["3", "Wrong: edit it", edit]);
+  if (row.label === null) showActs(false, ["1", "It needs none", verdict("(right)")], ["2", "It needs one", verdict("(wrong)")], ["3", "Write one", edit]);
+  else showActs(false, ["1", "Right", verdict("(right)")], ["2", "Wrong, with no fix", verdict("(wrong)")], ["3", "Edit", edit]);
   document.activeElement?.blur();
 }
 
