@@ -170,7 +170,7 @@ def test_a_job_knows_the_model_that_it_trained():
 def test_without_a_random_check_there_is_no_guarantee():
     suspects = np.where(MODEL != GIVEN, TRUE, None)
     for job in (new_job(), new_job(corrections=suspects), new_job(verified=suspects)):
-        with pytest.warns(sl.SurelabelWarning, match="checked at random"):
+        with pytest.warns(sl.SurelabelWarning, match="No random rows"):
             shares = job.result().shares()
         assert (shares["low"].max(), shares["high"].min(), *set(shares["note"])) == (0, 1, "no guarantee")
     assert holds(worked(job, job.narrow(0.03)).result().shares(), SHARES).all()

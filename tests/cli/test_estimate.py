@@ -100,8 +100,10 @@ def test_it_reads_beside_an_open_page_and_leaves_a_half_filled_batch_where_it_is
     before = BATCH.read_bytes()
     with Lock.of_job(Path("job")):
         assert figures(cli)["checks"] == 40
-    assert figures(cli)["guarantee"]["level"] == "approximate"
+    assert "many are skipped" in figures(cli)["guarantee"]["statement"]
     assert BATCH.read_bytes() == before
+    filled().to_csv(BATCH, index=False)
+    assert figures(cli)["guarantee"]["level"] == "approximate"
 
 
 def test_from_nothing_in_batches_and_then_on_to_a_certificate(cli):

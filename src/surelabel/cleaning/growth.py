@@ -59,9 +59,9 @@ class Growth:
         # An unchecked row with another label is a new row, once its coin is read.
         replaced = (relabelled & old.walked & ~old.checked) | self._void
         self._stays = moves.kept & ~replaced
-        if start.written is not None:
-            # A walk can't keep the label that a verdict was about. So such a row leaves it, and its catch stays.
-            replaced |= other_labels(old, moves, self._codes, start) & old.walked
+        # A walk can't keep the label that a verdict was about. So such a row leaves it, and its catch stays.
+        self._rejudged = other_labels(old, moves, self._codes, start) & (start.written is not None)
+        replaced |= self._rejudged & old.walked
         self._in_walk = Moves(np.where(replaced, GONE, moves.to))
         gone = int(np.sum(~moves.kept))
         new = len(start.given) - int(moves.kept.sum()) - moves.edited
@@ -120,7 +120,7 @@ class Growth:
             self._start_afresh(history)
         self._keep_refutations(history)
         for survey in old.surveys if self._moves.is_whole else ():
-            carried = carried_survey(survey, old.answers, self._moves, self._codes, self._start.given)
+            carried = carried_survey(survey, old.answers, self._moves, self._codes, self._start.given, self._rejudged)
             history.record("survey", **carried.as_event())
         history.progress.trained += [self._carried_model(each) for each in old.trained]
         return history

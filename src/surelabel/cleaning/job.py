@@ -189,7 +189,7 @@ class Cleaning(Stored):
 
         It is about ``result.shares(by=by)`` and their differences, or with ``predictions`` about
         ``result.accuracy``. Take rows from its ``next_rows`` until it is ``done``, and answer them here. The job
-        needn't be finished, or even begun.
+        needn't be finished, or even begun. For numbers it is about their ``mean``, and ``within`` is in their unit.
         """
         return self.narrow_for(within, Asked(by, predictions, versus))
 

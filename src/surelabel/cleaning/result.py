@@ -15,12 +15,13 @@ from surelabel.cleaning.by_class import PROMISE_COLUMNS, class_table, missing_me
 from surelabel.cleaning.checkers import CHECKER_FIGURES, checking_figures, confusion_warning
 from surelabel.cleaning.estimates.designs import designs_of
 from surelabel.cleaning.estimates.figures import Estimator
-from surelabel.cleaning.estimates.questions import Asked
+from surelabel.cleaning.estimates.questions import MEAN, RIGHT_SHARE, SHARE, TAG_SHARE, Asked
 from surelabel.cleaning.guess import chances_of_wrong
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import refutations
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.state import answer_names, cleaned_texts
+from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, decode
 from surelabel.core.schema import Stored
@@ -163,13 +164,31 @@ class Cleaned(Stored):
         """Each class's share of the rows by their true labels: its ``value``, and a 95% interval from ``low`` to
         ``high``. Use this in place of counting the cleaned labels, whose remaining errors may all point one way.
 
+        For tags, it has each tag's share. For numbers and texts, it has those of ``RIGHT`` and ``WRONG`` labels.
+
         Args:
             by: a value for each row, such as its region. The index is then (segment, class).
         """
+        subject = TAG_SHARE if self.kind.averaged == TAG_SHARE else SHARE
+        return self.estimator.answer(Asked(by, subject=subject)).to_frame()
+
+    def mean(self, *, by: Any = None) -> pd.DataFrame:
+        """The mean of the true numbers, as in ``shares``. It leaves out the rows that are ``UNCLEAR``."""
+        if self.kind.averaged != MEAN:
+            raise InputError(f"A mean is for numbers, and these labels are of the kind {self.kind.name}. Use shares.")
         return self.estimator.answer(Asked(by)).to_frame()
 
+    def share_right(self, *, by: Any = None) -> pd.DataFrame:
+        """The share of the rows whose given label was right, as in ``shares``. It is for labels that aren't classes."""
+        if self._written is None:
+            raise InputError("For classes, pass the given labels to accuracy.")
+        return self.estimator.answer(Asked(by, subject=RIGHT_SHARE)).to_frame()
+
     def differences(self, *, by: Any) -> pd.DataFrame:
-        """For each two segments and each class, the share in ``segment`` less that in ``versus``, as in ``shares``."""
+        """For each two segments and each class, the share in ``segment`` less that in ``versus``, as in ``shares``.
+
+        For numbers, the figure is their ``mean``. For texts, it is ``share_right``.
+        """
         return self.estimator.answer(Asked(by)).differences()
 
     def accuracy(self, predictions: Any, *, versus: Any = None) -> Estimate:
@@ -247,7 +266,8 @@ def estimator_of(progress: Progress, checks: JobChecks, opinion: Opinion | None 
     p_given = None if opinion is None else 1 - opinion.risks[0]
     if progress.written is not None:
         checks = as_verdicts(checks, progress.written)
-    return Estimator(progress.answers.copy(), checks, designs_of(progress, checks, p_given))
+    designs = designs_of(progress, checks, p_given)
+    return Estimator(progress.answers.copy(), checks, designs, progress.written, dict(progress.values))
 
 
 def _checks_at(progress: Progress, rows: np.ndarray) -> Checks:

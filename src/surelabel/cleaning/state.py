@@ -57,7 +57,7 @@ class Origins:
         missing, shaped, relabelled: as in ``Checks``.
         sample_ranked_with, ranked_with: ``Checks.ranked_with`` of an earlier sample, and of earlier corrections.
         added: how many rows came when the table last grew.
-        replaced: how many unchecked rows have left the walk because their labels changed.
+        replaced: how many rows have left the walk because their labels changed.
     """
 
     split: str | None = None

@@ -143,7 +143,7 @@ def estimate(
     ] = None,
     versus: Annotated[str | None, Option(metavar="COL", help="Another model's, to see which is better.")] = None,
     within: Annotated[
-        float | None, o.share_option("Check more rows, until each interval is this narrow: 0.02 is ±2 points.")
+        float | None, o.share_option("Check until each interval is this narrow: 0.02 is ±2 points, or of a mean ±0.02.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="With a table and --within: the new job's folder.")] = None,
     batch: o.Batch = None,
@@ -154,7 +154,7 @@ def estimate(
     learner: o.Learner = "auto",
     page: PageFlags,
 ) -> None:
-    """Give each class's true share, or a model's true accuracy, from a job's checks."""
+    """Give true shares, a true mean, or a model's true accuracy, from a job's checks."""
     from surelabel.cli import estimating
 
     settings = settings_of(source, context)

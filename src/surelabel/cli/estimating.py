@@ -9,22 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.cleaning.estimates.narrowing import Narrowing
-from surelabel.cleaning.estimates.questions import Asked, Segments
+from surelabel.cleaning.estimates.amounts import NeedsLabels
+from surelabel.cleaning.estimates.narrowing import Narrowing, check_within
+from surelabel.cleaning.estimates.questions import MEAN, RIGHT_SHARE, Asked, Segments
 from surelabel.cleaning.goals import USUAL_TARGET
 from surelabel.cleaning.job import Cleaning
 from surelabel.cleaning.result import checks_of, estimator_of
 from surelabel.cli.cleaning import guidance_of, say_batch, say_batch_taken, with_guide
 from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say, say_table
-from surelabel.core.errors import InputError, check_share, warn
+from surelabel.core.errors import InputError, check_choice, warn
 from surelabel.core.labels import MISSING
 from surelabel.jobs.commands import naming_job, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.locks import Locked, is_job
 from surelabel.jobs.runs import REPORT
 from surelabel.jobs.settings import Settings
-from surelabel.jobs.wording import counted, plus_or_minus
+from surelabel.jobs.wording import counted
+from surelabel.kinds.labels import CLASS, KINDS, refuse_class_options
 from surelabel.report.certificate import write_results
 from surelabel.report.estimates import Estimates
 from surelabel.tables.estimate_columns import read_predictions, read_segments
@@ -58,7 +60,7 @@ class EstimateFlags:
 
 
 def estimate(settings: Settings, out: Path, flags: EstimateFlags, page: PageFlags) -> None:
-    _check(flags, out)
+    _check(flags, out, settings.source.kind or CLASS)
     with noting(out) as notes, redirect_stdout(sys.stderr) if flags.as_json else nullcontext():
         folder = _folder(settings, out, flags)
         try:
@@ -72,11 +74,13 @@ def estimate(settings: Settings, out: Path, flags: EstimateFlags, page: PageFlag
         print(json.dumps(estimates.summary() | {"within": narrowing, "notes": notes}, indent=1))
 
 
-def _check(flags: EstimateFlags, out: Path) -> None:
+def _check(flags: EstimateFlags, out: Path, kind: str) -> None:
+    check_choice("--kind", kind, KINDS)
+    refuse_class_options(kind, **{"--prediction": flags.prediction, "--versus": flags.versus})
     if flags.versus and not flags.prediction:
         raise InputError("--versus names the second of two models. Name the first with --prediction.")
     if flags.within is not None:
-        check_share("--within", flags.within)
+        check_within("--within", flags.within, KINDS[kind].averaged)
     elif not is_job(out):
         raise InputError(
             "A table has no checks to go by yet. Say how narrow the intervals should be, such as --within 0.02 for "
@@ -103,7 +107,12 @@ def _folder(settings: Settings, out: Path, flags: EstimateFlags) -> JobFolder:
 
 def _estimates(folder: JobFolder, asked: Asked, flags: EstimateFlags) -> Estimates:
     estimator = estimator_of(folder.progress, checks_of(folder.progress), folder.kept_opinion())
-    return Estimates.of(estimator, asked, folder.path, (flags.by, flags.prediction, flags.versus))
+    names = (flags.by, flags.prediction, flags.versus)
+    try:
+        return Estimates.of(estimator, asked, folder.path, names)
+    except NeedsLabels as lack:
+        warn(str(lack))
+        return Estimates.of(estimator, replace(asked, subject=RIGHT_SHARE), folder.path, names)
 
 
 def _as_it_stands(folder: JobFolder, flags: EstimateFlags, notes: list[str]) -> Estimates:
@@ -173,7 +182,7 @@ def _serve(folder: JobFolder, job: Cleaning, narrowing: Narrowing, page: PageFla
 
 
 def _price(narrowing: Narrowing) -> str:
-    width = plus_or_minus(narrowing.within)
+    width = narrowing.width
     if narrowing.done:
         return f"Every interval is within {width}."
     if not narrowing.checks_needed:
@@ -203,6 +212,6 @@ def _tell(estimates: Estimates, *, is_reported: bool) -> None:
 
 def _advise(estimates: Estimates, flags: EstimateFlags, folder: JobFolder) -> None:
     widest = estimates.asked.means.widest
-    if estimates.guarantee.level == "approximate" and widest > WIDE:
-        within = max(WIDE, round(widest / 2, 2))
+    if estimates.guarantee.level == "approximate" and widest > WIDE * estimates.asked.question.span:
+        within = float(f"{widest / 2:.1g}") if estimates.subject == MEAN else max(WIDE, round(widest / 2, 2))
         say(f"For narrower intervals, check more rows: `{flags.line(folder.path, within=within)}`.")

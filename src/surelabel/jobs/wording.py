@@ -54,7 +54,3 @@ def class_lines(result: Cleaned) -> list[str]:
         return []
     which = "In each class" if len(lines) <= MOST_CLASSES else "In the classes that are worst off"
     return [f"{which}, by a model's guess that can be far too low:", *lines[:MOST_CLASSES]]
-
-
-def plus_or_minus(share: float) -> str:
-    return f"±{100 * share:.6g} point{'' if share == 0.01 else 's'}"

@@ -29,10 +29,12 @@ class Kind(ABC):
 
     Attributes:
         shows_label: whether a checker sees the label, and judges it. Otherwise they answer blind.
+        averaged: what the average of the labels' ``amounts`` is called, or "" if they have none.
     """
 
     name: ClassVar[str]
     shows_label: ClassVar[bool]
+    averaged: ClassVar[str] = ""
 
     # Reading and writing
 
@@ -91,6 +93,15 @@ class Kind(ABC):
     @abstractmethod
     def wrong_when(self) -> str:
         """A sentence for the certificate."""
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether a label that is right is the true one, and not merely near it."""
+        return True
+
+    def amounts(self, texts: np.ndarray) -> Any:
+        """What can be averaged of labels: a matrix with a line for each."""
+        raise NotImplementedError
 
     # Asking
 

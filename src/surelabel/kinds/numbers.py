@@ -28,6 +28,7 @@ class NumberKind(Kind):
 
     name = "number"
     shows_label = False
+    averaged = "mean"
 
     tolerance: float
     scale: tuple[int, ...] = ()
@@ -63,6 +64,13 @@ class NumberKind(Kind):
     def _is_copy(self, label: str, copy: str) -> bool:
         kept = KEPT_DIGITS if "." in label else 0
         return math.isclose(float(label), float(_text(copy)), rel_tol=kept)
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.tolerance
+
+    def amounts(self, texts: np.ndarray) -> np.ndarray:
+        return self.values(texts).astype(np.float64)[:, None]
 
     @property
     def wrong_when(self) -> str:

@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import JOINT, MOST_CLASSES, NoLabel, Verdict, spelling_key, with_lookalikes
@@ -36,6 +38,7 @@ class TagsKind(Kind):
 
     name = "tags"
     shows_label = True
+    averaged = "tag share"
 
     tags: tuple[Any, ...]
     form: str = LISTS
@@ -115,6 +118,14 @@ class TagsKind(Kind):
 
     def differs(self, label: str, answer: str) -> bool:
         return self.places(label) != self.places(answer)
+
+    def amounts(self, texts: np.ndarray) -> sparse.csr_matrix:
+        """Which of the ``tags`` each label has."""
+        index, distinct = pd.factorize(texts)
+        places = [*map(self.places, distinct), []]
+        ends = np.cumsum([0, *map(len, places)])
+        columns = np.array([place for row in places for place in row], np.intp)
+        return sparse.csr_matrix((np.ones(ends[-1], bool), columns, ends), (len(places), len(self.tags)))[index]
 
     @property
     def wrong_when(self) -> str:

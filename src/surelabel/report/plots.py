@@ -236,8 +236,11 @@ def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def intervals(frame: pd.DataFrame, ax: Axes | None = None, *, label: str = "True share") -> Axes:
-    """A dot and a bar for each line of ``result.shares()``. With segments, each class has a block of them."""
+def intervals(frame: pd.DataFrame, ax: Axes | None = None, *, label: str = "True share", shares: bool = True) -> Axes:
+    """A dot and a bar for each line of ``result.shares()``. With segments, each class has a block of them.
+
+    For ``result.mean()``, pass a ``label`` and ``shares=False``.
+    """
     ax = _axis(ax)
     if frame.index.nlevels > 1:
         frame = frame.iloc[np.argsort(pd.factorize(frame.index.get_level_values(-1))[0], kind="stable")]
@@ -249,10 +252,11 @@ def intervals(frame: pd.DataFrame, ax: Axes | None = None, *, label: str = "True
     colours = [ORANGE if block % 2 else BLUE for block in blocks]
     ax.hlines(heights, frame["low"], frame["high"], colours, linewidth=5, alpha=0.35)
     ax.scatter(frame["value"], heights, 20, colours, zorder=3)
-    ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set_yticks(heights, names, parse_math=False, fontsize=9)
     ax.set_ylim(heights[-1] + 0.7, -0.7)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    if shares:
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="x", alpha=0.25)
     ax.set_xlabel(f"{label}, with its 95% interval")
     return ax

@@ -6,7 +6,6 @@ from surelabel.cleaning.estimates.narrowing import Narrowing
 from surelabel.cleaning.job import Cleaning
 from surelabel.core.labels import NoLabel
 from surelabel.jobs.folder import JobFolder
-from surelabel.jobs.wording import plus_or_minus
 from surelabel.review.job_queue import LooksQueue
 from surelabel.review.queue import Status
 
@@ -14,7 +13,7 @@ from surelabel.review.queue import Status
 class EstimateQueue(LooksQueue):
     title = "Check rows for the estimates"
     skipping = "Later rows don't count until a skipped one has an answer. If nobody can tell, answer that."
-    effects = dict.fromkeys(NoLabel, "The row counts for no class, and such rows get a share of their own.")
+    effects = dict.fromkeys(NoLabel, "The row counts for no label. Such rows get a share of their own.")
 
     def __init__(self, job: Cleaning, narrowing: Narrowing, folder: JobFolder) -> None:
         super().__init__(job, folder.data, folder)
@@ -32,7 +31,7 @@ class EstimateQueue(LooksQueue):
         return self._narrowing.next_rows(n, besides=list(besides)).tolist()
 
     def status(self, skipped: Collection[int]) -> Status:
-        width = plus_or_minus(self._narrowing.within)
+        width = self._narrowing.width
         if self._narrowing.done:
             return Status(self.n_answered, 0, 0, f"Every interval is within {width}. The terminal shows the figures.")
         left = self._narrowing.checks_needed + len(self.progress.looks.awaited)

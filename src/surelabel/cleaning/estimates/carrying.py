@@ -10,11 +10,13 @@ from surelabel.cleaning.matching import Moves
 from surelabel.core.labels import MISSING
 
 
-def carried_survey(old: Survey, answers: np.ndarray, moves: Moves, codes: np.ndarray, given: np.ndarray) -> Survey:
+def carried_survey(
+    old: Survey, answers: np.ndarray, moves: Moves, codes: np.ndarray, given: np.ndarray, rejudged: np.ndarray
+) -> Survey:
     """New rows have had no chance. A picked row that surprised may have been deleted for that, and leaves slack.
 
     ``answers`` are those of the earlier table, ``codes`` has today's code for each earlier one, and ``given`` has
-    today's labels.
+    today's labels. The ``rejudged`` rows have another label that is no class, so what was expected of them is lost.
     """
 
     def moved(values: np.ndarray, of_new_rows: Any) -> np.ndarray:
@@ -24,7 +26,7 @@ def carried_survey(old: Survey, answers: np.ndarray, moves: Moves, codes: np.nda
 
     hints = old.base.hints
     reached = old.design(answers != MISSING)
-    lost = reached.by_chance & ~moves.kept & (answers != hints.labels)
+    lost = reached.by_chance & ((~moves.kept & (answers != hints.labels)) | rejudged)
     slack = old.base.slack + float(np.sum(1 / reached.chances[lost] - 1))
     base = Design(
         moved(old.base.chances, 0),

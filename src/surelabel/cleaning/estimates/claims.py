@@ -10,7 +10,7 @@ from surelabel.audit.true_figures import COUNTED, RIGHT_ANSWERS
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.reasons import Reason, weakened, withdrawing
 from surelabel.cleaning.estimates.design import Design
-from surelabel.cleaning.estimates.questions import Question
+from surelabel.cleaning.estimates.questions import MEAN, Question
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.labels import MISSING, Column
 
@@ -24,8 +24,9 @@ FIXED_SEGMENTS = "The segments weren't made from this job's answers or its clean
 NO_RANDOM_CHECK = Reason(
     "no_random_check",
     "none",
-    "No row that bears on these figures has been checked at random, so they go by the labels as they stand.",
-    "Say how narrow the intervals should be, with --within or job.narrow, and check the rows that it asks for.",
+    "No random rows for these figures are checked, or many are skipped, so they go by the labels as they stand.",
+    "Answer the rows that the job has asked about, or say how narrow the intervals should be, with --within or "
+    "job.narrow.",
 )
 SEEN_SEGMENTS = Reason(
     "segments_saw_answers",
@@ -66,6 +67,9 @@ def claim_for(question: Question, design: Design, answers: np.ndarray, checks: J
     if uncovered := np.sum(unknown & (design.chances == 0)):
         statement += f" {uncovered:,} rows have had no chance of a check, so it allows for any label in those."
     assumptions = [RIGHT_ANSWERS]
+    if question.subject == MEAN:
+        span = f"{question.origin:.6g} to {question.origin + question.span:.6g}"
+        assumptions.append(f"The unchecked rows' true numbers lie from {span}, as the labels and the answers do.")
     if question.models:
         assumptions.append(UNSEEN)
     if question.segments.names is not None:

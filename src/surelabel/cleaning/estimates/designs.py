@@ -74,4 +74,6 @@ def _slack(state: JobState) -> float:
             gone += 1 / chance - 1 if coin < chance else 0
         caught = (walk.coins < chances) & (state.answers[walk.rows] != walk.proposals)
         mended += np.sum(1 / chances[caught & (state.given[walk.rows] != walk.proposals)] - 1)
+        if not state.kind.is_exact and len(chances):  # a label that was near enough may have been mended too
+            gone = max(gone, state.origins.replaced * (1 / chances.min() - 1))
     return float(gone + min(mended, state.origins.replaced))

@@ -1,20 +1,23 @@
 """A question's figures by the true labels, and what they rest on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from surelabel.audit.true_figures import Estimate
 from surelabel.checks.job_checks import JobChecks
+from surelabel.cleaning.estimates.amounts import is_unclear, kind_question
 from surelabel.cleaning.estimates.claims import claim_for
 from surelabel.cleaning.estimates.design import Design, Outcome
-from surelabel.cleaning.estimates.questions import Asked, Question
+from surelabel.cleaning.estimates.questions import LISTED, MEAN, Asked, Question
 from surelabel.cleaning.estimates.totals import Tally
+from surelabel.cleaning.looks import UNCLEAR_CODE
 from surelabel.core.errors import InputError, warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING
 from surelabel.core.schema import Stored
+from surelabel.kinds.labels import Labels
 
 NO_GUARANTEE = "no guarantee"
 LATER_PICK = 4  # is worth about this many earlier ones, as the likeliest wrong labels are known by then
@@ -22,7 +25,7 @@ LATER_PICK = 4  # is worth about this many earlier ones, as the likeliest wrong 
 
 @dataclass(frozen=True)
 class Means:
-    """Each has a line for each segment, and a column for each outcome."""
+    """Each has a line for each segment, and a column for each outcome. A segment with no number has NaN."""
 
     value: np.ndarray
     low: np.ndarray
@@ -31,7 +34,7 @@ class Means:
     @property
     def reach(self) -> np.ndarray:
         """Half of the widest interval of each line."""
-        return (self.high - self.low).max(axis=1) / 2
+        return np.nan_to_num(self.high - self.low).max(axis=1) / 2
 
     @property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -48,6 +51,9 @@ class Means:
         return Means(
             value, value - np.hypot(below[first], above[second]), value + np.hypot(above[first], below[second])
         )
+
+    def scaled(self, origin: float, span: float) -> "Means":
+        return Means(*(origin + span * each for each in (self.value, self.low, self.high)))
 
     @property
     def widest(self) -> float:
@@ -85,7 +91,8 @@ class Figures:
         """Without a guarantee it has a column that says so, which stays with the figures wherever they go."""
         outcomes = list(self.question.outcomes)
         columns = {name: [each for each in names for _ in outcomes] for name, names in lines.items()}
-        columns["class"] = outcomes * len(means.value)
+        if self.question.subject in LISTED or not lines:
+            columns[LISTED.get(self.question.subject, "figure")] = outcomes * len(means.value)
         frame = pd.DataFrame(columns | {name: values.ravel() for name, values in vars(means).items()})
         if self.guarantee.level == "none":
             warn(str(self.guarantee))
@@ -95,18 +102,22 @@ class Figures:
 
 @dataclass(frozen=True)
 class Estimator(Stored):
-    """A job's ``answers``, as a code for each row, and the ways to weigh them."""
+    """A job's ``answers``, as a code for each row, and the ways to weigh them. The others are as in ``JobState``."""
 
     answers: np.ndarray
     checks: JobChecks
     designs: list[Design]
+    written: Labels | None = None
+    values: dict[int, str] = field(default_factory=dict)
 
     @property
     def answered(self) -> np.ndarray:
         return self.answers != MISSING
 
     def question(self, asked: Asked) -> Question:
-        return asked.question(self.checks.classes, self.answers)
+        if self.written is None:
+            return asked.question(self.checks.classes, self.answers)
+        return kind_question(asked, self.written, self.answers, self.values)
 
     def answer(self, asked: Asked) -> Figures:
         return self.figures(self.question(asked))
@@ -119,7 +130,7 @@ class Estimator(Stored):
             means = replace(means, low=np.full_like(means.low, question.least), high=np.ones_like(means.high))
         checked = np.bincount(question.segments.codes[self.answered], minlength=len(question.segments))
         uncovered = int(np.sum(question.among & ~self.answered & (design.chances == 0)))
-        return Figures(question, means, checked, uncovered, guarantee)
+        return Figures(question, means.scaled(question.origin, question.span), checked, uncovered, guarantee)
 
     def design_for(self, question: Question) -> Design:
         """The answers have no say in the choice. The narrowest intervals are those that have missed the surprises."""
@@ -131,11 +142,34 @@ class Estimator(Stored):
         return best
 
     def means(self, question: Question, design: Design) -> Means:
+        """In the outcomes' own scale."""
+        if question.subject == MEAN and (self.answers == UNCLEAR_CODE).any():
+            return self._mean_of_clear_rows(question, design)
+        totals = np.stack([self._totals(question, design, outcome) for outcome in question.outcomes.values()], axis=-1)
+        return Means(*(totals / question.segments.sizes[:, None]))
+
+    def _mean_of_clear_rows(self, question: Question, design: Design) -> Means:
+        """A ratio of two sums. An unclear row that counts as its segment's mean adds nothing to the error of that."""
         segments = question.segments
-        groups = segments.codes[question.among]
-        tallies = (self.tally(question, design, outcome) for outcome in question.outcomes.values())
-        totals = np.stack([tally.totals(groups, len(segments)) for tally in tallies], axis=-1)
-        return Means(*(totals / segments.sizes[:, None]))
+
+        def totals_with_unclear_as(numbers: np.ndarray) -> np.ndarray:
+            def outcome(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+                own = question.outcomes[MEAN](rows, codes)
+                return np.where(is_unclear(rows, codes), numbers[segments.codes[rows]], own)
+
+            return self._totals(question, design, outcome)
+
+        n_unclear = self._totals(question, design, is_unclear)[0]
+        n_clear = (segments.sizes - n_unclear).clip(1)
+        middle = (totals_with_unclear_as(np.zeros(len(segments)))[0] / n_clear).clip(0, 1)
+        means = ((totals_with_unclear_as(middle) - n_unclear * middle) / n_clear).clip(0, 1)
+        all_unclear = np.bincount(segments.codes, self.answers == UNCLEAR_CODE) == segments.sizes
+        return Means(*np.where(all_unclear, np.nan, means)[:, :, None])
+
+    def _totals(self, question: Question, design: Design, outcome: Outcome) -> np.ndarray:
+        segments = question.segments
+        return self.tally(question, design, outcome).totals(segments.codes[question.among], len(segments))
 
     def tally(self, question: Question, design: Design, outcome: Outcome) -> Tally:
-        return Tally.of(design, self.answers, np.flatnonzero(question.among), outcome, question.least)
+        codes = self.answers if question.codes is None else question.codes
+        return Tally.of(design, codes, np.flatnonzero(question.among), outcome, question.least)

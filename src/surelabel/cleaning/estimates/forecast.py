@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from surelabel.cleaning.estimates.figures import Estimator, Means
-from surelabel.cleaning.estimates.questions import Question
+from surelabel.cleaning.estimates.questions import MEAN, Question
 from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.estimates.totals import ends, moments
 
 ENOUGH_SEEN = 40  # random checks in a segment, for their surprises to say more than the hints do
 IMAGINED = 300  # rows whose expected surprises stand in until then
+USUAL_ERROR = 0.25  # of a number, in the labels' standard deviations, until checks show it
 NARROWER = 0.97  # a segment that must narrow does so by at least this factor
 
 
@@ -79,6 +80,8 @@ def _surprises(
     for outcome in question.outcomes.values():
         tally = estimator.tally(question, design, outcome)
         spread = np.sqrt((tally.expected - tally.least) * (1 - tally.expected))
+        if question.subject == MEAN:
+            spread = np.full_like(spread, USUAL_ERROR * tally.expected.std())
         either_way = np.where(np.arange(len(spread)) % 2, spread, -spread)
         surprises = np.where(tally.answered, tally.surprises, either_way)
         for at, rows in teaching.items():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from surelabel.cleaning.estimates.claims import NO_RANDOM_CHECK
 from surelabel.cleaning.estimates.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.estimates.figures import Estimator, Figures
 from surelabel.cleaning.estimates.forecast import Need, needs
-from surelabel.cleaning.estimates.questions import Asked, Question
+from surelabel.cleaning.estimates.questions import MEAN, Asked, Question
 from surelabel.cleaning.estimates.survey import OUTSIDE, Survey
 from surelabel.cleaning.history import History, coin_key
 from surelabel.cleaning.result import checks_of, estimator_of
 from surelabel.cleaning.risk import Opinion
+from surelabel.cleaning.state import label_bytes
 from surelabel.core.errors import InputError, check_share
-from surelabel.core.guarantee import Guarantee, percent
+from surelabel.core.guarantee import Guarantee
 
 NEARLY_ALL = 0.95  # of the unchecked rows
 ROUGH_ROUND = 0.5  # of a rough forecast is asked before the next
@@ -26,11 +28,14 @@ LATER_ROUND = 0.7
 LAST_ROUND = 0.15  # of the checks so far: a forecast below this is asked whole
 LEAST_ROUND = 0.03  # likewise; a smaller round isn't worth a round trip
 LEAST_ROWS = 5
-WIDER = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
+WIDER = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)  # of the power of ten nearest to the span
 
 
 class Narrowing:
     """What ``Cleaning.narrow`` returns. It asks in rounds, and stops as soon as the intervals are narrow enough.
+
+    Attributes:
+        width: ``within`` in words.
 
     Examples:
         >>> import surelabel as sl
@@ -48,8 +53,6 @@ class Narrowing:
     def __init__(
         self, judged: Callable[[], History], opinion: Callable[[bool], Opinion | None], within: float, asked: Asked
     ) -> None:
-        check_share("within", within)
-        self.within = float(within)
         self._judged = judged
         self._history = judged()
         self._asked = asked
@@ -59,7 +62,11 @@ class Narrowing:
         self._after_round = 0
         self._is_rough = False
         self._planned_for = b""
-        _refuse_pointless(self.figures().guarantee)
+        figures = self.figures()
+        check_within("within", within, figures.question.subject)
+        self.within = float(within)
+        self.width = figures.question.plus_or_minus(within)
+        _refuse_pointless(figures.guarantee)
         self._plan()
 
     @property
@@ -113,9 +120,10 @@ class Narrowing:
         best = estimator.design_for(question)
         means = estimator.means(question, best)
         found = []
-        if means.widest > self.within:
+        within = self.within / question.span
+        if means.widest > within:
             self._survey = self._survey or self._resumed(question) or self._begun(estimator, question, best)
-            found = needs(estimator, question, self._survey, means, self.within)
+            found = needs(estimator, question, self._survey, means, within)
         self._round = _interleaved([need.rows[: _round_size(need)] for need in found])
         self._after_round = max(0, sum(need.count for need in found) - len(self._round))
         self._is_rough = any(need.is_rough for need in found)
@@ -132,7 +140,8 @@ class Narrowing:
     def _begun(self, estimator: Estimator, question: Question, best: Design) -> Survey:
         history = self._history
         progress = history.progress
-        key = coin_key(progress.seed, len(progress.surveys), progress.given.tobytes() + progress.checked.tobytes())
+        labels = label_bytes(progress.given, progress.written)
+        key = coin_key(progress.seed, len(progress.surveys), labels + progress.checked.tobytes())
         survey = Survey.drawn(self._base(best, estimator.answered), _strata(question), self.within, key)
         _refuse_nearly_all(estimator, question, survey)
         history.record("survey", **survey.as_event())
@@ -145,6 +154,13 @@ class Narrowing:
         if best.source == SAMPLE:
             return replace(best, hints=_hints(self._opinion(False)) or best.hints)
         return best
+
+
+def check_within(name: str, within: float, subject: str) -> None:
+    if subject != MEAN:
+        check_share(name, within)
+    elif isinstance(within, bool) or not isinstance(within, Real) or not 0 < within < math.inf:
+        raise InputError(f"{name} must be a number above 0, in the labels' own unit; got {within!r}.")
 
 
 def _strata(question: Question) -> np.ndarray:
@@ -187,19 +203,19 @@ def _refuse_nearly_all(estimator: Estimator, question: Question, survey: Survey)
     means = estimator.means(question, survey.design(estimator.answered))
 
     def checks_for(within: float) -> int:
-        return sum(need.count for need in needs(estimator, question, survey, means, within))
+        return sum(need.count for need in needs(estimator, question, survey, means, within / question.span))
 
     unchecked = int(np.sum(~estimator.answered))
     needed = checks_for(survey.within)
     if needed < NEARLY_ALL * unchecked or unchecked <= LEAST_ROWS:
         return
     advice = "Ask for less precision or fewer segments."
-    for wider in (wider for wider in WIDER if wider > survey.within):
-        if 0 < (fewer := checks_for(wider)) < unchecked / 2:
-            advice = f"Within {percent(wider)} takes about {fewer:,}."
+    for wider in np.multiply(WIDER, 10.0 ** round(math.log10(question.span))):
+        if wider > survey.within and 0 < (fewer := checks_for(wider)) < unchecked / 2:
+            advice = f"Within {question.plus_or_minus(wider)} takes about {fewer:,}."
             break
     raise InputError(
-        f"Intervals within {percent(survey.within)} need nearly every row: about {needed:,} of the {unchecked:,} that "
-        f"are unchecked. {advice} To check every row, which makes the figures exact, use `surelabel sample JOB -n "
-        f"{len(estimator.answers)}`."
+        f"Intervals within {question.plus_or_minus(survey.within)} need nearly every row: about {needed:,} of the "
+        f"{unchecked:,} that are unchecked. {advice} To check every row, which makes the figures exact, use "
+        f"`surelabel sample JOB -n {len(estimator.answers)}`."
     )

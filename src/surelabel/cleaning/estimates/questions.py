@@ -10,13 +10,20 @@ from surelabel.cleaning.estimates.design import Outcome
 from surelabel.cleaning.looks import NO_LABEL_CODES
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNKNOWN, Column, warn_if_misaligned, with_lookalikes
+from surelabel.kinds.answers import STANDS
+from surelabel.kinds.numbers import NumberKind
+from surelabel.kinds.tags import TagsKind
 
 SHARE = "share"
+TAG_SHARE = TagsKind.averaged
+MEAN = NumberKind.averaged
+RIGHT_SHARE = "share of right labels"
 ACCURACY = "accuracy"
 LEAD = "difference in accuracy"
 BLANK = "(blank)"  # the segment of the rows that have no value
 MOST_SEGMENTS = 100
 MOST_DIFFERENCES = 500_000
+LISTED = {SHARE: "class", TAG_SHARE: "tag"}  # the subjects that have a figure for each of those
 
 
 @dataclass(frozen=True)
@@ -57,9 +64,11 @@ class Question:
     """The mean of each outcome in each segment. Outcomes lie from ``least`` to 1.
 
     Attributes:
-        subject: SHARE, ACCURACY or LEAD.
+        subject: SHARE, TAG_SHARE, MEAN, RIGHT_SHARE, ACCURACY or LEAD.
         among: the rows whose true label matters. The others' outcome is 0.
         models: the codes of each model's predictions.
+        codes: what the outcomes take for each row's answer, if not its code in the job.
+        origin, span: a mean's figure is the origin, plus the span times that of the outcome.
     """
 
     subject: str
@@ -68,6 +77,16 @@ class Question:
     among: np.ndarray
     least: float = 0
     models: list[np.ndarray] = field(default_factory=list)
+    codes: np.ndarray | None = None
+    origin: float = 0
+    span: float = 1
+
+    def __post_init__(self) -> None:
+        if len(self.outcomes) * len(self.segments) * (len(self.segments) - 1) // 2 > MOST_DIFFERENCES:
+            raise InputError(
+                f"{len(self.outcomes):,} shares in {len(self.segments)} segments have over {MOST_DIFFERENCES:,} "
+                "differences. Put the segments into fewer groups."
+            )
 
     @classmethod
     def of_shares(cls, classes: np.ndarray, answers: np.ndarray, segments: Segments) -> Self:
@@ -76,11 +95,6 @@ class Question:
         for no_label, code in NO_LABEL_CODES.items():
             if (answers == code).any():
                 codes[no_label.value] = code
-        if len(codes) * len(segments) * (len(segments) - 1) // 2 > MOST_DIFFERENCES:
-            raise InputError(
-                f"{len(codes):,} classes in {len(segments)} segments have over {MOST_DIFFERENCES:,} differences. Put "
-                "the segments into fewer groups."
-            )
         outcomes: dict[Any, Outcome] = {name: partial(_is, code) for name, code in codes.items()}
         return cls(SHARE, outcomes, segments, np.ones(len(answers), bool))
 
@@ -92,23 +106,38 @@ class Question:
         outcomes = {LEAD: partial(_lead, predicted, versus)}
         return cls(LEAD, outcomes, segments, predicted != versus, least=-1, models=[predicted, versus])
 
+    @classmethod
+    def of_right_labels(cls, segments: Segments) -> Self:
+        """For labels that aren't classes."""
+        return cls(RIGHT_SHARE, {RIGHT_SHARE: partial(_is, STANDS)}, segments, np.ones(len(segments.codes), bool))
+
+    def plus_or_minus(self, within: float) -> str:
+        if self.subject == MEAN:
+            return f"±{within:.6g}"
+        return f"±{100 * within:.6g} point{'' if within == 0.01 else 's'}"
+
     def of_the_whole(self) -> Self:
         return replace(self, segments=Segments.of(None, len(self.among)))
 
 
 @dataclass(frozen=True)
 class Asked:
-    """A user's arguments, and what messages call each."""
+    """A user's arguments, and what messages call each. With no ``subject``, it is the usual one for the kind."""
 
     by: Any = None
     predictions: Any = None
     versus: Any = None
     names: tuple[str, str, str] = ("by", "predictions", "versus")
+    subject: str | None = None
+
+    def segments(self, n_rows: int) -> Segments:
+        warn_if_misaligned(by=self.by, predictions=self.predictions, versus=self.versus)
+        return Segments.of(self.by, n_rows, self.names[0])
 
     def question(self, classes: np.ndarray, answers: np.ndarray) -> Question:
-        warn_if_misaligned(by=self.by, predictions=self.predictions, versus=self.versus)
-        by, first, second = self.names
-        segments = Segments.of(self.by, len(answers), by)
+        """For labels that are classes."""
+        _, first, second = self.names
+        segments = self.segments(len(answers))
         if self.predictions is None and self.versus is None:
             return Question.of_shares(classes, answers, segments)
         if self.predictions is None:

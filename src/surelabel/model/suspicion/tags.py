@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import optimize, sparse, special
 
 from surelabel.kinds.tags import TagsKind
@@ -18,6 +17,7 @@ MOST_CELLS = 12_000_000  # rows times tags, that the model of the tags learns fr
 MOST_TAUGHT_CELLS = 300_000
 BLOCK_CELLS = 1_000_000
 MANY_ANSWERS = 300
+FEW_CELLS = 100_000  # with more, fitting the tags to the answers would hold up every round
 PENALTIES = (8.0, 32.0, 128.0)
 # A cell's log odds of being wrong has a weight for each of _cell_features, apart for tags that are there and not
 USUAL_WEIGHTS = np.array([[-2.0, 1, 0.5, 0, 0], [-2.5, 1, -0.5, 0, 0]])
@@ -41,16 +41,9 @@ class TagsSuspicion(Suspicion):
         assert isinstance(self.labels.kind, TagsKind)
         return self.labels.kind
 
-    def _cells(self, texts: np.ndarray) -> sparse.csr_matrix:
-        index, distinct = pd.factorize(texts)
-        places = [*map(self._kind.places, distinct), []]
-        ends = np.cumsum([0, *map(len, places)])
-        columns = np.array([place for row in places for place in row], np.intp)
-        return sparse.csr_matrix((np.ones(ends[-1], bool), columns, ends), (len(places), len(self._kind.tags)))[index]
-
     @cached_property
     def _has(self) -> sparse.csr_matrix:
-        return self._cells(self.labels.texts)
+        return self._kind.amounts(self.labels.texts)
 
     @property
     def _seen(self) -> Any:
@@ -116,7 +109,7 @@ class TagsSuspicion(Suspicion):
         if len(known) < ENOUGH:
             return self._usual_weights
         has, features = self._cell_features(known.rows)
-        wrong = has != self._cells(known.values).toarray()
+        wrong = has != self._kind.amounts(known.values).toarray()
         precisions = np.repeat([OF_SHARED, OF_TAG], [USUAL_WEIGHTS.size, 2 * has.shape[1]])
 
         def weights_of(moves: np.ndarray) -> _CellWeights:
@@ -158,7 +151,7 @@ class TagsSuspicion(Suspicion):
         """The cells' weights are so few that a row's own answer hardly moves them."""
         by_cells = self._any_wrong(self._fitted_weights(taught))
         known = taught.with_values(self.labels)
-        is_small = np.prod(self._has.shape) <= BLOCK_CELLS
+        is_small = np.prod(self._has.shape) <= FEW_CELLS
         if self.inputs is None or len(known) < MANY_ANSWERS or not is_small:
             return [by_cells]
         return [by_cells, self._by_true_tags(known)]
@@ -166,7 +159,7 @@ class TagsSuspicion(Suspicion):
     def _by_true_tags(self, known: Taught) -> np.ndarray:
         """Many answers can show which words the labellers misread, which the labels themselves never do."""
         has = self._has.toarray()
-        true = self._cells(known.values).toarray()
+        true = self._kind.amounts(known.values).toarray()
         x = side_by_side(self._seen, 3 * self._logits.clip(-8, 8), 10 * has)
         logits = out_of_fold(
             lambda places: fit_logits(x[known.rows[places]], true[places], PENALTIES[1]), x, known.rows, self.folds
@@ -182,7 +175,7 @@ class TagsSuspicion(Suspicion):
         return self._texts_of(sparse.vstack(parts, format="csr"))
 
     def explained(self, suggested: np.ndarray) -> dict[str, np.ndarray]:
-        cells = self._cells(suggested)
+        cells = self._kind.amounts(suggested)
         return {"missing_tags": self._texts_of(cells > self._has), "extra_tags": self._texts_of(cells < self._has)}
 
     def _texts_of(self, cells: sparse.csr_matrix) -> np.ndarray:
