@@ -9,9 +9,9 @@ from scipy import stats
 from worlds import blobs, noisy
 
 import surelabel as sl
-from surelabel.cleaning.estimates.design import Design, Hints
-from surelabel.cleaning.estimates.survey import Survey
+from surelabel.cleaning.design import Design, Hints
 from surelabel.cleaning.estimates.totals import Tally
+from surelabel.cleaning.survey import Survey
 from surelabel.core.labels import MISSING
 
 GIVEN, PROBS, TRUE = noisy(0, 3000, k=3, rate=0.15, signal=2.0)

@@ -14,11 +14,11 @@ import pandas as pd
 
 from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.checkers import check_checker, resting_on
-from surelabel.cleaning.estimates.narrowing import Narrowing
 from surelabel.cleaning.estimates.questions import Asked
 from surelabel.cleaning.forecast import Forecast, forecast
 from surelabel.cleaning.growth import Growth
 from surelabel.cleaning.history import History
+from surelabel.cleaning.narrowing import Narrowing
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.looks import Comparison, Look
 from surelabel.cleaning.promises import Claim, Promise, PromiseWalk, strictest
 from surelabel.cleaning.state import DroppedWalk, EarlierSample, Goal, JobState
+from surelabel.cleaning.survey import Survey
 from surelabel.cleaning.walk import Walk
 from surelabel.core.labels import MISSING
 

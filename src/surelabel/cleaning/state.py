@@ -9,9 +9,9 @@ import pandas as pd
 
 from surelabel.checks.answers import CodedAnswers, Shaping, reached
 from surelabel.checks.job_checks import Trained
-from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.looks import Looks
 from surelabel.cleaning.promises import Claim, Promise
+from surelabel.cleaning.survey import Survey
 from surelabel.cleaning.walk import LATER_WALK, Walk, allowed_wrong
 from surelabel.core.errors import InputError, check_share
 from surelabel.core.labels import MISSING, NoLabel, class_array, decode

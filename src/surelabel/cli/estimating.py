@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.estimates.amounts import NeedsLabels
-from surelabel.cleaning.estimates.narrowing import Narrowing, check_within
 from surelabel.cleaning.estimates.questions import MEAN, RIGHT_SHARE, Asked, Segments
 from surelabel.cleaning.goals import USUAL_TARGET
 from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.narrowing import Narrowing, check_within
 from surelabel.cleaning.result import checks_of, estimator_of
 from surelabel.cli.cleaning import guidance_of, say_batch, say_batch_taken, with_guide
 from surelabel.cli.options import PageFlags

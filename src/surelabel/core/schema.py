@@ -109,8 +109,8 @@ RECORDS = {
         "_promises _missing _written _values _estimator",
     ),
     "estimator of a job": Record("cleaning.estimates.figures.Estimator", "answers checks designs"),
-    "design": Record("cleaning.estimates.design.Design", "chances picked hints slack reasons source"),
-    "hints": Record("cleaning.estimates.design.Hints", "labels p_labels others p_others"),
+    "design": Record("cleaning.design.Design", "chances picked hints slack reasons source"),
+    "hints": Record("cleaning.design.Hints", "labels p_labels others p_others"),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
 }
 _KINDS = {f"surelabel.{record.path}": kind for kind, record in RECORDS.items()}

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from surelabel.cleaning.estimates.narrowing import Narrowing
 from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.narrowing import Narrowing
 from surelabel.core.labels import NoLabel
 from surelabel.jobs.folder import JobFolder
 from surelabel.review.job_queue import LooksQueue

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surelabel.cleaning.estimates.design import Outcome
+from surelabel.cleaning.design import Outcome
 from surelabel.cleaning.estimates.questions import MEAN, RIGHT_SHARE, SHARE, TAG_SHARE, Asked, Question, Segments
 from surelabel.cleaning.looks import UNCLEAR_CODE
 from surelabel.core.errors import InputError, quoted

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.cleaning.estimates.design import Design, Hints
-from surelabel.cleaning.estimates.survey import OUTSIDE, Survey
+from surelabel.cleaning.design import Design, Hints
 from surelabel.cleaning.matching import Moves
+from surelabel.cleaning.survey import OUTSIDE, Survey
 from surelabel.core.labels import MISSING
 
 

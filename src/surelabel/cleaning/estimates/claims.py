@@ -9,7 +9,7 @@ from surelabel.audit.rate import CONFIDENCE
 from surelabel.audit.true_figures import COUNTED, RIGHT_ANSWERS
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.reasons import Reason, weakened, withdrawing
-from surelabel.cleaning.estimates.design import Design
+from surelabel.cleaning.design import Design
 from surelabel.cleaning.estimates.questions import MEAN, Question
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.labels import MISSING, Column

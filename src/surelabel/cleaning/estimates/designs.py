@@ -7,7 +7,7 @@ import numpy as np
 from surelabel.checks import reasons
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.record import CheckRecord
-from surelabel.cleaning.estimates.design import SAMPLE, WALK, Design, Hints
+from surelabel.cleaning.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.state import JobState
 from surelabel.core.errors import without_warnings
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from surelabel.audit.true_figures import Estimate
 from surelabel.checks.job_checks import JobChecks
+from surelabel.cleaning.design import Design, Outcome
 from surelabel.cleaning.estimates.amounts import is_unclear, kind_question
 from surelabel.cleaning.estimates.claims import claim_for
-from surelabel.cleaning.estimates.design import Design, Outcome
 from surelabel.cleaning.estimates.questions import LISTED, MEAN, Asked, Question
 from surelabel.cleaning.estimates.totals import Tally
 from surelabel.cleaning.looks import UNCLEAR_CODE

@@ -7,8 +7,8 @@ import numpy as np
 
 from surelabel.cleaning.estimates.figures import Estimator, Means
 from surelabel.cleaning.estimates.questions import MEAN, Question
-from surelabel.cleaning.estimates.survey import Survey
 from surelabel.cleaning.estimates.totals import ends, moments
+from surelabel.cleaning.survey import Survey
 
 ENOUGH_SEEN = 40  # random checks in a segment, for their surprises to say more than the hints do
 IMAGINED = 300  # rows whose expected surprises stand in until then

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from surelabel.cleaning.estimates.design import Outcome
+from surelabel.cleaning.design import Outcome
 from surelabel.cleaning.looks import NO_LABEL_CODES
 from surelabel.core.errors import InputError
 from surelabel.core.labels import MISSING, UNKNOWN, Column, warn_if_misaligned, with_lookalikes

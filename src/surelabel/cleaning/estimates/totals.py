@@ -13,7 +13,7 @@ import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.audit.rate import CONFIDENCE
 from surelabel.audit.true_figures import CAUTION
-from surelabel.cleaning.estimates.design import Design, Outcome
+from surelabel.cleaning.design import Design, Outcome
 from surelabel.core.labels import MISSING
 
 FADING = 4  # once that many of the worst surprises are seen, the unseen one shifts an end by half as much

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning import repeats
+from surelabel.cleaning.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.estimates.claims import NO_RANDOM_CHECK
-from surelabel.cleaning.estimates.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.estimates.figures import Estimator, Figures
 from surelabel.cleaning.estimates.forecast import Need, needs
 from surelabel.cleaning.estimates.questions import MEAN, Asked, Question
-from surelabel.cleaning.estimates.survey import OUTSIDE, Survey
 from surelabel.cleaning.history import History, coin_key
 from surelabel.cleaning.result import checks_of, estimator_of
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.state import label_bytes
+from surelabel.cleaning.survey import OUTSIDE, Survey
 from surelabel.core.errors import InputError, check_share
 from surelabel.core.guarantee import Guarantee
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from surelabel.checks.reasons import Reason
-from surelabel.cleaning.estimates.design import Design, Hints
+from surelabel.cleaning.design import Design, Hints
 from surelabel.core.hashing import uniforms
 
 OUTSIDE = -1  # the stratum of a row that is never asked about
