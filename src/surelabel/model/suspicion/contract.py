@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,26 @@ from surelabel.core.logistic import fit_logistic
 from surelabel.features.matrix import Matrix
 from surelabel.kinds.answers import FALLS
 from surelabel.kinds.labels import Labels
-from surelabel.model.suspicion.fits import fit_logits, out_of_fold
+from surelabel.model.suspicion.fits import Predict, fit_moves, out_of_fold
 
 ENOUGH = 30  # answers, before any model of their own is fitted to them
 FEW_OF_EACH = 5  # the same for wrong labels, and for right ones
 WORDS_PENALTY = 64.0
+SLOPES = (1.0, 0.2)  # of the first suspicion: slips stand out, and errors that follow a pattern hardly do
 # The precision of each weight before any check
 OF_LEVEL = 0.3
 OF_FIRST = 5.0
 OF_SIGN = 6.0
 OF_LEARNED = 3.0
 LEAST_CHANCE = 1e-4
+
+
+class _Term(NamedTuple):
+    """A number for each row, its weight before any check, and that weight's precision."""
+
+    column: np.ndarray
+    guess: float
+    precision: float
 
 
 @dataclass(frozen=True)
@@ -115,12 +124,12 @@ class Suspicion(ABC):
         """That each label is wrong. It is 1 for a row without one."""
         taught = Taught.of(answers).where(self.labels.filled[answers.rows])
         with threadpool_limits(1, "blas"):  # the products are small, and threads would spend their time waiting
-            log_odds = self._log_odds(taught) if len(taught) else self._start
+            log_odds = self._log_odds(taught) if len(taught) else self.before_checks()
         chances = special.expit(log_odds).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
         return np.where(self.labels.filled, chances, 1).astype(np.float32)
 
-    @cached_property
-    def _start(self) -> np.ndarray:
+    def before_checks(self) -> np.ndarray:
+        """The log odds that rank the rows until there is an answer."""
         return self.first + self.of_leaning * self.leaning
 
     @cached_property
@@ -131,30 +140,53 @@ class Suspicion(ABC):
         return ((signs - signs.mean(axis=0)) / signs.std(axis=0)).clip(-4, 4)
 
     def _log_odds(self, taught: Taught) -> np.ndarray:
-        level = self._start.mean()
-        learned = []
-        if len(taught) >= ENOUGH:
-            learned = [*self.learned(taught), *self._from_words(taught)]
-        # Each column with its weight before any check, and that weight's precision
-        parts = [
-            (np.ones(len(self.labels)), level, OF_LEVEL),
-            (self.first - self.first.mean(), 1, OF_FIRST),
-            (self.leaning, self.of_leaning, OF_LEARNED),
-            *((sign, 0, OF_SIGN) for sign in self._standard_signs.T),
-            *((log_odds - log_odds.mean(), 0, OF_LEARNED) for log_odds in learned),
-        ]
-        columns, guess, precisions = map(np.array, zip(*parts, strict=True))
-        weights, _ = fit_logistic(columns.T[taught.rows], taught.wrong, guess, precisions)
-        return weights @ columns
+        """The first suspicion alone, and with more beside it, are each weighed by how well they explain the answers.
 
-    def _from_words(self, taught: Taught) -> list[np.ndarray]:
+        Most answers are of suspects. Without that weighing, what fits those by luck would spoil the other rows' risks.
+        """
+        signs = [_Term(sign, 0, OF_SIGN) for sign in self._standard_signs.T]
+        starts = [self._own_terms(slope) for slope in SLOPES]
+        fits = [_fitted(own + more, taught) for own in starts for more in ([], signs)]
+        if len(taught) >= ENOUGH:
+            found = [*self.learned(taught), *self._from_words(taught, _weighed(fits))]
+            learned = [_Term(log_odds - log_odds.mean(), 0, OF_LEARNED) for log_odds in found]
+            fits += [_fitted(own + learned + more, taught) for own in starts for more in ([], signs)]
+        return _weighed(fits)
+
+    def _own_terms(self, slope: float) -> list[_Term]:
+        """At any slope, the guess is of as many wrong labels as the first suspicion expects."""
+        moves = self.first - self.first.mean()
+        expected = special.logsumexp(self.first.clip(max=0))
+        level = expected - special.logsumexp((slope * moves).clip(max=-self.first.mean()))
+        return [
+            _Term(np.ones(len(moves)), level, OF_LEVEL),
+            _Term(moves, slope, OF_FIRST),
+            _Term(self.leaning, self.of_leaning, OF_LEARNED),
+        ]
+
+    def _from_words(self, taught: Taught, so_far: np.ndarray) -> list[np.ndarray]:
+        """What the words add to the log odds ``so_far``."""
         words = self.words
         if words is None or min(taught.wrong.sum(), np.sum(~taught.wrong)) < FEW_OF_EACH:
             return []
 
-        def fit(places: np.ndarray) -> Any:
+        def fit(places: np.ndarray) -> Predict:
             some = taught.where(places)
-            predict = fit_logits(words[some.rows], some.wrong[:, None], WORDS_PENALTY)
-            return lambda x: (log_odds := predict(x)[:, 0]) - log_odds.mean()
+            return fit_moves(words[some.rows], some.wrong, so_far[some.rows], WORDS_PENALTY)
 
         return [out_of_fold(fit, words, taught.rows, self.folds)]
+
+
+def _weighed(fits: list[tuple[np.ndarray, float]]) -> np.ndarray:
+    log_odds, merits = zip(*fits, strict=True)
+    return special.softmax(merits) @ np.array(log_odds)
+
+
+def _fitted(terms: list[_Term], taught: Taught) -> tuple[np.ndarray, float]:
+    """Every row's log odds by a logistic regression, and the log of its marginal likelihood (Laplace's)."""
+    columns, guess, precisions = map(np.array, zip(*terms, strict=True))
+    weights, curvature = fit_logistic(columns.T[taught.rows], taught.wrong, guess, precisions)
+    log_odds = weights @ columns
+    misfit = np.logaddexp(0, np.where(taught.wrong, -1, 1) * log_odds[taught.rows]).sum()
+    price = precisions @ (weights - guess) ** 2 + np.linalg.slogdet(curvature)[1] - np.log(precisions).sum()
+    return log_odds, float(-misfit - price / 2)

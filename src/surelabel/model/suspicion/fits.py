@@ -82,3 +82,11 @@ def fit_logits(x: Any, y: np.ndarray, penalty: float, steps: int = 30) -> Predic
     found = optimize.minimize(loss_and_gradient, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options).x
     weights = weights_of(found)
     return lambda new: new @ weights[:-1] + (weights[-1] + base)
+
+
+def fit_moves(x: Any, y: np.ndarray, log_odds: np.ndarray, penalty: float) -> Predict:
+    """What the features add to these ``log_odds`` of the mask ``y``, by one Newton step."""
+    chances = special.expit(log_odds).clip(0.01, 0.99)
+    weights = chances * (1 - chances)
+    ridge = Ridge(penalty, solver="lsqr", fit_intercept=False)
+    return ridge.fit(x, (y - chances) / weights, sample_weight=weights).predict

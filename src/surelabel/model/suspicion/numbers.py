@@ -14,10 +14,12 @@ MOST_ROWS = 50_000  # that a model learns from
 PENALTIES = (3.0, 100.0, 1000.0)  # of the linear models, which are blended
 ERROR_PENALTY = 200.0
 WILD = 8  # spreads from the median. A label further out teaches only its side
-TAILS = 6  # the degrees of freedom of Student's law for a right label's residual
-USUAL_LOG_ODDS = -3.7  # of a label that is just as predicted
+TAILS = 6  # the degrees of freedom of Student's law for an error that answers have taught
+USUAL_LOG_ODDS = -5.5  # of a label whose residual is usual
+STEEPNESS = 4.0  # the odds grow as this power of the residual
+NEAR = 0.5  # in usual residuals, below which they hardly fall further
 MOST_SURPRISE = 12
-OF_EXTREME = 0.2  # a label far from the median is a little likelier wrong, even where it is as predicted
+AT_THE_MEDIAN = -4.5  # the log odds of an error that follows a pattern, and so leaves no residual
 STEPS = (0.1, 0.3, 0.5, 0.7, 0.9)  # the quantiles of the labels at which a linear model may bend
 
 
@@ -74,8 +76,12 @@ class NumberSuspicion(Suspicion):
     def first(self) -> np.ndarray:
         residuals = self._label - self._predicted
         scale = max(_spread_of(residuals[self.labels.filled]), self._tolerance / 2.5, 1e-3)
-        surprise = (TAILS + 1) / 2 * np.log1p((residuals / scale) ** 2 / TAILS)
-        return USUAL_LOG_ODDS + surprise.clip(max=MOST_SURPRISE) + OF_EXTREME * np.abs(np.arcsinh(self._label))
+        surprise = STEEPNESS * np.log(np.abs(residuals) / scale + NEAR)
+        return USUAL_LOG_ODDS + surprise.clip(max=MOST_SURPRISE)
+
+    def before_checks(self) -> np.ndarray:
+        """Errors tend to grow with a number's distance from the median, even where it is just as predicted."""
+        return np.logaddexp(super().before_checks(), AT_THE_MEDIAN + np.abs(np.arcsinh(self._label)))
 
     @cached_property
     def signs(self) -> list[np.ndarray]:
