@@ -13,7 +13,7 @@ from surelabel.review.queue import Status
 class EstimateQueue(LooksQueue):
     title = "Check rows for the estimates"
     skipping = "Later rows don't count until a skipped one has an answer. If nobody can tell, answer that."
-    effects = dict.fromkeys(NoLabel, "The row counts for no label. Such rows get a share of their own.")
+    effects = dict.fromkeys(NoLabel, "The row counts for no label in the estimates.")
 
     def __init__(self, job: Cleaning, narrowing: Narrowing, folder: JobFolder) -> None:
         super().__init__(job, folder.data, folder)
