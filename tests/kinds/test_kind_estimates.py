@@ -1,6 +1,7 @@
 """A number's mean, each tag's share and the share of right labels, by the true labels."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,7 @@ def test_a_mean_of_rows_that_are_all_checked_is_exact():
     job = sl.Cleaning([1.5, 2, 900, 4], kind="number", tolerance=1, target=0.3)
     job.answer([0, 1, 2, 3], [1, 2, 9, sl.UNCLEAR])
     assert job.result().mean().to_numpy() == pytest.approx(np.full((1, 3), 4))
+    assert pickle.loads(pickle.dumps(job.result())).mean().equals(job.result().mean())
     by_segment = job.result().mean(by=list("aabc"))["value"]
     assert by_segment[["a", "b"]].tolist() == pytest.approx([1.5, 9])
     assert np.isnan(by_segment["c"])

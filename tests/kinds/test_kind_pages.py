@@ -100,7 +100,7 @@ def answer_rightly(page, made, row):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_new_user_takes_each_kind_to_a_certified_file(page, tmp_path, monkeypatch, kind):
     monkeypatch.chdir(tmp_path)
-    made = world(kind, n=60, rate=0.3)
+    made = world(kind, n=60, rate=0.45)
     made.table.drop(columns=made.X.columns).to_json("t.jsonl", orient="records", lines=True)
     with command(f"clean t.jsonl --label label {made.flags} --target 0.2 --out job") as (address, output):
         page.goto(address)

@@ -108,7 +108,7 @@ RECORDS = {
         "classes checked guarantee certificate p_wrong warnings _given _codes _answers _sample _job_checks _checking "
         "_promises _missing _written _values _estimator",
     ),
-    "estimator of a job": Record("cleaning.estimates.figures.Estimator", "answers checks designs"),
+    "estimator of a job": Record("cleaning.estimates.figures.Estimator", "answers checks designs written values"),
     "design": Record("cleaning.design.Design", "chances picked hints slack reasons source"),
     "hints": Record("cleaning.design.Hints", "labels p_labels others p_others"),
     "training": Record("training.monitor.TrainingResult", "history weight_curves losses weights p_wrong probs"),
