@@ -40,6 +40,7 @@ def clean(
     seed: int = 0,
     second_look: float | None = None,
     confirm: bool = False,
+    ask_once: bool = False,
     kind: str = CLASS,
     tolerance: float | None = None,
 ) -> Cleaned:
@@ -66,6 +67,8 @@ def clean(
         second_look: a share of the answered rows to ask again at the end, to see how often answers differ.
         confirm: ask again, in a later call, about each row whose answer is surprising. A third look settles a
             disagreement. Turn it on whenever people answer: their slips cost checks, and can make a certificate false.
+        ask_once: rows that are exactly the same in ``X`` share one check. The certificate then assumes that they have
+            the same true label. With ``confirm``, an answer that changes several rows is asked for again.
         kind, tolerance: as in ``find_label_errors``, for labels that are ``tags``, a ``number`` or a ``text``. No model
             fills in or replaces such a label.
 
@@ -99,6 +102,7 @@ def clean(
         classes=classes,
         seed=seed,
         confirm=confirm,
+        ask_once=ask_once,
         kind=kind,
         tolerance=tolerance,
     )

@@ -14,6 +14,7 @@ from surelabel.cleaning.by_class import class_warnings, promise_words
 from surelabel.cleaning.looks import UNCLEAR_CODE
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import WAY_OUT, allowed_errors
+from surelabel.cleaning.sharing import SAME_TRUTH
 from surelabel.core.errors import quoted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.kinds.answers import FALLS
@@ -57,6 +58,7 @@ def figures(
         "bound": progress.goal.target,
         "confidence": round(1 - sum(progress.spent) - progress.debt, 10) if needed_no_walk else progress.confidence,
         "checks": int(checked.sum()),
+        "from_copies": int(progress.inherited.sum()),
         "checksum": checksum(labels),
         "rows": len(codes),
         "most_wrong": None if progress.goal.target is None else allowed,
@@ -108,7 +110,7 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
     statement, *others = claim_sentences(kept, len(progress.classes), target, certificate["confidence"])
     if many_unlabelled(certificate) or (unlabelled and progress.written is not None):
         statement += f", but {_left_without_label(certificate)}"
-    checked = f"{certificate['checks']:,} of {certificate['rows']:,} rows were checked."
+    checked = f"{_rows_checked(progress)}."
     if kept:
         statement = ". ".join([statement, *others, checked])
     else:
@@ -118,10 +120,17 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
     assumptions: tuple[str, ...] = (assumption, ROWS_COME_ANYWAY) if progress.has_grown else (assumption,)
     if progress.written is not None:
         statement += f" {progress.kind.wrong_when}"
+    if certificate["from_copies"]:
+        assumptions += (SAME_TRUTH,)
     if certificate.get("saw_labels"):
         assumptions += (SAW_LABELS,)
     advice = COUNTS_CAN_BE_OFF if certificate["checks"] < certificate["rows"] else ""
     return Guarantee("exact", statement, "true labels", bound, assumptions, advice)
+
+
+def _rows_checked(progress: Progress) -> str:
+    checked = f"{progress.checked.sum():,} of {len(progress.given):,} rows were checked"
+    return f"{checked}, {progress.inherited.sum():,} of them by way of a copy" if progress.inherited.any() else checked
 
 
 def _left_without_label(certificate: dict[str, Any]) -> str:
@@ -143,9 +152,9 @@ def withheld(reasons: Sequence[Reason]) -> Guarantee:
 
 def unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
     statement = (
-        f"The job isn't finished, so there is no certificate. {progress.checked.sum():,} of {len(risks):,} rows were "
-        f"checked, and about {risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's "
-        "guess, and it can be far off."
+        f"The job isn't finished, so there is no certificate. {_rows_checked(progress)}, and about "
+        f"{risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's guess, and it can be far "
+        "off."
     )
     if awaited := len(progress.looks.awaited):
         statement += f" {awaited:,} surprising {'answer awaits' if awaited == 1 else 'answers await'} another look."

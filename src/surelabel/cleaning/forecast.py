@@ -202,7 +202,21 @@ def _looks_left(progress: Progress, opinion: Opinion, slips: Slips) -> np.ndarra
     if progress.claims or progress.earlier_walks:
         in_table_walk = max(0, likely - len(progress.listed))
         looks += further_looks(progress, opinion, in_table_walk, np.array(RANGE)).round()
+    if progress.sharing:
+        looks = np.array([_shared(progress, opinion, count) for count in looks]).round()
     return looks.clip(0 if progress.done else 1)
+
+
+def _shared(progress: Progress, opinion: Opinion, looks: float) -> float:
+    """The looks that are left if copies share theirs."""
+    assert progress.sharing is not None
+    awaited = min(looks, len(progress.looks.awaited))
+    unchecked = ~progress.checked
+    share = min(1, (looks - awaited) / max(1, unchecked.sum()))
+    questions = (looks - awaited) * (1 - progress.sharing.saving(unchecked, share))
+    if progress.looks.confirming:
+        questions *= 1 + progress.sharing.with_several_wrong(unchecked, opinion.risks[int(progress.goal.relabel)])
+    return awaited + questions
 
 
 def _cost(progress: Progress, left: np.ndarray) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, risk_model, verdict_codes
+from surelabel.cleaning.sharing import Sharing
 from surelabel.cleaning.updating import Known, coded_again, known_by, moves_between
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_share, warn
@@ -89,6 +90,7 @@ class Cleaning(Stored):
         classes: Any = None,
         seed: int = 0,
         confirm: bool = False,
+        ask_once: bool = False,
         kind: str = CLASS,
         tolerance: float | None = None,
     ) -> None:
@@ -105,7 +107,8 @@ class Cleaning(Stored):
             classes, given = verdict_codes(written)
         asked = goals.asked_promises(classes, precision, recall)
         goal = goals.first_goal(asked, target=target, confidence=confidence, relabel=relabel).checked(len(given))
-        self.history = Start(classes, given, goal, ids, groups, seed, written).history(verified, corrections)
+        sharing = Sharing.of(X, written) if ask_once else None
+        self.history = Start(classes, given, goal, ids, groups, seed, written, sharing).history(verified, corrections)
         goals.aim(self.history, asked)
         self.confirm = confirm
         self._shown = X
@@ -251,7 +254,8 @@ class Cleaning(Stored):
         if X is not None:
             modelling = (self._modelling or {}) | modelling
         model = risk_model(classes, given, old.seed, labels=labels, probs=table, **inputs, **modelling)
-        start = Start(classes, given, old.goal.checked(len(given)), ids, groups, old.seed, written)
+        sharing = old.sharing and Sharing.of(X, written)
+        start = Start(classes, given, old.goal.checked(len(given)), ids, groups, old.seed, written, sharing)
         then = self._known or {}
         now = known_by(ids, X, table, modelling.get("estimator"), then.get("columns"))
         growth = Growth(old, moves_between(old, then, now, start), start)
@@ -299,7 +303,7 @@ class Cleaning(Stored):
         """Those of a random share of the answered rows that still await a blind second look."""
         check_share("The share of second looks", share)
         progress = self._progress
-        rows = np.flatnonzero(progress.checked)
+        rows = np.flatnonzero(progress.checked & ~progress.inherited)
         shuffled = rows[np.argsort(uniforms(rows, progress.seed, "second look"))]
         chosen = shuffled[: math.ceil(share * len(rows))]
         return _without(chosen, np.fromiter(progress.looks.compared, np.intp))
@@ -385,14 +389,15 @@ class Cleaning(Stored):
     def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
         progress = self._progress
         rows = self._listed(besides)
-        if len(rows) >= n or len(rows) > LEFT_OVER * progress.round_size:
-            return np.append(rows, _without(progress.due, besides))[:n]
+        n_waiting = len(_without(np.fromiter(progress.listed, np.intp), besides))
+        if len(rows) >= n or (len(rows) and n_waiting > LEFT_OVER * progress.round_size):
+            return np.append(rows, progress.to_ask(progress.due, besides))[:n]
         if progress.open.any():
             was_walking = self.walking
             self._plan_ahead(n - len(rows))
             rows = self._listed(besides)
             if not was_walking and progress.walked.any():  # the walk has begun with a first stretch of its own
-                return np.append(rows, _without(progress.due, besides))[:n]
+                return np.append(rows, progress.to_ask(progress.due, besides))[:n]
         if self.walking and len(rows) < n:
             rows = np.append(rows, self._walk_on(n - len(rows), besides))
         if self.walking and progress.claims and len(rows) < n:
@@ -411,7 +416,7 @@ class Cleaning(Stored):
         return rows
 
     def _listed(self, besides: np.ndarray) -> np.ndarray:
-        return _without(np.fromiter(self._progress.listed, np.intp), besides)
+        return self._progress.to_ask(np.fromiter(self._progress.listed, np.intp), besides)
 
     def _walk_to_next_check(self) -> None:
         """If the coins that are left pick no row, the job is done once they are read."""
@@ -496,7 +501,7 @@ class Cleaning(Stored):
                 rounds.list_meanwhile(self.history, self._opinion, n)
             if not progress.is_walked(claim):
                 break
-        rows = np.append(self._listed(besides), _without(progress.due, besides))
+        rows = np.append(self._listed(besides), progress.to_ask(progress.due, besides))
         if len(rows) or not progress.walk_is_over:
             return rows
         walked = [claim for claim in progress.claims if progress.is_walked(claim)]
@@ -510,18 +515,17 @@ class Cleaning(Stored):
         """The walk's due rows. Coins are read only as far as ``n`` of them need."""
         progress = self._progress
         assert progress.walk is not None
-        rows = _without(progress.due_in_walk, besides)
+        rows = progress.to_ask(progress.due_in_walk, besides)
         if len(rows) >= n or not progress.open.any():
             return rows
         opinion = self._opinion or self._current_opinion()
         ahead = opinion.safest_first(progress.open, progress.goal.relabel)
         if not progress.tossing:
-            riskiest = ahead[::-1][: n + len(besides)]
-            return np.append(_without(riskiest, besides), rows)
+            return np.append(progress.to_ask(ahead[::-1], besides)[:n], rows)
         reach = progress.walk.reach(ahead, len(progress.catches), n - len(rows))
         ahead = ahead[:reach].copy()
         self.history.record("read_coins", rows=ahead, proposals=opinion.proposals[int(progress.goal.relabel), ahead])
-        return _without(progress.due_in_walk, besides)
+        return progress.to_ask(progress.due_in_walk, besides)
 
 
 def _without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -45,6 +45,7 @@ class Looks:
         asked_again: those of them that have been handed out, so that their next answer is a look and not a change.
         compared: the deliberate second looks.
         made: how many looks ``of_row`` holds.
+        inheriting: how many other rows have the answer of a copy.
     """
 
     def __init__(self, kind: Kind) -> None:
@@ -58,6 +59,7 @@ class Looks:
         self.asked_again: set[int] = set()
         self.compared: dict[int, Comparison] = {}
         self.made = 0
+        self.inheriting = 0
 
     @property
     def settled(self) -> bool:

@@ -100,7 +100,7 @@ class Narrowing:
 
     def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
         due = self._due()
-        rows = due[~np.isin(due, besides)][:n]
+        rows = self._history.progress.to_ask(due, besides)[:n]
         self._history.ask_early(rows)
         return rows
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from surelabel.cleaning.looks import Comparison, Look
 from surelabel.cleaning.promises import Claim, Promise, PromiseWalk, strictest
+from surelabel.cleaning.sharing import ALONE, Sharing
 from surelabel.cleaning.state import DroppedWalk, EarlierSample, Goal, JobState
 from surelabel.cleaning.survey import Survey
 from surelabel.cleaning.walk import Walk
@@ -22,6 +23,7 @@ EVENTS = (
     "aim",
     "keep_goal",
     "confirm",
+    "share_checks",
     "inherit",
     "describe",
     "extend_sample",
@@ -97,6 +99,15 @@ class Progress(JobState):
     def confirm(self, on: bool) -> None:
         self.looks.confirm(on)
 
+    def share_checks(self, rows: Any = None, sets: Any = None) -> None:
+        """These rows have copies. Without any, every row needs its own check again."""
+        for row in np.flatnonzero(self.inherited).tolist():
+            self._take_answer_of(row, row)
+        self.sharing = None if rows is None else Sharing.of_event(len(self.given), rows, sets)
+        for row in list(self.by):
+            self._pass_on(row)
+        self._note_answers(np.flatnonzero(self.inherited))
+
     def inherit(self, spent: Any, dropped: Any = (), debt: float = 0) -> None:
         self.debt += debt
         self.spent = [float(delta) for delta in spent]
@@ -141,20 +152,21 @@ class Progress(JobState):
         """``unseen`` answers were given for the sake of an extended sample, and teach no model. ``via`` names the
         kind of file that brought them, if one did. ``trusted`` ones are earlier checks, which aren't confirmed."""
         for row, look in _looks(rows, codes, by, values):
-            if look.code != MISSING:
-                self.listed.pop(row, None)
-            elif self.answers[row] != MISSING and not self.walked[row]:
-                self.listed[row] = None
             self.looks.answer(row, look, trusted=trusted)
             self._take_standing_answer(row)
+        self._time(len(rows), seconds)
         rows = np.asarray(rows, np.intp)
+        if self.sharing:
+            rows = np.append(rows, np.flatnonzero(np.isin(self.inherits, rows)))
+        self._note_answers(rows)
+        if unseen:
+            self.teaches[rows] = False
+
+    def _note_answers(self, rows: np.ndarray) -> None:
         self._walk_answered |= bool((self.walked[rows] & (self.answers[rows] != MISSING)).any())
         for claim in self.claims:
             if claim.walks is not None and not claim.answered:
                 claim.answered = not np.isin(rows[self.checked[rows]], claim.checked_before).all()
-        if unseen:
-            self.teaches[rows] = False
-        self._time(len(rows), seconds)
 
     def judge(self, rows: Any, doubted: Any, exposure: Any) -> None:
         for (row, is_doubted), share in zip(_pairs(rows, doubted), np.asarray(exposure).tolist(), strict=True):
@@ -264,14 +276,37 @@ class Progress(JobState):
         self.listed = dict.fromkeys(row for row in self.listed if row in sampled or not self.walked[row])
 
     def _take_standing_answer(self, row: int) -> None:
-        code, by, value = self.looks.standing(row)
+        self._take_answer_of(row, row)
+        self.by.pop(row, None)
+        if row in self.looks.of_row:
+            self.by[row] = self.looks.standing(row).by
+        self._pass_on(row)
+
+    def _pass_on(self, row: int) -> None:
+        """Its copies that have no look of their own go on following the same row, as long as that has an answer."""
+        if self.sharing is None:
+            return
+        members = self.sharing.set_of(row).tolist()
+        followed = [*self.inherits[members].tolist(), *members]
+        source = next((each for each in followed if each in self.looks.of_row), None)
+        for member in members:
+            if member not in self.looks.of_row:
+                self._take_answer_of(member if source is None else source, member)
+
+    def _take_answer_of(self, source: int, row: int) -> None:
+        """A row that loses its answer is asked about again, by its list or by its coin."""
+        code, _, value = self.looks.standing(source)
+        if code != MISSING:
+            self.listed.pop(row, None)
+        elif self.answers[row] != MISSING and not self.walked[row]:
+            self.listed[row] = None
+        self.answers[row] = code
         self.values.pop(row, None)
         if value is not None:
             self.values[row] = value
-        self.answers[row] = code
-        self.by.pop(row, None)
-        if code != MISSING:
-            self.by[row] = by
+        self.looks.inheriting += int(source != row) - int(self.inherits[row] != ALONE)
+        self.inherits[row] = ALONE if source == row else source
+        self.teaches[row] &= self.teaches[source]
 
     def _time(self, n_looks: int, seconds: float | None) -> None:
         if seconds is not None:

@@ -22,7 +22,18 @@ def judge(history: History, opinion: Opinion) -> None:
     progress = history.progress
     rows = np.fromiter(progress.looks.unjudged, np.intp)
     case = (opinion, rows, progress.answers[rows], len(progress.classes), progress.goal.relabel)
-    history.record("judge", rows=rows, doubted=surprising(*case), exposure=exposure(*case).round(3))
+    changes_many = _changes_several_rows(progress, rows)
+    exposed = np.where(changes_many, 1, exposure(*case)).round(3)
+    history.record("judge", rows=rows, doubted=surprising(*case) | changes_many, exposure=exposed)
+
+
+def _changes_several_rows(progress: Progress, rows: np.ndarray) -> np.ndarray:
+    """For each row, whether its answer does that by way of its copies."""
+    if progress.sharing is None:
+        return np.zeros(len(rows), bool)
+    changed = progress.answers != progress.proposals(progress.given)
+    copies_changed = np.bincount(progress.inherits[progress.inherited & changed], minlength=len(changed))
+    return copies_changed[rows] + changed[rows] > 1
 
 
 class Waiting(NamedTuple):
@@ -64,9 +75,10 @@ def deal(
     repeats = waiting(history.progress, n, besides)
     again = repeats.ripe[:n]
     first = first_looks(n - len(again), besides) if len(again) < n else again[:0]
+    first = history.progress.to_ask(first, besides)
     again = np.append(again, repeats.unripe)[: n - len(first)]
     if filling:
-        first = np.append(first, filling(np.append(again, first), n, besides))
+        first = history.progress.to_ask(np.append(first, filling(np.append(again, first), n, besides)), besides)
     again = np.append(again, repeats.calibrating)[: n - len(first)]
     return dealt_among(history, again, first)
 

@@ -14,6 +14,7 @@ from surelabel.checks.job_checks import sample_and_corrections
 from surelabel.checks.record import CheckRecord
 from surelabel.cleaning.history import History
 from surelabel.cleaning.risk import Ranker, RiskModel, VerdictModel
+from surelabel.cleaning.sharing import Sharing
 from surelabel.cleaning.state import Goal
 from surelabel.core.errors import InputError
 from surelabel.core.labels import (
@@ -39,7 +40,7 @@ def verdict_codes(written: Labels) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Start:
-    """What a job begins with. Each is as ``clean`` takes it, and ``written`` as in ``JobState``."""
+    """What a job begins with. Each is as ``clean`` takes it, and the last two as in ``JobState``."""
 
     classes: np.ndarray
     given: np.ndarray
@@ -48,6 +49,7 @@ class Start:
     groups: Any
     seed: int
     written: Labels | None = None
+    sharing: Sharing | None = None
 
     @property
     def given_names(self) -> np.ndarray:
@@ -103,6 +105,8 @@ class Start:
             sample_ranked_with=sorted(sample.ranked_with),
         )
         history.record("aim", **vars(self.goal))
+        if self.sharing:
+            history.record("share_checks", **self.sharing.as_event())
         history.record("enlist", rows=sample.rows[:0] if draw is None else sample.rows, new_round=True)
         return history
 

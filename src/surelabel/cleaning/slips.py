@@ -52,6 +52,7 @@ class Slips:
         outvoted: the looks that others overturned.
         tested: the looks at which a slip would have come to light, counting each by its chance to.
         exposed: that sum for first looks alone.
+        reach: how many rows have each answer on average, with its copies.
     """
 
     n_classes: int
@@ -59,6 +60,7 @@ class Slips:
     outvoted: int
     tested: float
     exposed: float
+    reach: float = 1
 
     @classmethod
     def of(cls, looks: Looks, n_classes: int, among: np.ndarray | None = None) -> "Slips":
@@ -74,7 +76,8 @@ class Slips:
         exposed = sum(exposure.values())
         resolved = len(repeated) / (len(repeated) + n_awaited) if n_awaited else 1
         further_looks = sum(len(seen) - 1 for seen in repeated)
-        return cls(n_classes, len(exposure), outvoted, resolved * exposed + further_looks, exposed)
+        reach = 1 + looks.inheriting / max(1, len(looks.of_row))
+        return cls(n_classes, len(exposure), outvoted, resolved * exposed + further_looks, exposed, reach)
 
     @property
     def rate(self) -> float:
@@ -89,7 +92,7 @@ class Slips:
         """The slips that were no surprise, and those that one of two further looks repeated."""
         unnoticed = rate * (self.judged - self.exposed)
         repeated = 2 * rate**2 * self.exposed / max(1, self.n_classes - 1)
-        return min(self.judged, unnoticed + repeated)
+        return self.reach * min(self.judged, unnoticed + repeated)
 
     @property
     def false_catches(self) -> float:

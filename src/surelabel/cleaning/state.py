@@ -11,6 +11,7 @@ from surelabel.checks.answers import CodedAnswers, Shaping, reached
 from surelabel.checks.job_checks import Trained
 from surelabel.cleaning.looks import Looks
 from surelabel.cleaning.promises import Claim, Promise
+from surelabel.cleaning.sharing import ALONE, Sharing
 from surelabel.cleaning.survey import Survey
 from surelabel.cleaning.walk import LATER_WALK, Walk, allowed_wrong
 from surelabel.core.errors import InputError, check_share
@@ -104,6 +105,8 @@ class JobState:
             ``given`` as STANDS, so a walk knows only whether a label was wrong.
         answers: a code for each row, MISSING if it has none.
         values: the label that came with a row's verdict, as text, if one did.
+        sharing: which rows are copies that share one check, if they do.
+        inherits: for a row without a look of its own, the copy whose answer it has; or else ALONE.
         sample: the uniformly random rows, in the order drawn.
         first_drawn: how many of them the job began with. The certificate doesn't wait for the later ones.
         draw: the seed of those first rows, or None if they were drawn elsewhere.
@@ -149,6 +152,8 @@ class JobState:
         self.draw = draw
         self.origins = Origins()
         self.answers = np.full(len(given), MISSING, np.int32)
+        self.sharing: Sharing | None = None
+        self.inherits = np.full(len(given), ALONE)
         self.teaches = np.ones(len(given), bool)
         self.teaches[np.asarray(unseen, np.intp)] = False
         self.walked = np.zeros(len(given), bool)
@@ -184,6 +189,16 @@ class JobState:
     @property
     def checked(self) -> np.ndarray:
         return self.answers != MISSING
+
+    @property
+    def inherited(self) -> np.ndarray:
+        return self.inherits != ALONE
+
+    def to_ask(self, rows: np.ndarray, besides: Any = ()) -> np.ndarray:
+        """Those of the rows that aren't ``besides``. Of copies that share a check, one is enough."""
+        besides = np.asarray(besides, np.intp)
+        rows = rows[~np.isin(rows, besides)]
+        return rows if self.sharing is None else self.sharing.once(rows, besides)
 
     @property
     def unlisted(self) -> np.ndarray:
@@ -278,7 +293,10 @@ class JobState:
     def settled_answers(self) -> np.ndarray:
         """The ``answers``, with MISSING for those that may yet be overturned."""
         answers = self.answers.copy()
-        answers[[*self.looks.unjudged, *self.looks.awaited]] = MISSING
+        unsettled = [*self.looks.unjudged, *self.looks.awaited]
+        answers[unsettled] = MISSING
+        if self.sharing:
+            answers[np.isin(self.inherits, unsettled)] = MISSING
         return answers
 
     @property
@@ -395,7 +413,7 @@ class JobState:
         if self.checked[later].all():
             return self.sample
         later = later[: np.append(np.isin(later, self.sample_gaps), True).argmax()]
-        return self.sample[: self.first_drawn + reached(self.checked[later] & ~self.teaches[later])]
+        return self.sample[: self.first_drawn + reached((self.checked & ~self.teaches & ~self.inherited)[later])]
 
 
 def answer_names(codes: Any, classes: np.ndarray, values: Any = None) -> np.ndarray:

@@ -85,6 +85,9 @@ def clean(
     relabel: Annotated[bool | None, Option(help="Let the model replace labels too, which can save checks.")] = None,
     batch: o.Batch = None,
     confirm: o.Confirm = None,
+    ask_once: Annotated[
+        bool | None, Option(help="Let exact copies of a row share one check. At first off.", rich_help_panel=o.OTHER)
+    ] = None,
     second_look: Annotated[
         float | None,
         o.share_option("At the end, ask about this share of the answers again.", o.OTHER),
@@ -116,6 +119,7 @@ def clean(
         promises=[PromiseFlags.of(kind, words) for kind, words in promises.items() if words],
         batch=batch,
         confirm=confirm,
+        ask_once=ask_once,
         second_look=second_look,
         restart=restart,
         seed=seed if "seed" in typed else None,

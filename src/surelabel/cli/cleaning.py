@@ -9,15 +9,17 @@ import numpy as np
 from surelabel.cleaning.goals import refuse_class_goals
 from surelabel.cleaning.job import Cleaning, keep_answers
 from surelabel.cleaning.promises import PRECISION, RECALL
+from surelabel.cleaning.sharing import WORTH_SUGGESTING
 from surelabel.cli.options import PageFlags
 from surelabel.cli.promising import PromiseFlags
 from surelabel.cli.terminal import noting, say, say_commands, say_step
-from surelabel.core.errors import check_share, warn
+from surelabel.core.errors import InputError, check_share, warn, without_warnings
 from surelabel.jobs.checking_words import checking_with_checkers
 from surelabel.jobs.commands import Step, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.importer import BATCH
 from surelabel.jobs.instructions import INSTRUCTIONS, WORKBOOK, remember_guide, remembered_guide
+from surelabel.jobs.locks import is_job
 from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.jobs.way_out import choice_of
@@ -33,13 +35,14 @@ class CleanFlags:
 
     Attributes:
         goal, promises: the parts of them that the user gave. The others stay as they were.
-        confirm, seed: None unless the user gave one.
+        confirm, ask_once, seed: None unless the user gave one.
     """
 
     goal: dict[str, Any]
     promises: list[PromiseFlags]
     batch: int | None
     confirm: bool | None
+    ask_once: bool | None
     second_look: float | None
     restart: bool
     seed: int | None
@@ -54,6 +57,8 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
         promised = {asked.kind for asked in flags.promises}
         refuse_class_goals(folder.data.kind.name, PRECISION in promised, RECALL in promised, flags.goal.get("relabel"))
         goal = flags.goal | {asked.kind: asked.shares(folder.model.coded[0]) for asked in flags.promises}
+        sharing = folder.model.sharing.as_event() if flags.ask_once else {}  # a refusal leaves no job behind
+        is_new = not is_job(out)
         with folder.changing(goal, restart=flags.restart, confirm=flags.confirm is not False):
             if flags.seed not in (None, folder.progress.seed):
                 seed = folder.progress.seed
@@ -64,6 +69,10 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
             job.aim(**goal, restart=flags.restart)
             if flags.confirm is not None:
                 job.confirm = flags.confirm
+            if flags.ask_once not in (None, folder.progress.sharing is not None):
+                folder.history.record("share_checks", **sharing)
+            if is_new and flags.ask_once is None:
+                _suggest_sharing(folder, job)
             if flags.batch:
                 asked = _write_batch(folder, job, flags.batch, flags.second_look, page.guide)
             elif len(job.next_rows(1)) or (flags.second_look and len(job.second_rows(flags.second_look))):
@@ -74,6 +83,23 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
         say_batch(folder, asked)
     else:
         say_next(run)
+
+
+def _suggest_sharing(folder: JobFolder, job: Cleaning) -> None:
+    try:
+        with without_warnings():
+            sharing = folder.model.sharing
+    except InputError:  # the table has no columns by which to tell copies
+        return
+    every_row = np.ones(len(folder.data), bool)
+    if sharing.saving(every_row, 1) < WORTH_SUGGESTING:
+        return
+    saved = sharing.saving(every_row, min(1, job.forecast(options=False).checks / len(every_row)))
+    if saved >= WORTH_SUGGESTING:
+        warn(
+            "Many rows are exact copies of others. If copies always have the same true label, add --ask-once: they "
+            f"then share one check, which would save about {saved:.0%} of the checks."
+        )
 
 
 def say_batch_taken(folder: JobFolder) -> None:

@@ -87,6 +87,17 @@ def copy_numbers(X: Rows | pd.Series) -> np.ndarray:
     return pd.factorize(keys)[0]
 
 
+def exact_copy_numbers(X: Rows) -> np.ndarray:
+    """The same where every letter counts. A row that has nothing in it is nobody's copy, and gets −1."""
+    if not isinstance(X, pd.DataFrame):
+        is_blank = X.getnnz(axis=1) == 0 if sparse.issparse(X) else np.isnan(X.reshape(len(X), -1)).all(axis=1)
+        return np.where(is_blank, -1, copy_numbers(X))
+    cells = [_comparable(column, exact=True) for _, column in X.items()]
+    codes = pd.DataFrame({at: pd.factorize(column.mask(column.eq("")))[0] for at, column in enumerate(cells)})
+    numbers = pd.factorize(pd.util.hash_pandas_object(codes, index=False))[0]
+    return np.where((codes < 0).all(axis=1), -1, numbers)
+
+
 def content_keys(X: Rows | pd.Series) -> np.ndarray:
     """A hash of each row that is the same in another table, whatever the order of its rows and columns."""
     if isinstance(X, pd.Series):
@@ -117,7 +128,7 @@ def cell_codes(column: pd.Series) -> np.ndarray:
     return pd.factorize(_comparable(column))[0]
 
 
-def _comparable(column: pd.Series) -> pd.Series:
+def _comparable(column: pd.Series, *, exact: bool = False) -> pd.Series:
     if holds_images(column):
         column = column.map(lambda cell: content_key(cell, "image"))
     elif all(isinstance(cell, dict) for cell in column):
@@ -128,7 +139,7 @@ def _comparable(column: pd.Series) -> pd.Series:
                 f"Column {column.name!r} holds lists or objects that aren't numbers. Make it text, or drop it."
             )
         column = column.map(_vector_key, na_action="ignore")
-    elif column.dtype.kind == "O":
+    elif column.dtype.kind == "O" and not exact:
         column = column.astype(object).map(spelling_key, na_action="ignore")
     return column
 

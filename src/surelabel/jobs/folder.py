@@ -121,12 +121,12 @@ class JobFolder:
     def _basis(self) -> list[Any]:
         return self.model.basis(self._table_digest, self.ledger.version)
 
-    def _start(self, goal: Goal) -> Start:
+    def _start(self, goal: Goal, *, ask_once: bool) -> Start:
         classes, given = self.model.coded
         data = self.data
-        return Start(
-            classes, given, goal.checked(len(given)), data.ids, data.groups, self.settings.seed, self.model.written
-        )
+        sharing = self.model.sharing if ask_once else None
+        goal = goal.checked(len(given))
+        return Start(classes, given, goal, data.ids, data.groups, self.settings.seed, self.model.written, sharing)
 
     def _begin(self, goal: dict[str, Any], *, confirm: bool) -> None:
         for path in (*(self.path / name for name in VIEWS), *batch_files(self.path, self.inputs.source)):
@@ -134,7 +134,9 @@ class JobFolder:
                 raise InputError(f"{path} exists and may hold answers. Choose another --out.")
         sample = self.inputs.checks()["verified"]
         asked = asked_promises(self.model.coded[0], goal.pop("precision", None), goal.pop("recall", None))
-        history = self._start(first_goal(asked, **goal)).unanswered(sample if len(sample.rows) else None)
+        history = self._start(first_goal(asked, **goal), ask_once=False).unanswered(
+            sample if len(sample.rows) else None
+        )
         aim(history, asked, **goal)
         history.record("confirm", on=confirm)
         _ = self.model.risk_model  # options that it refuses must not be kept
@@ -232,7 +234,7 @@ class JobFolder:
             raise InputError(f"The job in {self.path} has moved on to a changed table. Open it again.")
         _ = self.model.risk_model  # its refusals aren't about the change
         try:
-            start = self._start(self.progress.goal)
+            start = self._start(self.progress.goal, ask_once=self.progress.sharing is not None)
             version = NextVersion(self.ledger, self.progress, self._table, start, self.model, restart=restart)
         except InputError as error:
             raise InputError(f"{changed} {error} The job is as it was.") from None

@@ -9,6 +9,7 @@ import numpy as np
 from surelabel.checks.answers import CodedAnswers
 from surelabel.cleaning.risk import Opinion, Ranker
 from surelabel.cleaning.setting_up import risk_model, verdict_codes
+from surelabel.cleaning.sharing import Sharing
 from surelabel.core.errors import InputError
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.settings import Settings
@@ -61,17 +62,22 @@ class JobModel:
         return coded_labels(self._inputs.data.given, **self._probs)
 
     @cached_property
+    def features(self) -> Any:
+        features = self._inputs.data.features(self._inputs.source.embeddings, needed=False)[0]
+        return None if features.empty else features
+
+    @cached_property
+    def sharing(self) -> Sharing:
+        return Sharing.of(self.features, self.written)
+
+    @cached_property
     def risk_model(self) -> Ranker:
         data = self._inputs.data
-        X = None
-        if self._probs["probs"] is None:
-            features = data.features(self._inputs.source.embeddings, needed=False)[0]
-            X = None if features.empty else features
         return risk_model(
             *self.coded,
             self.seed,
             labels=data.given if self.written is None else self.written,
-            X=X,
+            X=self.features if self._probs["probs"] is None else None,
             probs=self._probs["probs"],
             evidence=data.evidence(),
             groups=data.groups,

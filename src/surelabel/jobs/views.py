@@ -43,7 +43,7 @@ def sample_view(earlier: CheckFile, progress: Progress, data: Dataset) -> CheckF
 
 def corrections_view(earlier: CheckFile, progress: Progress, data: Dataset) -> CheckFile:
     """Its lines keep their order, and stay when their rows are drawn for the sample later."""
-    others = np.setdiff1d(np.flatnonzero(progress.checked), progress.sample)
+    others = np.setdiff1d(np.flatnonzero(progress.checked & ~progress.inherited), progress.sample)
     rows = earlier.followed_by(others, data).rows
     file = _showing(rows, earlier, progress, data)
     unnoted = rows[(file.column(RANKED_WITH) == "") & ~np.isin(rows, earlier.rows)]

@@ -57,8 +57,7 @@ class JobSampleQueue(LooksQueue):
 
     def next_rows(self, n: int, besides: Collection[int] = ()) -> list[int]:
         wanted = self._unsettled()
-        wanted = wanted[~np.isin(wanted, list(besides))]
-        rows = wanted[np.argsort(self.progress.checked[wanted], kind="stable")][:n]
+        rows = self.progress.to_ask(wanted[np.argsort(self.progress.checked[wanted], kind="stable")], list(besides))[:n]
         again = self.progress.checked[rows]
         return repeats.dealt_among(self.job.history, rows[again], rows[~again]).tolist()
 
@@ -221,7 +220,8 @@ class CleaningQueue(LooksQueue):
 
     def _certain_looks(self) -> int:
         progress = self.progress
-        return max(1, len(progress.listed) + len(progress.due_in_walk) + len(progress.looks.awaited))
+        due = progress.to_ask(np.array([*progress.listed, *progress.due_in_walk], np.intp))
+        return max(1, len(due) + len(progress.looks.awaited))
 
 
 class SecondLookQueue(JobQueue):
