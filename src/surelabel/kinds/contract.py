@@ -10,6 +10,7 @@ import pandas as pd
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, and_more
 from surelabel.core.labels import MISSING, NO_CLASS, RIGHT, UNCLEAR, UNKNOWN, WRONG, NoLabel, Verdict
+from surelabel.core.schema import Stored
 from surelabel.kinds.answers import FALLS, NO_LABEL_CODES, STANDS, VERDICTS, Answers, sign_in, verdict_meant
 
 MOST_FAULTS = 3  # that one message names
@@ -22,7 +23,7 @@ class Unreadable(InputError):
 
 
 @dataclass(frozen=True)
-class Kind(ABC):
+class Kind(Stored, ABC):
     """Past the edge, a label is its *text*: one spelling for each label, which files and pages show as it is.
 
     The fields are plain values, since a job stores them.

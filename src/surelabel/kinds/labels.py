@@ -9,6 +9,7 @@ import pandas as pd
 
 from surelabel.core.errors import InputError, check_choice
 from surelabel.core.hashing import text_keys
+from surelabel.core.schema import Stored
 from surelabel.core.votes import Votes
 from surelabel.kinds.classes import ClassKind
 from surelabel.kinds.contract import Kind, Unreadable, cells_of, is_blank
@@ -47,7 +48,7 @@ def kind_from(record: dict[str, Any]) -> Kind:
 
 
 @dataclass(frozen=True, eq=False)
-class Labels:
+class Labels(Stored):
     """Each row's label as its kind's text, or None."""
 
     kind: Kind

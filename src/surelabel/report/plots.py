@@ -240,6 +240,11 @@ def intervals(frame: pd.DataFrame, ax: Axes | None = None, *, label: str = "True
     """A dot and a bar for each line of ``result.shares()``. With segments, each class has a block of them.
 
     For ``result.mean()``, pass a ``label`` and ``shares=False``.
+
+    Examples:
+        >>> import surelabel as sl
+        >>> labels = np.arange(1000) % 3
+        >>> _ = intervals(sl.clean(labels, lambda rows: labels[rows], target=0.05).shares()).set_title("Classes")
     """
     ax = _axis(ax)
     if frame.index.nlevels > 1:
