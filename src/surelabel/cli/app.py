@@ -359,11 +359,13 @@ def predict(
     embeddings: o.Embeddings = None,
     id_column: o.Id = None,
     encoding: o.Encoding = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Write a prediction and a set of labels for each new row."""
     from surelabel.cli import predicting
 
-    predicting.predict(run, Source(new, None, id_column, None, encoding, probs=probs, embeddings=embeddings), out)
+    source = Source(new, None, id_column, None, encoding, probs=probs, embeddings=embeddings)
+    predicting.predict(run, source, out, as_json=as_json)
 
 
 @app.command(epilog="Example: surelabel evaluate run test.csv --label team")

@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from surelabel.cli.terminal import noting, say
+from surelabel.conformal.acceptance import Acceptance
+from surelabel.conformal.drift import Drift
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.errors import InputError
 from surelabel.core.progress import track
+from surelabel.core.schema import encode
 from surelabel.jobs.commands import shell_line
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import LABELS, read_summary
 from surelabel.report.evaluation import Evaluation, Rival
-from surelabel.tables.new_rows import load_model, sets_frame, sets_in_pieces, sets_of
+from surelabel.tables.new_rows import NewRows, load_model, sets_frame, sets_of
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
@@ -26,43 +28,82 @@ from surelabel.tables.targets import check_csv, check_targets
 
 @dataclass
 class _Totals:
-    """What the sets written so far add up to."""
+    """What the sets written so far add up to. ``unfamiliar`` is None if the model can't tell."""
 
     rows: int = 0
     labels: int = 0
     accepted: int = 0
+    unfamiliar: int | None = None
 
     def add(self, sets: PredictionSets) -> None:
         self.rows += len(sets)
         self.labels += int(sets.sizes.sum())
         self.accepted += int(sets.accepted.sum())
+        if sets.strangeness is not None:
+            self.unfamiliar = (self.unfamiliar or 0) + int(sets.unfamiliar.sum())
 
 
-def predict(run: Path, source: Source, out: Path) -> None:
+def predict(run: Path, source: Source, out: Path, *, as_json: bool = False) -> None:
     check_csv(out)
     check_targets([out], [*source.files, run / LABELS])
     totals = _Totals()
-    with noting():
+    with noting() as notes:
         model = load_model(run, source)
-        pieces = sets_in_pieces(model, source, _training_data(run).get("id"))
+        new_rows = NewRows(model, source, _training_data(run).get("id"))
         rule = _predictor(model).acceptance
 
         def frames() -> Iterator[pd.DataFrame]:
-            for ids, sets in track(pieces, "Predicting"):
-                names = totals.rows + np.arange(len(sets)) if ids is None else ids
+            for names, sets in track(new_rows, "Predicting"):
                 yield sets_frame(names, sets, accepting=bool(rule))
                 totals.add(sets)
 
         write_csv(out, frames())
-    guarantee = _predictor(model).guarantee
+        drift = new_rows.drift()
+    advice = _how_to_measure(run, source, takes_probs=isinstance(model, SetPredictor))
+    guarantee = drift.applied_to(_predictor(model).guarantee, advice)
+    of_accepted = rule and drift.applied_to(rule.guarantee, advice)
+    if as_json:
+        figures = {"rows": totals.rows, "mean_size": totals.labels / totals.rows, "unfamiliar": totals.unfamiliar}
+        claims = {"guarantee": guarantee, "drifted": drift.drifted, "drift": drift, "accepted_guarantee": of_accepted}
+        print(json.dumps(figures | {"accepted": totals.accepted, "notes": notes} | encode(claims, tagged=False)))
+        return
     say(f"Wrote {totals.rows:,} sets to {out}, with {totals.labels / totals.rows:.2f} labels on average.")
-    say(f"{guarantee.headline}. {guarantee.statement}")
+    if drift.drifted:
+        say(f"No guarantee. {drift}", style="bold red")
+        say(advice)
+    else:
+        say(f"{guarantee.headline}. {guarantee.statement}")
+    if not drift.drifted and (drift.differences or not drift.can_tell):
+        say(str(drift))
+    if totals.unfamiliar:
+        share = f"{totals.unfamiliar / totals.rows:.1%}, where up to about 1% is usual"
+        say(f"Marked as unfamiliar, being far from all that the model learned from: {totals.unfamiliar:,} ({share}).")
     if rule:
-        share = totals.accepted / totals.rows
-        say(f"{totals.accepted:,} predictions ({share:.0%}) are accepted. The other rows need a person.")
-        if rule.warning:
-            say(rule.warning, style="yellow")
-        say(f"{rule.guarantee.headline}. {rule.guarantee.statement}")
+        _tell_of_accepted(rule, totals, drift)
+
+
+def _how_to_measure(run: Path, source: Source, *, takes_probs: bool) -> str:
+    label = _training_data(run).get("label") or "label"
+    files = {"probs": source.probs, "embeddings": source.embeddings, "encoding": source.encoding}
+    if takes_probs:
+        files["probs"] = source.probs or source.path
+    command = shell_line("evaluate", run, "CHECKED", label=label, **files)
+    return (
+        "If that is a fault in the data, mend it. To measure the harm, make a copy CHECKED of the table, write the "
+        f"true label of 100 random rows in a column {label!r}, leave the others blank, and run `{command}`. If the "
+        "rows have really changed, fit again on rows like the new ones."
+    )
+
+
+def _tell_of_accepted(rule: Acceptance, totals: _Totals, drift: Drift) -> None:
+    accepted = f"{totals.accepted:,} predictions ({totals.accepted / totals.rows:.0%})"
+    if drift.drifted:
+        say(f"{accepted} are marked as accepted, but for these rows nothing bounds their mistakes.", style="red")
+        return
+    say(f"{accepted} are accepted. The other rows need a person.")
+    if rule.warning:
+        say(rule.warning, style="yellow")
+    say(f"{rule.guarantee.headline}. {rule.guarantee.statement}")
 
 
 def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -> None:

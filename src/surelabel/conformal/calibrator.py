@@ -14,6 +14,7 @@ from surelabel.checks.reasons import Reason, weakened
 from surelabel.checks.record import CheckRecord
 from surelabel.conformal import claims
 from surelabel.conformal.acceptance import Acceptance, Trial, find_threshold
+from surelabel.conformal.drift import Outputs, clump_of
 from surelabel.conformal.noisy import KnownNoise
 from surelabel.conformal.overlooked import overlooked
 from surelabel.conformal.predictor import CVPlusPredictor, SplitPredictor
@@ -59,6 +60,7 @@ class Calibrator:
         label_source: what the calibration labels are.
         chance_reasons: what a claim on a job's weighted checks assumes.
         table_rows: the length of the table.
+        clump: how many rows of a batch may be from one group.
         spread: how the calibration rows are spread over groups, if there are any.
     """
 
@@ -70,6 +72,7 @@ class Calibrator:
     seed: int
     chance_reasons: list[Reason]
     table_rows: int
+    clump: float
     spread: Spread | None = None
 
     @classmethod
@@ -96,6 +99,7 @@ class Calibrator:
             seed=record.seed,
             chance_reasons=record.chance_reasons(options.alpha),
             table_rows=len(record.given),
+            clump=clump_of(record.groups),
         )
 
     @property
@@ -148,7 +152,7 @@ class Calibrator:
             calibration="by_class" if self.options.by_class else kind,
             acceptance=self._acceptance(probs, calibration, rehearsal),
             rehearsal=rehearsal,
-            **self._predictor_fields(probs, len(calibration), claim),
+            **self._predictor_fields(probs, calibration, claim),
         )
 
     def _split_claim(
@@ -208,7 +212,7 @@ class Calibrator:
             folds=folds[order],
             n_folds=n_folds,
             by_class=self.options.by_class,
-            **self._predictor_fields(probs, len(calibration), self._cv_plus_claim(calibration, folds)),
+            **self._predictor_fields(probs, calibration, self._cv_plus_claim(calibration, folds)),
         )
 
     def _cv_plus_claim(self, calibration: CodedAnswers, folds: np.ndarray) -> Guarantee:
@@ -273,7 +277,7 @@ class Calibrator:
             return ""
         return claims.by_class_scope(self.classes, rare, alpha, calibration.codes, full=full)
 
-    def _predictor_fields(self, probs: Probs, n: int, claim: Guarantee) -> dict[str, Any]:
+    def _predictor_fields(self, probs: Probs, calibration: CodedAnswers, claim: Guarantee) -> dict[str, Any]:
         """Those that every kind of predictor has."""
         if self.spread:
             claim = claims.for_new_groups(claim, self.spread, self.alpha)
@@ -283,7 +287,8 @@ class Calibrator:
             "alpha": self.alpha,
             "seed": self.seed,
             "never_empty": self.options.never_empty,
-            "n_calibration": n,
+            "n_calibration": len(calibration),
+            "outputs": Outputs.of(probs, calibration.rows, self.clump, self.table_rows),
             "rounding": probs.rounding,
             "guarantee": claim,
             "effective_groups": self.spread.effective_groups if self.spread else None,

@@ -10,6 +10,7 @@ import numpy as np
 
 from surelabel.checks.reasons import Reason, weakened
 from surelabel.conformal.acceptance import Acceptance, Trial
+from surelabel.conformal.drift import Drift, Outputs
 from surelabel.conformal.planning import range_as_if
 from surelabel.conformal.quantile import conformal_rank
 from surelabel.conformal.scores import Score
@@ -36,6 +37,7 @@ class SetPredictor(Stored, ABC):
         effective_groups: how many equal groups they are worth; None if rows are independent.
         acceptance: with ``max_error``, the rule for the predictions that need no person.
         rehearsal: the predictions for the meta rows, by which to plan such a rule.
+        outputs: a summary of the calibration rows' probabilities, to compare new ones with.
     """
 
     classes: np.ndarray
@@ -49,13 +51,35 @@ class SetPredictor(Stored, ABC):
     effective_groups: float | None = None
     acceptance: Acceptance | None = None
     rehearsal: Trial | None = None
+    outputs: Outputs | None = None
 
-    @abstractmethod
-    def predict(self, probs: Any) -> PredictionSets:
+    def predict(self, probs: Any, *, compare: bool = True) -> PredictionSets:
         """A set for each row. A row's set doesn't depend on the other rows.
 
         Unless this is CV+, ``predict_chunks`` yields the same sets a piece at a time.
+
+        Args:
+            probs: for CV+, each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order.
+            compare: withdraw the guarantee if the rows, taken together, plainly aren't like the calibration rows.
         """
+        sets = self._sets(probs)
+        return sets.under(self.drift(probs)) if compare else sets
+
+    @abstractmethod
+    def _sets(self, probs: Any) -> PredictionSets: ...
+
+    def drift(self, probs: Any, *, n_rows: int | None = None) -> Drift:
+        """How these probabilities differ from the calibration rows'. They may be a random part of ``n_rows``."""
+        if self.outputs is None:
+            return Drift(can_tell=self.n_calibration == 0)
+        table, columns = self._table(probs)
+        by_class = self._is_by_class
+        found = self.outputs.differences(table, columns, n_rows or table.n_rows, self.classes, by_class=by_class)
+        return Drift(tuple(found))
+
+    @property
+    @abstractmethod
+    def _is_by_class(self) -> bool: ...
 
     def coverage_range(self, *, confidence: float = 0.9) -> tuple[float, float] | None:
         """Where this one calibration's coverage lies. Tied scores can put it higher.
@@ -123,7 +147,14 @@ class SplitPredictor(SetPredictor):
     pooled: np.ndarray
     calibration: str
 
-    def predict(self, probs: Any) -> PredictionSets:
+    @property
+    def _is_by_class(self) -> bool:
+        return self.calibration == "by_class"
+
+    def predict(self, probs: Any, *, compare: bool = True) -> PredictionSets:
+        return super().predict(self._table(probs)[0], compare=compare)  # a file is then read only once
+
+    def _sets(self, probs: Any) -> PredictionSets:
         table, columns = self._table(probs)
         thresholds = self._widened(self.thresholds, table)
         mask = table.rowwise(lambda block: self._members(block[:, columns], thresholds))
@@ -136,7 +167,11 @@ class SplitPredictor(SetPredictor):
     def predict_chunks(self, probs: Any) -> Iterator[PredictionSets]:
         """The same sets a few million cells at a time, for a table whose sets don't fit in memory."""
         table = Probs.of(probs)
-        return (self.predict(table.piece(span)) for span in row_blocks(table.n_rows, table.n_classes, CHUNK_CELLS))
+        drift = self.drift(table)
+        return (
+            self._sets(table.piece(span)).under(drift)
+            for span in row_blocks(table.n_rows, table.n_classes, CHUNK_CELLS)
+        )
 
     def _members(self, block: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         if self.calibration == "by_class":
@@ -166,8 +201,15 @@ class CVPlusPredictor(SetPredictor):
     n_folds: int
     by_class: bool
 
-    def predict(self, probs: Any) -> PredictionSets:
-        """``probs`` holds each fold's model's (m, K) probabilities for the new rows, in the folds' sorted order."""
+    @property
+    def _is_by_class(self) -> bool:
+        return self.by_class
+
+    def drift(self, probs: Any, *, n_rows: int | None = None) -> Drift:
+        """Each calibration row had one model's probabilities, so the first fold's stand for all."""
+        return super().drift(probs[0], n_rows=n_rows)
+
+    def _sets(self, probs: Any) -> PredictionSets:
         first = to_numpy_or_pandas(probs[0])
         if np.ndim(first) == 0 or len(probs) != self.n_folds or (_is_flat(first) and len(self.classes) > 2):
             raise InputError(

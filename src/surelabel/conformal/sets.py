@@ -1,13 +1,15 @@
 """Prediction sets, one a row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from surelabel.conformal.drift import Drift
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
+from surelabel.core.errors import warn
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
@@ -22,6 +24,10 @@ class PredictionSets(Stored):
         sizes: the number of labels in each set.
         likeliest: each row's likeliest column.
         accepted: whether that prediction needs no person. Without ``max_error``, none is.
+        drift: what a comparison of these rows with the old ones found, or None if none was made. If they have
+            ``drifted``, the ``guarantee`` is withdrawn.
+        unfamiliar: whether each row is far from all that a classifier learned from, as 1% of ordinary rows are at most.
+        strangeness: how far, in standard deviations above the usual. It is None for sets from probabilities alone.
     """
 
     mask: np.ndarray
@@ -31,6 +37,19 @@ class PredictionSets(Stored):
     _probs: Probs  # what the sets came from, which orders the names
     _columns: np.ndarray | slice = field(default_factory=lambda: slice(None))
     _accepted: np.ndarray | None = None
+    drift: Drift | None = None
+    strangeness: np.ndarray | None = None
+    _unfamiliar: np.ndarray | None = None
+
+    @property
+    def unfamiliar(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self._unfamiliar is None else self._unfamiliar
+
+    def under(self, drift: Drift) -> "PredictionSets":
+        """The same sets, with what this means for their guarantee."""
+        if drift.drifted:
+            warn(f"No guarantee. {drift}")
+        return replace(self, drift=drift, guarantee=drift.applied_to(self.guarantee))
 
     @property
     def accepted(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 
 from surelabel.core.moved import class_at
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KIND = "$record"  # the key under which an encoded record names its kind
 TUPLE = "$tuple"  # the key that tells an encoded tuple from a list
 
@@ -34,7 +34,8 @@ class Record:
 
 
 _PREDICTOR = (
-    "classes score alpha never_empty seed n_calibration guarantee rounding effective_groups acceptance rehearsal"
+    "classes score alpha never_empty seed n_calibration guarantee rounding effective_groups acceptance rehearsal "
+    "outputs"
 )
 
 RECORDS = {
@@ -43,7 +44,7 @@ RECORDS = {
         "alpha method estimator learner encoder random_state audit rule fdr nonconformity by_class never_empty tune "
         "noise margin cv_plus keep_copies progress max_error confidence "
         "_scorers predictor_ audit_ classes_ method_ comparison_ training_ calibration_rows_ n_features_in_ "
-        "feature_names_in_",
+        "feature_names_in_ _watch",
     ),
     "guarantee": Record("core.guarantee.Guarantee", "level statement about bound assumptions advice reasons"),
     "audit": Record(
@@ -68,6 +69,16 @@ RECORDS = {
     "aps": Record("conformal.scores.APS", "randomized"),
     "raps": Record("conformal.scores.RAPS", "randomized penalty free_ranks"),
     "saps": Record("conformal.scores.SAPS", "randomized penalty"),
+    # What new rows are compared with
+    "outputs": Record("conformal.drift.Outputs", "sureness predicted clump"),
+    "histogram": Record("conformal.gauges.Histogram", "shares worth cuts levels median"),
+    "level": Record("conformal.gauges.Level", "mean spread worth"),
+    "likeness": Record("conformal.gauges.Likeness", "usual worth"),
+    "watch": Record("model.watch.watch.Watch", "names columns reliances familiarity strangeness clump features kept"),
+    "plain column": Record("model.watch.columns.PlainColumn", "histogram moves_on is_even names"),
+    "text column": Record("model.watch.columns.TextColumn", "blanks unknown likeness"),
+    "vector column": Record("model.watch.columns.VectorColumn", "mean whitening likeness"),
+    "familiarity": Record("model.watch.familiarity.Familiarity", "used centres means spreads limit"),
     # Fitted models
     "scorer": Record("learners.fitted.Scorer", "features model known"),
     "network": Record("learners.fitted.Network", "view layers"),
@@ -90,7 +101,12 @@ RECORDS = {
     # In pickles only
     "estimator": Record("learners.fitted.External", "estimator n_classes columns"),
     "custom score": Record("conformal.scores.Custom", "function"),
-    "sets": Record("conformal.sets.PredictionSets", "mask classes alpha guarantee _probs _columns _accepted"),
+    "sets": Record(
+        "conformal.sets.PredictionSets",
+        "mask classes alpha guarantee _probs _columns _accepted drift strangeness _unfamiliar",
+    ),
+    "drift": Record("conformal.drift.Drift", "differences can_tell"),
+    "difference": Record("conformal.drift.Difference", "column words matters"),
     "estimate": Record("audit.true_figures.Estimate", "value interval guarantee"),
     "probabilities": Record("core.probs.Probs", "values names first lone strict"),
     "cells": Record("audit.conformalized.Cells", "cells flagged guarantee"),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -174,6 +174,27 @@ class Block(Stored):
             raise InputError(f"Column {name!r} must hold a list of {width:,} numbers in every row.") from None
 
 
+class Part(NamedTuple):
+    """One block of some rows: its cells as they were read, and its share of a ``Matrix``."""
+
+    block: Block
+    cells: Any
+    dense: np.ndarray
+    wide: sparse.csr_matrix | None
+
+    def at(self, rows: np.ndarray) -> "Part":
+        return Part(self.block, self.cells[rows], self.dense[rows], None if self.wide is None else self.wide[rows])
+
+    def followed_by(self, other: "Part") -> "Part":
+        return Part(self.block, *(_stacked(*pair) for pair in zip(self[1:], other[1:], strict=True)))
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    return None if first is None else np.concatenate([first, second])
+
+
 @dataclass(frozen=True)
 class Features(Stored):
     blocks: list[Block]
@@ -184,39 +205,36 @@ class Features(Stored):
         blocks = [replace(block, encoder=encoders.get(block.kind)) for block in _layout(X)]
         values = [block.values(X) for block in blocks]
         features = cls([block.fitted(cells) for block, cells in zip(blocks, values, strict=True)])
-        return features, features._matrix(values)
+        return features, matrix_of(features._parts(values))
 
     def __call__(self, X: Rows) -> Matrix:
-        return self._matrix([block.values(X) for block in self.blocks])
+        return matrix_of(self.parts(X))
 
-    def _matrix(self, values: list[Any]) -> Matrix:
+    def parts(self, X: Rows) -> list[Part]:
+        return self._parts([block.values(X) for block in self.blocks])
+
+    def _parts(self, values: list[Any]) -> list[Part]:
         """``values`` holds each block's cells. Blocks of URLs are left out, unless there is nothing else."""
         pairs = list(zip(self.blocks, values, strict=True))
         pairs = [(block, cells) for block, cells in pairs if block.kind != "url"] or pairs
-        parts = []
-        spans = []
-        for block, cells in pairs:
-            dense_part, wide_part = block.transform(cells)
-            parts.append((dense_part, wide_part))
-            spans.append(block.span(dense_part.shape[1]))
-        dense = np.hstack([dense_part for dense_part, _ in parts], dtype=np.float32)
-
-        skipped = np.zeros(len(dense), dtype=bool)
-        if all(block.kind == "image" for block, _ in pairs):
-            skipped = np.all([np.isnan(cells[:, 0]) for _, cells in pairs], axis=0)
-
-        if all(wide_part is None for _, wide_part in parts):
-            return Matrix(dense, None, skipped, spans)
-        sparse_parts = [
-            sparse.csr_matrix(dense_part) if wide_part is None else REDUCED_LENGTH * wide_part
-            for dense_part, wide_part in parts
-        ]
-        return Matrix(dense, sparse.hstack(sparse_parts, format="csr", dtype=np.float32), skipped, spans)
+        return [Part(block, cells, *block.transform(cells)) for block, cells in pairs]
 
     def kinds(self) -> list[str]:
         """The kind of each input column."""
         kind_at = {position: block.kind for block in self.blocks for position in block.positions}
         return [kind_at[position] for position in sorted(kind_at)]
+
+
+def matrix_of(parts: list[Part]) -> Matrix:
+    dense = np.hstack([part.dense for part in parts], dtype=np.float32)
+    spans = [part.block.span(part.dense.shape[1]) for part in parts]
+    skipped = np.zeros(len(dense), dtype=bool)
+    if all(part.block.kind == "image" for part in parts):
+        skipped = np.all([np.isnan(part.cells[:, 0]) for part in parts], axis=0)
+    if all(part.wide is None for part in parts):
+        return Matrix(dense, None, skipped, spans)
+    wide = [sparse.csr_matrix(part.dense) if part.wide is None else REDUCED_LENGTH * part.wide for part in parts]
+    return Matrix(dense, sparse.hstack(wide, format="csr", dtype=np.float32), skipped, spans)
 
 
 def plain_matrix(X: Any) -> Matrix | None:

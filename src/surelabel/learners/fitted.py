@@ -1,5 +1,6 @@
 """Fitted models. The built-in ones are plain arrays, so they predict without torch and save without pickle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,7 +10,7 @@ from scipy import special
 from surelabel.core.blocks import row_blocks
 from surelabel.core.schema import Stored
 from surelabel.features.inputs import take
-from surelabel.features.matrix import Features, Matrix
+from surelabel.features.matrix import Features, Matrix, Part, matrix_of
 
 LEAST_LOG = -30.0  # stands for the logarithm of zero
 
@@ -120,11 +121,12 @@ class Scorer(Stored):
     model: Model
     known: np.ndarray
 
-    def __call__(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, X: Any, look: Callable[[list[Part]], None] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The probabilities, and which rows were skipped because they have nothing but an unreadable image.
 
         They are computed in float64 and rounded to float32, so that a row's probabilities don't vary in the last
-        digit with its batch. Otherwise a row tied with the threshold could fall out of its set.
+        digit with its batch. Otherwise a row tied with the threshold could fall out of its set. ``look`` gets
+        the features of each block of rows.
         """
         probs = np.zeros((np.shape(X)[0], len(self.known)), dtype=np.float32)
         skipped = np.zeros(len(probs), dtype=bool)
@@ -133,7 +135,10 @@ class Scorer(Stored):
         for span in row_blocks(len(probs), 32):
             inputs = take(X, span)
             if self.features is not None:
-                inputs = self.features(inputs)
+                parts = self.features.parts(inputs)
+                if look:
+                    look(parts)
+                inputs = matrix_of(parts)
                 skipped[span] = inputs.skipped
             probs[span, self.known] = np.exp(self.model(inputs))
         return probs, skipped

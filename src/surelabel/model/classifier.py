@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from surelabel.audit.auditor import Auditor
 from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.calibrator import Calibrator, SetOptions
+from surelabel.conformal.drift import Drift, sampled
 from surelabel.conformal.predictor import CVPlusPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core import store
@@ -25,6 +26,7 @@ from surelabel.model.fitting import Fitting
 from surelabel.model.methods import METHODS
 from surelabel.model.table import LabelledTable, rows_for
 from surelabel.model.training_set import FitSettings
+from surelabel.model.watch.watch import Sighting, Watch
 
 
 class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -79,6 +81,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
     keep_copies = False
     max_error: float | None = None
     confidence = 0.95
+    _watch: Watch | None = None
 
     def __init__(
         self,
@@ -216,6 +219,7 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         self.comparison_ = result.trained.comparison
         self.calibration_rows_ = result.calibration
         self._scorers = result.scorers
+        self._watch = result.watch
         self.predictor_ = result.predictor
         self.audit_ = audit
         if record.job:
@@ -243,7 +247,8 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability for each of ``classes_``."""
-        probs = np.mean(self._probs(X)[0], axis=0, dtype=np.float64)
+        rows = self._new_rows(X)
+        probs = np.mean([scorer(rows)[0] for scorer in self._scorers], axis=0, dtype=np.float64)
         return probs / probs.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -251,14 +256,41 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def predict_set(self, X: Any) -> PredictionSets:
-        """A set of labels for each row, as ``guarantee_`` describes. An unreadable image gets every label."""
-        probs, skipped = self._probs(X)
-        takes_every_fold = isinstance(self.predictor_, CVPlusPredictor)
-        sets = self.predictor_.predict(probs if takes_every_fold else probs[0])
+    def predict_set(self, X: Any, *, compare: bool = True) -> PredictionSets:
+        """A set of labels for each row, as ``guarantee_`` describes. An unreadable image gets every label.
+
+        Args:
+            compare: withdraw the sets' guarantee if the rows, taken together, plainly aren't like the old ones.
+        """
+        rows = self._new_rows(X)
+        probs, skipped, sighting = self._scored(rows)
+        every_fold = [probs, *(scorer(rows)[0] for scorer in self._scorers[1:])]
+        sets = self.predictor_.predict(self._for_predictor(every_fold), compare=False)
         sets.mask[skipped] = True
         sets.accepted[skipped] = False
-        return sets
+        if sighting:
+            sets = sighting.marking(sets)
+        return sets.under(self._drift(probs, sighting, len(probs))) if compare else sets
+
+    def drift(self, X: Any, *, n_rows: int | None = None) -> Drift:
+        """How these rows differ from the old ones. They may be a random part of ``n_rows``."""
+        rows = self._new_rows(X)
+        with without_warnings():
+            probs, _, sighting = self._scored(take(rows, sampled(rows.shape[0])))
+        return self._drift(probs, sighting, n_rows or rows.shape[0])
+
+    def _scored(self, rows: Any) -> tuple[np.ndarray, np.ndarray, Sighting | None]:
+        first = self._scorers[0]
+        return self._watch.scored(first, rows) if self._watch else (*first(rows), None)
+
+    def _drift(self, probs: np.ndarray, sighting: Sighting | None, n_rows: int) -> Drift:
+        drift = self.predictor_.drift(self._for_predictor([probs]), n_rows=n_rows)
+        if self._watch is None or sighting is None:
+            return drift
+        return Drift((*self._watch.differences(sighting.sample, n_rows), *drift.differences))
+
+    def _for_predictor(self, every_fold: list[np.ndarray]) -> Any:
+        return every_fold if isinstance(self.predictor_, CVPlusPredictor) else every_fold[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that have a label."""
@@ -279,12 +311,9 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         saved.noise = np.asarray(self.noise).tolist()
         store.save(path, saved)
 
-    def _probs(self, X: Any) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each scorer's probabilities, and which rows were skipped."""
+    def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        rows = self._rows(X, reset=False)
-        probs, skipped = zip(*(scorer(rows) for scorer in self._scorers), strict=True)
-        return list(probs), skipped[0]
+        return self._rows(X, reset=False)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):

@@ -21,9 +21,10 @@ from surelabel.features.inputs import take
 from surelabel.learners.fitted import Constant, Scorer
 from surelabel.model.methods import METHODS
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.near_copies import near_copy_reasons
+from surelabel.model.near_copies import near_copy_reasons, own_features
 from surelabel.model.table import LabelledTable
 from surelabel.model.training_set import FitSettings, TrainingSet
+from surelabel.model.watch.watch import Watch
 
 LEAST_META_ROWS = 2
 
@@ -41,6 +42,7 @@ class CalibratedModel:
     predictor: SetPredictor
     trained: TrainedModel
     calibration: np.ndarray
+    watch: Watch | None
 
 
 @dataclass(frozen=True)
@@ -74,21 +76,25 @@ class Fitting:
                 warn(" ".join(f"No guarantee. {fault.words} {fault.advice}" for fault in faults))
                 if record.sample and not needs_sample:
                     return self.run(data, reasons)
+        features, inputs = scorer.features, training.inputs
+        if features is None:
+            features, inputs = own_features(data.X, np.flatnonzero(folds[0].usable))
         reasons = [
             *reasons,
             *record.table_reasons(declared_true=calibrator.declared_true),
             *record.model_reasons(self.options.alpha, cv_plus=cv_plus),
-            *near_copy_reasons(data, folds[0], scorer.features, training.inputs),
+            *near_copy_reasons(data, folds[0], features, inputs, are_own=scorer.features is None),
         ]
         rehearsal = None if cv_plus else self._rehearsal(trained, training, scorer)
-        del training  # its features are large, and each further fold makes its own
+        del training, inputs  # the features are large, and each further fold makes its own
+        watch = Watch.of(data.X, record, folds[0], scorer, features)
 
         if cv_plus:
             scorers = [scorer, *(self._train(data, roles)[0] for roles in folds[1:])]
             predictor = _cv_plus(data, scorers, folds, calibrator)
-            return CalibratedModel(scorers, predictor.weakened_by(reasons), trained, np.empty(0, np.intp))
+            return CalibratedModel(scorers, predictor.weakened_by(reasons), trained, np.empty(0, np.intp), watch)
         predictor = _split(data, scorer, folds[0], calibrator, rehearsal)
-        return CalibratedModel([scorer], predictor.weakened_by(reasons), trained, folds[0].calibration.rows)
+        return CalibratedModel([scorer], predictor.weakened_by(reasons), trained, folds[0].calibration.rows, watch)
 
     def _roles(self, record: CheckRecord) -> list[Roles]:
         """Those of each model to train."""

@@ -1,6 +1,5 @@
 """Near-copies that straddle training and calibration, which make the calibration rows easier than new ones."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from surelabel.checks.reasons import Reason, near_copies
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
-from surelabel.core.errors import SurelabelWarning
+from surelabel.core.errors import without_warnings
 from surelabel.core.labels import class_counts
 from surelabel.features.images import holds_images
 from surelabel.features.inputs import take
@@ -26,7 +25,18 @@ NOTABLE_SHARE = 0.1  # with fewer near-copies, 95% sets lose half a point at mos
 LEAST_FOUND = 5
 
 
-def near_copy_reasons(data: LabelledTable, roles: Roles, features: Features | None, inputs: Matrix) -> list[Reason]:
+def own_features(X: Any, rows: np.ndarray) -> tuple[Features, Matrix] | tuple[None, None]:
+    """For an estimator that takes the rows as they are: the built-in features of these rows' ``readable`` columns."""
+    cells = readable(X)[1]
+    if not cells.shape[1] or (sparse.issparse(cells) and np.isnan(cells.data).any()):
+        return None, None
+    with without_warnings():
+        return Features.fit(take(cells, rows), {})
+
+
+def near_copy_reasons(
+    data: LabelledTable, roles: Roles, features: Features | None, inputs: Matrix | None, *, are_own: bool
+) -> list[Reason]:
     """``inputs`` are the usable rows under ``features``. Rows in named groups are left out."""
     record = data.record
     alone = _in_no_group(record)
@@ -37,19 +47,12 @@ def near_copy_reasons(data: LabelledTable, roles: Roles, features: Features | No
     if copies_stay or share_alone <= NOTABLE_SHARE or min(len(calibrating), len(training)) < LEAST_FOUND:
         return []
     probes = calibrating[:: 1 + len(calibrating) // PROBES]
-    X = _flattened(data.X)
-    found = share_rare_values(X, probes, training)
-    if features is None:  # the user's estimator took the rows as they are
-        X = _readable_columns(X)
-    if X.shape[1] and not (sparse.issparse(X) and np.isnan(X.data).any()):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", SurelabelWarning)  # unreadable images are named elsewhere
-            if features is None:
-                features, inputs = Features.fit(take(X, training), {})
-            elif record.groups:
-                inputs = inputs[alone[roles.usable]]
-            probe_inputs = features(take(X, probes))
-        found |= lie_apart(probe_inputs.dense, inputs.dense, _largest_clumps(record, probes, training))
+    found = share_rare_values(_flattened(data.X), probes, training)
+    if features is not None and inputs is not None:
+        with without_warnings():  # unreadable images are named elsewhere
+            probe_inputs = features(take(readable(data.X)[1] if are_own else data.X, probes))
+        others = inputs.dense[alone[roles.usable]] if record.groups else inputs.dense
+        found |= lie_apart(probe_inputs.dense, others, _largest_clumps(record, probes, training))
     share = share_alone * found.mean()
     if share > NOTABLE_SHARE and found.sum() >= LEAST_FOUND:
         return [near_copies(share)]
@@ -71,14 +74,16 @@ def _flattened(X: Any) -> Any:
     return X.reshape(len(X), -1)[:, ::stride].astype(np.float32)
 
 
-def _readable_columns(X: Any) -> Any:
-    """Those that the built-in features take without an encoder."""
-    if isinstance(X, pd.Series):
-        X = X.to_frame()
+def readable(X: Any, kept: np.ndarray | None = None) -> tuple[np.ndarray | None, Any]:
+    """The positions of a frame's columns that the built-in features take without an encoder, and the rows in those."""
+    X = X.to_frame() if isinstance(X, pd.Series) else _flattened(X)
     if not isinstance(X, pd.DataFrame):
-        return X
-    readable = [not holds_images(cells) and (is_flat(cells) or holds_vectors(cells)) for _, cells in X.items()]
-    return X.loc[:, readable]
+        return None, X
+    if kept is None:
+        kept = np.flatnonzero(
+            [not holds_images(each) and (is_flat(each) or holds_vectors(each)) for _, each in X.items()]
+        )
+    return kept, X.iloc[:, kept]
 
 
 def _largest_clumps(record: CheckRecord, probes: np.ndarray, training: np.ndarray) -> np.ndarray:

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.conformal.drift import SAMPLED, Drift
 from surelabel.conformal.predictor import SetPredictor, SplitPredictor
 from surelabel.conformal.sets import PredictionSets
-from surelabel.core.blocks import row_blocks
+from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
+from surelabel.core.hashing import uniforms
 from surelabel.core.labels import decode
 from surelabel.core.probs import Probs, open_array
 from surelabel.core.store import load
+from surelabel.features.inputs import take
 from surelabel.features.readings import Notation
 from surelabel.tables.dataset import EMBEDDINGS, ID, Dataset, check_length, embeddings_of, read_ids
 from surelabel.tables.image_folders import PATH, located
@@ -24,7 +27,7 @@ from surelabel.tables.reading import Table, read_chunks, read_table
 from surelabel.tables.source import Source
 from surelabel.tables.spellings import cell_text
 
-Piece = tuple[Any, PredictionSets]  # rows' ids, or None for positions, and their sets
+Piece = tuple[Any, Any]  # rows' ids, or None for positions; and those rows as the model takes them
 
 
 def load_model(run: Path, source: Source) -> Any:
@@ -36,10 +39,40 @@ def load_model(run: Path, source: Source) -> Any:
     return model
 
 
-def sets_in_pieces(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
-    if isinstance(model, SplitPredictor):
-        return _from_probabilities(model, source, usual_id)
-    return _from_table(model, source, usual_id)
+class NewRows:
+    """A file's sets, a piece at a time. It keeps a random sample of the rows, to compare with the old ones after."""
+
+    def __init__(self, model: Any, source: Source, usual_id: str | None) -> None:
+        self._model = model
+        self._source = source
+        self._usual_id = usual_id
+        self._n_rows = 0
+        self._sample: Any = None
+        self._draws = np.empty(0)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, PredictionSets]]:
+        """Each piece's ids or positions, and its sets."""
+        is_classifier = not isinstance(self._model, SetPredictor)
+        read = _from_table if is_classifier else _from_probabilities
+        for ids, rows in read(self._model, self._source, self._usual_id):
+            sets = (self._model.predict_set if is_classifier else self._model.predict)(rows, compare=False)
+            positions = self._n_rows + np.arange(len(sets))
+            self._keep_some(rows if is_classifier else sets.probabilities, uniforms(positions, 0, "drift"))
+            self._n_rows += len(sets)
+            yield positions if ids is None else ids, sets
+
+    def _keep_some(self, rows: Any, draws: np.ndarray) -> None:
+        """Those with the lowest draws so far."""
+        lowest = np.sort(np.argsort(draws)[:SAMPLED])
+        parts = [part for part in (self._sample, take(rows, lowest)) if part is not None]
+        joined = pd.concat(parts) if isinstance(rows, pd.DataFrame) else np.vstack(parts)
+        draws = np.append(self._draws, draws[lowest])
+        lowest = np.sort(np.argsort(draws)[:SAMPLED])
+        self._sample = take(joined, lowest)
+        self._draws = draws[lowest]
+
+    def drift(self) -> Drift:
+        return self._model.drift(self._sample, n_rows=self._n_rows)
 
 
 def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> PredictionSets:
@@ -58,7 +91,7 @@ def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> 
 def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:
     if source.path.suffix.lower() in ARRAYS and not hasattr(model, "feature_names_in_"):
         array = open_array(source.path)
-        yield from ((None, model.predict_set(array[span])) for span in row_blocks(len(array), 32))
+        yield from ((None, array[span]) for span in row_blocks(len(array), 32))
         return
     n_rows = 0
     expect = [*getattr(model, "feature_names_in_", []), *filter(None, [source.id_column])]
@@ -66,7 +99,7 @@ def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Pi
     for table in read_chunks(source.path, expect=expect, encoding=source.encoding):
         n_rows += len(table)
         notation = notation or Notation(table.decimal)
-        yield _ids(table, source, usual_id), model.predict_set(_rows(model, table, source, notation))
+        yield _ids(table, source, usual_id), _rows(model, table, source, notation)
     _check_embeddings(source, n_rows)
 
 
@@ -86,14 +119,12 @@ def _from_probabilities(predictor: SplitPredictor, source: Source, usual_id: str
         for table in probability_tables(path, classes, encoding=source.encoding):
             key = _id_column(table, source, usual_id)
             part = Probs.of(probabilities_in(table, classes, reserved=[key] if key else []))
-            yield _ids(table, source, usual_id), predictor.predict(replace(part, first=table.frame.index[0]))
+            yield _ids(table, source, usual_id), replace(part, first=table.frame.index[0])
         return
     if not probs.n_rows:
         raise InputError(f"{path} is empty.")
-    done = 0
-    for sets in predictor.predict_chunks(probs):
-        yield None if ids is None else ids[done : done + len(sets)], sets
-        done += len(sets)
+    for span in row_blocks(probs.n_rows, probs.n_classes, CHUNK_CELLS):
+        yield None if ids is None else ids[span], probs.piece(span)
 
 
 def _id_column(table: Table, source: Source, usual_id: str | None) -> str | None:
@@ -154,4 +185,6 @@ def sets_frame(names: np.ndarray, sets: PredictionSets, *, accepting: bool) -> p
     }
     if accepting:
         columns["accepted"] = sets.accepted
+    if sets.strangeness is not None:
+        columns["unfamiliar"] = sets.unfamiliar
     return pd.DataFrame(columns)
