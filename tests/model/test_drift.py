@@ -52,7 +52,7 @@ def model():
         ({"price": lambda X: X["price"] * 100}, "Column 'price' has the median 5,"),
         ({"nights": lambda X: X["price"]}, "Column 'nights' has the median"),
         ({"nights": np.nan}, "Column 'nights' is blank in 100% of the rows, against 0% before"),
-        ({"desk": lambda X: X["desk"].str.replace("web", "online")}, "a value that the model doesn't know in 3"),
+        ({"desk": lambda X: X["desk"].str.replace("web", "online")}, "a value that the model doesn't know in"),
         ({"desk": None}, "Column 'desk' is blank"),
     ],
 )

@@ -8,6 +8,7 @@ import numpy as np
 from surelabel.audit import annotators, joint, pruning, rate
 from surelabel.audit import fdr as selection
 from surelabel.audit.conformalized import Conformalized, check_old
+from surelabel.audit.health import alike_pairs
 from surelabel.audit.hints import Context
 from surelabel.audit.label_estimate import LabelEstimate, learned_estimate
 from surelabel.audit.result import Audit
@@ -175,6 +176,7 @@ class Auditor:
             _joint=estimate.joint,
             _confident_joint=joint.confident_joint(support),
             _given=given,
+            _alike=None if context.blind else alike_pairs(probs, given),
             _suggested=suggested,
             _strays=list(record.strays.values()),
             _suspicion=self._suspicion(probs, support, estimate.p_wrong, checked),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from surelabel.audit import joint as matrices
 from surelabel.audit.annotators import Panel
+from surelabel.audit.health import Health
 from surelabel.audit.rate import best_guess
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
@@ -23,6 +24,23 @@ class Ranked:
     checked: np.ndarray
     _given: np.ndarray
     _suspicion: np.ndarray
+    _health: Health | None
+
+    @property
+    def _labels(self) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def duplicates(self) -> pd.DataFrame | None:
+        """The rows that have a copy or a near-copy, by ``set``, with the sets whose ``labels_disagree`` first. The
+        ``distance`` to the ``nearest`` is a share of the usual one, and 0 for a copy. It is None without ``X``."""
+        return self._health.duplicates(self._labels) if self._health else None
+
+    @property
+    def outliers(self) -> pd.DataFrame | None:
+        """Every row, the farthest from its neighbours first. That ``distance`` is a multiple of the usual one, and
+        those that stand out are ``flagged``. It is None without ``X``."""
+        return self._health.outliers(self._labels) if self._health else None
 
     @cached_property
     def ranking(self) -> np.ndarray:
@@ -84,6 +102,21 @@ class Audit(Ranked, Stored):
     _suspicion: np.ndarray
     _class_rates: np.ndarray  # for each class: the rate, its interval's ends, and the rows checked
     _panel: Panel | None = None
+    _health: Health | None = None
+    _alike: np.ndarray | None = None  # as alike_pairs gives them
+
+    @property
+    def _labels(self) -> np.ndarray:
+        return decode(self._given, self.classes)
+
+    @property
+    def alike_classes(self) -> pd.DataFrame | None:
+        """Pairs of classes that the model can't tell apart, though it can tell others. ``told_apart`` is how often it
+        ranks a row of each rightly, where 0.5 is chance. Merge them, or write a guide. It is None without a model."""
+        if self._alike is None:
+            return None
+        first, second = self.classes[self._alike[:, :2].astype(np.intp)].T
+        return pd.DataFrame({"first": first, "second": second, "told_apart": self._alike[:, 2]})
 
     @cached_property
     def suggested(self) -> np.ndarray:
@@ -209,7 +242,7 @@ class Audit(Ranked, Stored):
         """Every row, likeliest wrong first, indexed by its position."""
         columns = {
             "row": np.arange(len(self._given)),
-            "given_label": decode(self._given, self.classes),
+            "given_label": self._labels,
             "suggested_label": self.suggested,
             "p_wrong": self.p_wrong,
             "flagged": self.flagged,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from surelabel.audit import rate
 from surelabel.audit.auditor import Flags, fdr_flags, with_corrected
+from surelabel.audit.health import Health
 from surelabel.audit.result import Ranked
 from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.reasons import Reason, weakened, withdrawing
@@ -58,6 +59,11 @@ class KindAudit(Ranked, Stored):
     _suspicion: np.ndarray
     _texts: np.ndarray
     _suggestions: dict[str, np.ndarray]  # columns of texts
+    _health: Health | None = None
+
+    @property
+    def _labels(self) -> np.ndarray:
+        return self.kind.values(self._texts)
 
     @property
     def rule(self) -> str:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from surelabel.checks.answers import CodedAnswers
 from surelabel.checks.drawing import CALIBRATION_SHARE, role_draws
-from surelabel.checks.reasons import Reason
+from surelabel.checks.reasons import Reason, such_as
 from surelabel.core.errors import InputError, warn
 from surelabel.core.labels import MISSING, Column, rows_by_class
 
@@ -157,11 +157,13 @@ class Copies:
         declared: the user says that they are separate observations.
         too_many: the features take so few values that holding out every copy would leave next to nothing. That
             depends on how many rows are verified, and not on which.
+        example: two rows that are copies, if there are any.
     """
 
     share: float
     declared: bool
     too_many: bool
+    example: np.ndarray
 
     @classmethod
     def of(cls, numbers: np.ndarray, groups: np.ndarray, held_out: float, *, keep: bool) -> "Copies":
@@ -172,7 +174,8 @@ class Copies:
         pairs = np.unique(numbers.astype(np.int64) * len(groups) + groups)  # of a set of copies and a group
         sizes = np.bincount(pairs // len(groups))[numbers]
         left = np.mean((1 - held_out) ** sizes)
-        return cls(share=float(np.mean(sizes > 1)), declared=keep, too_many=bool(left < LEAST_LEFT))
+        example = np.flatnonzero(numbers == numbers[np.argmax(sizes > 1)])[:2]
+        return cls(float(np.mean(sizes > 1)), declared=keep, too_many=bool(left < LEAST_LEFT), example=example)
 
     @property
     def kept(self) -> bool:
@@ -185,5 +188,5 @@ class Copies:
         if self.declared or stray:
             return [Reason("copies", "exact", assumption)] if self.share else []
         fate = "so many that they had to stay in training" if self.too_many else "which new rows may have too"
-        advice = f"{self.share:.1%} of the rows have a copy, {fate}. {COPIES_ADVICE}"
+        advice = f"{self.share:.1%} of the rows have a copy ({such_as([self.example])}), {fate}. {COPIES_ADVICE}"
         return [Reason("copies", "approximate", assumption, advice)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from surelabel.core.guarantee import Guarantee, Level
 
@@ -108,14 +109,19 @@ def not_all_true(count: int) -> Reason:
     )
 
 
-def near_copies(share: float) -> Reason:
+def such_as(pairs: Any) -> str:
+    """Some pairs of rows, as examples."""
+    return "such as the rows at positions " + ", or ".join(f"{min(pair):,} and {max(pair):,}" for pair in pairs[:2])
+
+
+def near_copies(share: float, pairs: Any) -> Reason:
     return Reason(
         "near_copies",
         "approximate",
         "New rows have near-copies in training as often as the calibration rows do. If not, sets may cover far less.",
-        f"About {share:.0%} of the calibration rows have a near-copy in training. If such rows share a customer, "
-        "patient or item, name that column with --group (groups=). If new rows resemble old ones as closely, pass "
-        "--keep-copies (keep_copies=True).",
+        f"About {share:.0%} of the calibration rows have a near-copy in training, {such_as(pairs)}. If such rows "
+        "share a customer, patient or item, name that column with --group (groups=). If new rows resemble old ones as "
+        "closely, pass --keep-copies (keep_copies=True).",
     )
 
 

@@ -20,7 +20,7 @@ from surelabel.jobs.commands import shell_line
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import LABELS, read_summary
 from surelabel.report.evaluation import Evaluation, Rival
-from surelabel.tables.new_rows import NewRows, load_model, sets_frame, sets_of
+from surelabel.tables.new_rows import NewRows, load_model, repeats_in, sets_frame, sets_of
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
@@ -126,6 +126,7 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
             noise=audit.noise_rate if audit else trained_on.get("wrong_share"),
             rival=rival,
             trained_on_these=any(digests) and inputs.digest in digests,
+            repeats=repeats_in(model, inputs.data, source, trained_on),
         )
         figures = evaluation.as_json()
     if as_json:

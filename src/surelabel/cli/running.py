@@ -23,7 +23,7 @@ from surelabel.features.kinds import column_kind
 from surelabel.jobs.inputs import Inputs, read_noise
 from surelabel.jobs.job_inputs import JobInputs, read_inputs
 from surelabel.jobs.locks import is_job
-from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
+from surelabel.jobs.runs import ANNOTATORS, HEALTH_FILES, LABELS, MORE_VOTES, REPORT, SUMMARY, looked_before
 from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
@@ -130,9 +130,8 @@ def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
 def _read(source: Source, out: Path) -> Inputs:
     if is_job(out):
         raise InputError(f"{out} holds a cleaning job, whose certificate must stay. Choose another --out, such as run.")
-    check_targets(
-        [out / name for name in (LABELS, ANNOTATORS, MORE_VOTES, SUMMARY, REPORT, f"{MODEL}/{INDEX}")], source.files
-    )
+    names = (LABELS, ANNOTATORS, MORE_VOTES, *HEALTH_FILES, SUMMARY, REPORT, f"{MODEL}/{INDEX}")
+    check_targets([out / name for name in names], source.files)
     inputs = read_inputs(source)
     inputs.data.check_classes()
     return inputs
@@ -162,6 +161,11 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
             say(finding.warning, style="yellow", indent=2)
         say(" ".join(finding.sentences), indent=2)
         say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
+    if run.health and run.health.sentences:
+        say()
+        say("What else is wrong with the table?", style="bold")
+        for name, sentence in run.health.sentences.items():
+            say(f"{sentence} See {out / name}.", indent=2)
     say()
     say(f"The report, with what each claim assumes and the later steps: {out / REPORT}")
     first, *later = next_steps(run, out)

@@ -7,7 +7,7 @@ import numpy as np
 
 from surelabel.checks.groups import Groups
 from surelabel.checks.reasons import Reason, weakened
-from surelabel.conformal.gauges import LARGE, Histogram, worth
+from surelabel.conformal.gauges import Histogram, worth
 from surelabel.core.errors import and_more
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.probs import Probs
@@ -119,7 +119,7 @@ class Outputs(Stored):
         if gaps := self.sureness.gaps(sureness, rows_worth, 4):
             cut, old, new = self.sureness.above_farthest_cut(sureness)
             words = f"The model is over {cut:.0%} sure of {new:.0%} of the rows, and was of {old:.0%}."
-            found.append(Difference(None, words, gaps[0].size >= LARGE))
+            found.append(Difference(None, words, gaps[0].is_large))
         for gap in self.predicted.gaps(predicted, rows_worth, 4)[:1]:
             assert self.predicted.levels is not None
             rise = np.abs(np.mean(predicted[:, None] == self.predicted.levels, axis=0) - self.predicted.shares[:-3])
@@ -128,7 +128,7 @@ class Outputs(Stored):
                 f"The model predicts {classes.tolist()[code]!r} for {np.mean(predicted == code):.0%} of the rows, and "
                 f"did for {self.predicted.shares[rise.argmax()]:.0%}."
             )
-            found.append(Difference(None, words, gap.size >= LARGE and not by_class))
+            found.append(Difference(None, words, gap.is_large and not by_class))
         return found
 
 

@@ -39,7 +39,11 @@ class Gap(NamedTuple):
 
     @property
     def size(self) -> float:
-        return abs(self.new - self.old)
+        return float(abs(self.new - self.old))
+
+    @property
+    def is_large(self) -> bool:
+        return self.size >= LARGE
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,9 @@ RECORDS = {
         "audit.result.Audit",
         "classes rule flagged p_wrong checked p_values cells guarantee noise_rate noise_interval noise_guarantee "
         "joint=_joint thresholds confident_joint=_confident_joint _given _suggested _strays _suspicion _class_rates "
-        "_panel",
+        "_panel _health _alike",
     ),
+    "health": Record("audit.health.Health", "rows sets partners distances disagree isolation"),
     "panel": Record("audit.annotators.Panel", "names figures agreement counts gains p_suggested"),
     "conformalized": Record("audit.conformalized.Conformalized", "alpha"),
     # Cleaning. cleaning/progress.py has the events
@@ -117,7 +118,7 @@ RECORDS = {
     "kind audit": Record(
         "audit.verdicts.KindAudit",
         "kind flagged p_wrong checked p_values guarantee noise_rate noise_interval noise_guarantee _given _suspicion "
-        "_texts _suggestions",
+        "_texts _suggestions _health",
     ),
     "cleaned": Record(
         "cleaning.result.Cleaned",

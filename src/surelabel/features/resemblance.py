@@ -5,10 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 
-from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.features.inputs import Rows, cell_codes
+from surelabel.features.neighbours import NOBODY, nearest
 
 MOST_COLUMNS = 64  # no more are compared cell by cell
 RARE_VALUE = 0.02  # a value is rare if at most this share of the rows have it
@@ -20,11 +19,11 @@ LEAST_RATIO = 1.25  # and the farther of the two is this many times as far as th
 
 
 def share_rare_values(X: Rows, probes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Which ``probes`` agree with one of the ``others`` in most of their rare values, as one item's rows do.
+    """For each probe, a place among the ``others`` that agrees in most of its rare values, or else NOBODY.
 
     It takes several columns, and more agreement than the number of rows explains.
     """
-    found = np.zeros(len(probes), dtype=bool)
+    found = np.full(len(probes), NOBODY)
     if sparse.issparse(X) or X.ndim < 2:
         return found
     frame = pd.DataFrame(X).iloc[:, :: math.ceil(X.shape[1] / MOST_COLUMNS)]
@@ -43,12 +42,12 @@ def share_rare_values(X: Rows, probes: np.ndarray, others: np.ndarray) -> np.nda
         candidates = np.flatnonzero(np.any(in_rarest, axis=0))
         agrees = np.array([other_codes[column][candidates] == codes[column][row] for column in repeated])
         surprising = surprise[repeated] @ agrees >= needed
-        found[at] = np.any(surprising & (agrees.sum(axis=0) >= LEAST_AGREEING))
+        found[at] = next(iter(candidates[surprising & (agrees.sum(axis=0) >= LEAST_AGREEING)]), NOBODY)
     return found
 
 
 def lie_apart(probes: np.ndarray, others: np.ndarray, most: np.ndarray) -> np.ndarray:
-    """Which ``probes`` have up to ``most`` neighbours among the ``others`` that are far closer than all the rest.
+    """For each probe, the nearest of the ``others`` if up to ``most`` are far closer than the rest, or else NOBODY.
 
     Among independent rows, j · log(d[j + 1] / d[j]) has one exponential law for every j, whatever the dimension.
     A clump makes one such gap stand out. So does a combination of categories, and therefore columns with few values
@@ -57,28 +56,21 @@ def lie_apart(probes: np.ndarray, others: np.ndarray, most: np.ndarray) -> np.nd
     n_neighbours = min(int(most.max()) + NEAREST, len(others))
     columns = _columns_with_many_values(others)
     if n_neighbours < NEAREST or not columns.any():
-        return np.zeros(len(probes), dtype=bool)
-    distances = _nearest_distances(probes, others, columns, n_neighbours)
+        return np.full(len(probes), NOBODY)
+    if not columns.all():
+        probes = probes[:, columns]
+        others = others[:, columns]
+    distances, rows = nearest(probes, others, n_neighbours)
     steps = np.diff(np.log(distances + 1e-6), axis=1)
     ranks = np.arange(1, n_neighbours)
     gaps = steps * ranks
     usual = np.median(gaps, axis=1, keepdims=True) / np.log(2)  # an exponential law's mean, unmoved by the clump
     jumps = (gaps > JUMP * usual) & (steps > np.log(LEAST_RATIO)) & (ranks <= most[:, None])
     on_a_grid = np.mean(steps < 1e-6, axis=1) >= 0.2  # there, many neighbours lie at the same distance
-    return jumps.any(axis=1) & ~on_a_grid
+    return np.where(jumps.any(axis=1) & ~on_a_grid, rows[:, 0], NOBODY)
 
 
 def _columns_with_many_values(rows: np.ndarray) -> np.ndarray:
     sample = rows[:: 1 + len(rows) // 1000]
     steps = np.diff(np.sort(sample, axis=0), axis=0)
     return np.count_nonzero(steps, axis=0) >= FEW_VALUES
-
-
-def _nearest_distances(probes: np.ndarray, others: np.ndarray, columns: np.ndarray, count: int) -> np.ndarray:
-    """Each probe's ``count`` least distances to the ``others`` in these columns, in rising order."""
-    nearest = np.full((len(probes), 0), np.inf)
-    for span in row_blocks(len(others), max(probes.shape), CHUNK_CELLS):
-        nearest = np.hstack([nearest, euclidean_distances(probes[:, columns], others[span][:, columns])])
-        if nearest.shape[1] > count:
-            nearest = np.partition(nearest, count - 1, axis=1)[:, :count]
-    return np.sort(nearest, axis=1)

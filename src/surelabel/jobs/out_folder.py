@@ -58,6 +58,10 @@ class OutFolder:
             self._set_aside([SUMMARY, *written], untouched)
             self._remove(retiring, untouched)
 
+    def wrote(self, name: str) -> bool:
+        """Whether there is such a file, as this kind of command wrote it."""
+        return (self.path / name).is_file() and name in self._untouched()
+
     def remove(self, names: Collection[str]) -> None:
         self._remove(names, self._untouched())
 

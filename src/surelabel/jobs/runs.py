@@ -18,6 +18,10 @@ from surelabel.tables.source import Source
 
 SUMMARY, LABELS, REPORT = "summary.json", "labels.csv", "report.html"
 ANNOTATORS, MORE_VOTES = "annotators.csv", "more_votes.csv"
+DUPLICATES = "duplicates.csv"
+OUTLIERS = "outliers.csv"
+ALIKE_CLASSES = "alike_classes.csv"
+HEALTH_FILES = (DUPLICATES, OUTLIERS, ALIKE_CLASSES)
 SUMMARY_VERSION = 1
 VERIFIED, CORRECTIONS = "verified.csv", "corrections.csv"  # in the folder of a cleaning job
 CHANGED_BY_MODEL = "changed_by_model.csv"  # likewise

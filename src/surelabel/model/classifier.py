@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -22,7 +23,9 @@ from surelabel.core.labels import MISSING, Column, warn_if_misaligned
 from surelabel.core.schema import Stored
 from surelabel.features.encoders import Encoder
 from surelabel.features.inputs import take
+from surelabel.features.raw_rows import own_features, readable
 from surelabel.model.fitting import Fitting
+from surelabel.model.health import repeats_of
 from surelabel.model.methods import METHODS
 from surelabel.model.table import LabelledTable, rows_for
 from surelabel.model.training_set import FitSettings
@@ -278,6 +281,22 @@ class SureClassifier(Stored, ClassifierMixin, BaseEstimator):
         with without_warnings():
             probs, _, sighting = self._scored(take(rows, sampled(rows.shape[0])))
         return self._drift(probs, sighting, n_rows or rows.shape[0])
+
+    def repeats(self, X: Any, training: Any) -> pd.DataFrame:
+        """The rows of X that are copies or near-copies of one of the ``training`` rows, which a model doesn't keep.
+
+        Each has its ``nearest`` there, and the ``distance`` as a share of the usual one. The closest comes first.
+        """
+        tables = [self._new_rows(rows) for rows in (X, training)]
+        features = self._scorers[0].features
+        if features is None:
+            features, _ = own_features(tables[1], np.arange(tables[1].shape[0]))
+            tables = [readable(rows)[1] for rows in tables]
+        if features is None:
+            raise InputError("No column of these rows can be compared.")
+        close = repeats_of(features, *tables)
+        frame = pd.DataFrame({"nearest": close.partners, "distance": close.distances}).rename_axis("row")
+        return frame[close.is_near].reset_index().sort_values("distance", kind="stable", ignore_index=True)
 
     def _scored(self, rows: Any) -> tuple[np.ndarray, np.ndarray, Sighting | None]:
         first = self._scorers[0]

@@ -18,10 +18,11 @@ from surelabel.core.errors import InputError, WeightsWarning, warn
 from surelabel.core.labels import UNKNOWN
 from surelabel.core.probs import Probs, joined
 from surelabel.features.inputs import take
+from surelabel.features.raw_rows import own_features
 from surelabel.learners.fitted import Constant, Scorer
 from surelabel.model.methods import METHODS
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.near_copies import near_copy_reasons, own_features
+from surelabel.model.near_copies import near_copy_reasons
 from surelabel.model.table import LabelledTable
 from surelabel.model.training_set import FitSettings, TrainingSet
 from surelabel.model.watch.watch import Watch

@@ -1,6 +1,7 @@
 """``find_label_errors`` for tags, numbers and texts."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from surelabel.core.errors import InputError, check_share
 from surelabel.core.labels import MISSING
 from surelabel.kinds.answers import STANDS, VERDICTS
 from surelabel.kinds.labels import CLASS, Labels
+from surelabel.model.health import health_of
 from surelabel.model.judging import as_texts, as_verdicts
 from surelabel.model.suspicion import suspicion_of
+from surelabel.model.table import rows_for
 
 
 def audit_of_kind(
@@ -46,7 +49,15 @@ def audit_of_kind(
 
     found = audit_by_verdicts(record, lambda answers: suspicion.chances(taught(answers)), fdr)
     suggestions = suspicion.suggestions(taught(record.sample.merged(record.corrections)))
+    if suspicion.features and suspicion.inputs:
+        X = rows_for(model["X"], None)
+        found["_health"] = health_of(X, suspicion.features, suspicion.inputs, partial(_disagree, labels))
     return KindAudit(kind=labels.kind, _texts=labels.texts, _suggestions=suggestions, **found)
+
+
+def _disagree(labels: Labels, rows: np.ndarray) -> bool:
+    texts = labels.texts[rows[labels.filled[rows]]]
+    return any(labels.kind.differs(texts[0], other) for other in set(texts[1:]))
 
 
 def _as_in_job(labels: Labels, job: JobChecks) -> Labels:

@@ -1,37 +1,23 @@
 """Near-copies that straddle training and calibration, which make the calibration rows easier than new ones."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from surelabel.checks.reasons import Reason, near_copies
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
 from surelabel.core.errors import without_warnings
 from surelabel.core.labels import class_counts
-from surelabel.features.images import holds_images
 from surelabel.features.inputs import take
-from surelabel.features.kinds import holds_vectors, is_flat
 from surelabel.features.matrix import Features, Matrix
+from surelabel.features.neighbours import NOBODY
+from surelabel.features.raw_rows import flattened, readable
 from surelabel.features.resemblance import lie_apart, share_rare_values
 from surelabel.model.table import LabelledTable
 
 PROBES = 200  # about so many calibration rows are looked at
 LARGEST_CLUMP = 300
-MOST_PIXELS = 4096
 NOTABLE_SHARE = 0.1  # with fewer near-copies, 95% sets lose half a point at most
 LEAST_FOUND = 5
-
-
-def own_features(X: Any, rows: np.ndarray) -> tuple[Features, Matrix] | tuple[None, None]:
-    """For an estimator that takes the rows as they are: the built-in features of these rows' ``readable`` columns."""
-    cells = readable(X)[1]
-    if not cells.shape[1] or (sparse.issparse(cells) and np.isnan(cells.data).any()):
-        return None, None
-    with without_warnings():
-        return Features.fit(take(cells, rows), {})
 
 
 def near_copy_reasons(
@@ -47,15 +33,17 @@ def near_copy_reasons(
     if copies_stay or share_alone <= NOTABLE_SHARE or min(len(calibrating), len(training)) < LEAST_FOUND:
         return []
     probes = calibrating[:: 1 + len(calibrating) // PROBES]
-    found = share_rare_values(_flattened(data.X), probes, training)
+    partners = share_rare_values(flattened(data.X), probes, training)
     if features is not None and inputs is not None:
         with without_warnings():  # unreadable images are named elsewhere
             probe_inputs = features(take(readable(data.X)[1] if are_own else data.X, probes))
         others = inputs.dense[alone[roles.usable]] if record.groups else inputs.dense
-        found |= lie_apart(probe_inputs.dense, others, _largest_clumps(record, probes, training))
+        closest = lie_apart(probe_inputs.dense, others, _largest_clumps(record, probes, training))
+        partners = np.where(closest == NOBODY, partners, closest)
+    found = partners != NOBODY
     share = share_alone * found.mean()
     if share > NOTABLE_SHARE and found.sum() >= LEAST_FOUND:
-        return [near_copies(share)]
+        return [near_copies(share, np.column_stack([probes[found], training[partners[found]]]))]
     return []
 
 
@@ -64,26 +52,6 @@ def _in_no_group(record: CheckRecord) -> np.ndarray:
         return np.ones(len(record.given), dtype=bool)
     numbers = record.groups.numbers
     return np.bincount(numbers)[numbers] == 1
-
-
-def _flattened(X: Any) -> Any:
-    """An array of images as rows of some of their pixels, which are enough."""
-    if X.ndim <= 2:
-        return X
-    stride = 1 + X[0].size // MOST_PIXELS
-    return X.reshape(len(X), -1)[:, ::stride].astype(np.float32)
-
-
-def readable(X: Any, kept: np.ndarray | None = None) -> tuple[np.ndarray | None, Any]:
-    """The positions of a frame's columns that the built-in features take without an encoder, and the rows in those."""
-    X = X.to_frame() if isinstance(X, pd.Series) else _flattened(X)
-    if not isinstance(X, pd.DataFrame):
-        return None, X
-    if kept is None:
-        kept = np.flatnonzero(
-            [not holds_images(each) and (is_flat(each) or holds_vectors(each)) for _, each in X.items()]
-        )
-    return kept, X.iloc[:, kept]
 
 
 def _largest_clumps(record: CheckRecord, probes: np.ndarray, training: np.ndarray) -> np.ndarray:

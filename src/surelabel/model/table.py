@@ -21,8 +21,10 @@ from surelabel.core.probs import Probs
 from surelabel.features.inputs import as_rows, copy_numbers, take
 from surelabel.features.kinds import warn_of_unnamed_groups
 from surelabel.features.matrix import Features
+from surelabel.features.raw_rows import own_features, readable
 from surelabel.learners.estimator import check_whole, takes_raw_rows
 from surelabel.model.arguments import classes_of, evidence_of
+from surelabel.model.health import codes_disagree, health_of
 from surelabel.model.training_set import ENOUGH_TO_CORRECT, FitSettings, TrainingSet
 
 
@@ -78,17 +80,24 @@ class LabelledTable:
 
     def audit(self, auditor: Auditor, settings: FitSettings) -> tuple[Audit, list[Reason]]:
         """The audit, and what it shows against the sample."""
-        data = self.every_row(settings)
+        features, inputs, given = settings.prepare(self.X, self.record.given)
+        data = self._with_every_row(inputs, given, settings)
 
         def sharper() -> Probs:
             return Probs.of(data.corrected.probs)
 
-        return auditor.run(
+        audit, reasons = auditor.run(
             Probs.of(data.noisy.probs),
             replace(self.record, given=data.given),
             data.context,
             sharper=sharper if len(data.meta) >= ENOUGH_TO_CORRECT else None,
         )
+        X = self.X
+        if features is None:
+            features, inputs = own_features(X, np.arange(X.shape[0]))
+            X = readable(X)[1]
+        health = health_of(X, features, inputs, codes_disagree(given)) if features else None
+        return replace(audit, _health=health), reasons
 
     def every_row(self, settings: FitSettings) -> TrainingSet:
         """The whole table, to judge its labels by.
@@ -97,8 +106,10 @@ class LabelledTable:
         rows calibrate, and that is what the bound on false flags needs. Corrections were often picked from an earlier
         audit's list, which calibration labels shaped, so they don't train either.
         """
+        return self._with_every_row(*settings.prepare(self.X, self.record.given)[1:], settings)
+
+    def _with_every_row(self, inputs: Any, given: np.ndarray, settings: FitSettings) -> TrainingSet:
         record = self.record
-        _, inputs, given = settings.prepare(self.X, record.given)
         return TrainingSet(
             inputs=inputs,
             given=given,

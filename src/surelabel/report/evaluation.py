@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.audit.true_figures import CheckedRows, Estimate, with_interval
 from surelabel.checks.drawing import advised_size
@@ -13,6 +14,7 @@ from surelabel.conformal import metrics
 from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
+from surelabel.core.errors import and_more
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
 from surelabel.core.labels import MISSING, Column
@@ -43,6 +45,7 @@ class Evaluation:
         noise: the share of the run's own labels that it found wrong, if it looked.
         rival: the run to compare with, if any.
         trained_on_these: one of the models was trained on these very rows.
+        repeats: the rows that are copies or near-copies of training rows, or None if nothing shows that.
     """
 
     inputs: Inputs
@@ -51,6 +54,7 @@ class Evaluation:
     noise: float | None
     rival: Rival | None = None
     trained_on_these: bool = False
+    repeats: pd.DataFrame | None = None
 
     @cached_property
     def given(self) -> dict[str, Any]:
@@ -111,6 +115,8 @@ class Evaluation:
             "guarantee": encode(self.sets.guarantee, tagged=False),
             "about": "given labels",
             "true": encode(self.true, tagged=False) or None,
+            "drift": encode(self.sets.drift, tagged=False),
+            "repeats": None if self.repeats is None else self.repeats.to_dict("records"),
             "notes": self.remarks(),
         }
 
@@ -153,6 +159,8 @@ class Evaluation:
         lines = [self._on_labels()]
         if self.inputs.shaped:
             lines.append(SHAPED)
+        if self.repeats is not None and len(self.repeats) and not self.trained_on_these:
+            lines.append(self._on_repeats(self.repeats))
         if self.rival:
             lines.append(self._on_rival(self.rival.name))
         claim = self.sets.guarantee
@@ -201,6 +209,16 @@ class Evaluation:
                 "That usually makes a model look worse than it is, or better if it has learned the same mistakes."
             )
         return "These figures take the test labels as true. If some may be wrong, check a sample and pass --verified."
+
+    def _on_repeats(self, repeats: pd.DataFrame) -> str:
+        pairs = ", ".join(
+            f"{row} (like {nearest})" for row, nearest in repeats[["row", "nearest"]][:5].to_numpy(object)
+        )
+        return (
+            f"{len(repeats):,} of the test rows ({len(repeats) / len(self.sets):.1%}) repeat a training row, or "
+            f"nearly: {pairs}{and_more(len(repeats) - 5)}. --json lists all. Unless new rows repeat old ones as often, "
+            "those flatter the model."
+        )
 
     def _on_rival(self, name: str) -> str:
         if not self.has_true_figures:

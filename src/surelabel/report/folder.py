@@ -5,7 +5,7 @@ from pathlib import Path
 from surelabel.core.errors import warn
 from surelabel.core.store import MODEL
 from surelabel.jobs.out_folder import OutFolder
-from surelabel.jobs.runs import ANNOTATORS, LABELS, MORE_VOTES, REPORT
+from surelabel.jobs.runs import ANNOTATORS, HEALTH_FILES, LABELS, MORE_VOTES, REPORT
 from surelabel.report.page import render
 from surelabel.report.run import Run
 from surelabel.tables.spreadsheet import write_csv
@@ -17,10 +17,15 @@ def write_run(run: Run, out: Path) -> None:
             warn(f"{out / name} is left from an earlier run, and isn't part of this one.")
     summary = run.summary()
     report = render(run, out)
-    with OutFolder(out, of_job=False).writing(summary) as scratch:
+    health = run.health.files(run.data) if run.health else {}
+    folder = OutFolder(out, of_job=False)
+    outdated = [name for name in HEALTH_FILES if run.audit and name not in health and folder.wrote(name)]
+    with folder.writing(summary, retiring=outdated) as scratch:
         (scratch / REPORT).write_text(report, encoding="utf-8", errors="replace")
         if run.audit:
             write_csv(scratch / LABELS, run.labels())
+        for name, frame in health.items():
+            write_csv(scratch / name, [frame])
         if run.voting:
             write_csv(scratch / ANNOTATORS, [run.voting.annotators])
             write_csv(scratch / MORE_VOTES, [run.voting.more_votes])

@@ -24,6 +24,7 @@ def render(run: Run, out: Path) -> str:
         findings=findings(run),
         steps=next_steps(run, out),
         audit=_audit_section(run, run.audit) if run.audit and run.unchecked else None,
+        health=shown_rows.of_health(run, run.health) if run.health and run.health.sentences else None,
         voting=run.voting.section() if run.voting else None,
         sets=_sets_section(run, run.preview) if run.preview else None,
         accepting=_accepting_section(run, run.predictor) if run.predictor else None,

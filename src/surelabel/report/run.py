@@ -24,6 +24,7 @@ from surelabel.jobs.commands import Commands, naming_job
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.job_inputs import JobInputs
 from surelabel.jobs.runs import SUMMARY_VERSION
+from surelabel.report.health import TableHealth
 from surelabel.report.voting import Voting
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.display import sheet_lines
@@ -168,6 +169,10 @@ class Run:
         return Voting.of(self.audit, self.data)
 
     @cached_property
+    def health(self) -> TableHealth | None:
+        return TableHealth.of(self.audit) if self.audit else None
+
+    @cached_property
     def sheet_lines(self) -> np.ndarray | None:
         return sheet_lines(self.data.table)
 
@@ -211,6 +216,8 @@ class Run:
             "run": self.name,
             "data": {
                 "path": str(data.table.path),
+                "embeddings": self.inputs.source.embeddings and str(self.inputs.source.embeddings),
+                "encoding": self.inputs.source.encoding,
                 "job": self.job and self.job.job_id,
                 "rows": len(data),
                 "digest": self.inputs.digest if self.model else None,
@@ -247,6 +254,7 @@ def _audit_summary(run: Run, audit: Audit | KindAudit) -> dict[str, Any]:
         "noise_interval": audit.noise_interval,
         "noise_guarantee": encode(run.worded(audit.noise_guarantee), tagged=False),
     }
+    summary |= run.health.summary() if run.health else {}
     if isinstance(audit, KindAudit):
         return summary
     return summary | {

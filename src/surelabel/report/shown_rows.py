@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import escape
 
 from surelabel.audit.result import Audit
 from surelabel.audit.verdicts import KindAudit
+from surelabel.report.health import TableHealth
 from surelabel.report.run import Preview, Run
 from surelabel.tables.display import fields_of, pictures_of
 
@@ -19,8 +21,10 @@ MOST_BYTES = 3_500_000  # of all the suspects together
 MARKUP_BYTES = 400  # what each suspect takes besides its text
 MOST_FIELDS = 30
 LONGEST_TEXT = 20_000
+SHORT_TEXT = 600
 LONGEST_NAME = 200
 EXAMPLES = 8
+OF_A_SET = 3
 THUMBNAIL_PIXELS = 96
 
 
@@ -44,6 +48,18 @@ def suspects(run: Run, audit: Audit | KindAudit) -> list[dict[str, Any]]:
             break
         shown.append(cells | {"chance": audit.p_wrong[row], "flagged": audit.flagged[row]})
     return shown
+
+
+def of_health(run: Run, health: TableHealth) -> dict[str, Any]:
+    """The first sets of copies, and the first outliers."""
+
+    def labelled(rows: np.ndarray) -> list[dict[str, Any]]:
+        labels = ("no label" if pd.isna(label) else _cut(label) for label in run.data.labels[rows])
+        return [row | {"given": label} for row, label in zip(_contents(run, rows, SHORT_TEXT), labels, strict=True)]
+
+    sets = [{"rows": labelled(rows[:OF_A_SET]), "more": len(rows[OF_A_SET:])} for rows in health.shown_sets()]
+    flagged = [] if health.outliers is None else health.outliers.query("flagged")["row"][:EXAMPLES]
+    return {"sets": sets, "outliers": labelled(np.array(flagged, np.intp))}
 
 
 def examples(run: Run, preview: Preview) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from surelabel.conformal.drift import SAMPLED, Drift
 from surelabel.conformal.predictor import SetPredictor, SplitPredictor
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import decode
 from surelabel.core.probs import Probs, open_array
@@ -86,6 +87,26 @@ def sets_of(model: Any, data: Dataset, source: Source, usual_id: str | None) -> 
         data = data.named_by(key)
     probs = read_probabilities(source.probs or source.path, data, model.classes.tolist(), encoding=source.encoding)
     return model.predict(probs)
+
+
+def repeats_in(model: Any, data: Dataset, source: Source, trained_on: dict[str, Any]) -> pd.DataFrame | None:
+    """The test rows that repeat a training row, by their names. ``trained_on`` is from the run's summary.
+
+    It is None if that table is no longer there as it was.
+    """
+    if isinstance(model, SetPredictor) or "path" not in trained_on:
+        return None
+    embeddings = trained_on.get("embeddings")
+    earlier = Source(Path(trained_on["path"]), None, None, None, None, embeddings=embeddings and Path(embeddings))
+    with without_warnings(), suppress(InputError, OSError):
+        table = read_table(earlier.path, expect=list(model.feature_names_in_), encoding=trained_on.get("encoding"))
+        if len(table) == trained_on["rows"]:
+            both = ((data.table, source), (table, earlier))
+            found = model.repeats(*(_rows(model, each, its, Notation(each.decimal)) for each, its in both))
+            ids = _ids(table, earlier, trained_on.get("id"))
+            nearest = found["nearest"] if ids is None else ids[found["nearest"]]
+            return found.assign(row=data.row_names[found["row"]], nearest=nearest)
+    return None
 
 
 def _from_table(model: Any, source: Source, usual_id: str | None) -> Iterator[Piece]:

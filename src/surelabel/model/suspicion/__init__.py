@@ -29,17 +29,19 @@ def suspicion_of(
     labels: Labels, record: CheckRecord, *, X: Any = None, evidence: Any = None, encoder: Any = None
 ) -> Suspicion:
     """Its folds keep the record's groups together, and the copies in X. Its models are fitted on first use."""
-    inputs = None
+    features = inputs = None
     if X is not None:
         X = rows_for(X, None)
         if X.shape[0] != len(labels):
             raise InputError(f"X has {X.shape[0]:,} rows for {len(labels):,} labels.")
         record = record.with_copies(copy_numbers(X), keep=False)
-        _, inputs = Features.fit(X, encoders_for(X, encoder))
+        features, inputs = Features.fit(X, encoders_for(X, encoder))
     evidence = to_numpy_or_pandas(evidence)
     matrix = evidence_matrix(evidence, len(labels))
     folds = assign_folds(record.together, fold_count(len(labels)), record.seed)
-    return MODELS[labels.kind.name](labels, inputs, matrix, _leaning(evidence, len(labels)), folds, record.seed)
+    return MODELS[labels.kind.name](
+        labels, features, inputs, matrix, _leaning(evidence, len(labels)), folds, record.seed
+    )
 
 
 def _leaning(evidence: Any, n_rows: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from surelabel.checks.answers import CodedAnswers
 from surelabel.core.logistic import fit_logistic
-from surelabel.features.matrix import Matrix
+from surelabel.features.matrix import Features, Matrix
 from surelabel.kinds.answers import FALLS
 from surelabel.kinds.labels import Labels
 from surelabel.model.suspicion.fits import Predict, fit_moves, out_of_fold
@@ -67,7 +67,7 @@ class Suspicion(ABC):
     """No guarantee rests on how good it is. It treats all rows alike but those that it is ``Taught``.
 
     Attributes:
-        inputs: the rows' features, if there are any.
+        features, inputs: the fitted features and the rows', if there are any.
         evidence: as ``evidence_matrix`` gives it, if there is any.
         leaning: how far the evidence seems to speak against each label, in standard deviations.
         folds: each row's.
@@ -77,6 +77,7 @@ class Suspicion(ABC):
     of_leaning: ClassVar[float] = 0.1
 
     labels: Labels
+    features: Features | None
     inputs: Matrix | None
     evidence: np.ndarray | None
     leaning: np.ndarray

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.conformal.drift import SAMPLED, sampled
-from surelabel.conformal.gauges import BLANK, LARGE, UNSEEN, Gap, Histogram, Level, Likeness, Shift
+from surelabel.conformal.gauges import BLANK, UNSEEN, Gap, Histogram, Level, Likeness, Shift
 from surelabel.core.schema import Stored
 from surelabel.features.columns import Text
 from surelabel.features.matrix import MOST_PLAIN, Part
@@ -106,7 +106,7 @@ class PlainColumn(Stored):
     def finding(self, new: Reading, batch: Batch) -> Finding | None:
         gaps = self.histogram.gaps(new.values, *batch)
         blank = next((gap for gap in gaps if gap.bins == self.histogram.blank), None)
-        if blank and (blank.size >= LARGE or blank is gaps[0]):
+        if blank and (blank.is_large or blank is gaps[0]):
             return Finding(f"is blank in {_shares(blank)}", _if_large(blank))
         if not gaps:
             return None
@@ -165,7 +165,7 @@ def _shares(gap: Gap) -> str:
 
 
 def _if_large(gap: Gap) -> float:
-    return gap.size if gap.size >= LARGE else 0
+    return gap.size if gap.is_large else 0
 
 
 def _of_shift(words: str, shift: Shift) -> Finding | None:

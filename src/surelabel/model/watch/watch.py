@@ -12,7 +12,7 @@ from scipy import sparse
 from surelabel.checks.record import CheckRecord
 from surelabel.checks.roles import Roles
 from surelabel.conformal.drift import LEAST_COMPARED, MOST_OLD, Difference, clump_of, sampled
-from surelabel.conformal.gauges import LARGE, Histogram, worth
+from surelabel.conformal.gauges import Histogram, worth
 from surelabel.conformal.sets import PredictionSets
 from surelabel.core.blocks import row_blocks
 from surelabel.core.errors import InputError, without_warnings
@@ -21,8 +21,8 @@ from surelabel.core.schema import Stored
 from surelabel.features.columns import Categories, Text, Wide
 from surelabel.features.inputs import take
 from surelabel.features.matrix import Features, Part
+from surelabel.features.raw_rows import readable
 from surelabel.learners.fitted import Scorer
-from surelabel.model.near_copies import readable
 from surelabel.model.watch.columns import Batch, PlainColumn, Reading, TextColumn, VectorColumn, readings
 from surelabel.model.watch.familiarity import Familiarity
 from surelabel.model.watch.reliance import reliances
@@ -73,7 +73,9 @@ class Watch(Stored):
             familiarity = Familiarity.of(old, unseen, used) if used.any() else None
             positions = [_in_table(reading.position, kept) for reading, _ in pairs]
             relied = _reliances(take(X, unseen_rows), positions, [reading for _, reading in pairs], scorer)
-        strangeness = familiarity and Histogram.of_numbers(familiarity.strangeness(unseen).round(2), unseen_worth)
+        strangeness = None
+        if familiarity:
+            strangeness = Histogram.of_numbers(familiarity.strangeness(unseen).round(2), unseen_worth)
         names = [_name(X, position) for position in positions]
         return cls(names, columns, relied, familiarity, strangeness, clump, None if scorer.features else own, kept)
 
@@ -98,7 +100,7 @@ class Watch(Stored):
             if finding := column.finding(new, batch):
                 harm = 0 if finding.is_expected else finding.share * reliance
                 words = f"{'The input' if name is None else f'Column {name!r}'} {finding.words}."
-                harms.append((harm, Difference(name, words, harm >= HARMFUL), finding.share))
+                harms.append((harm, Difference(name, words, bool(harm >= HARMFUL)), finding.share))
         found = [difference for _, difference, _ in sorted(harms, key=lambda each: -each[0])]
         for difference in self._of_whole_rows(parts, batch):
             is_explained = any(share for _, _, share in harms)
@@ -114,7 +116,7 @@ class Watch(Stored):
         if not farther:
             return []
         words = f"At least {farther[0].size:.0%} of the rows are unusually far from the training rows."
-        return [Difference(None, words, farther[0].size >= LARGE)]
+        return [Difference(None, words, farther[0].is_large)]
 
 
 class Sighting:
