@@ -41,6 +41,8 @@ nav:
       - estimates.md
       - jobs.md
       - training.md
+      - drift.md
+      - duplicates.md
       - llm-labels.md
       - kinds.md
       - annotators.md
