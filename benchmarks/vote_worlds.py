@@ -50,3 +50,42 @@ def with_shared_mistakes(votes, X, true, rng):
     side = X @ rng.normal(size=X.shape[1])
     region = (true == source) & (side > np.median(side[true == source]))
     return np.where(region[:, None] & ~np.isnan(votes) & (rng.random(votes.shape) < 0.9), target, votes)
+
+
+def rules(rng, shares, each=3, n=4000, overlap=0.0, people=0):
+    """True labels, and ``each`` rules a class that vote for it or abstain. They differ in how often they speak, and in
+    how often they are right. With ``overlap``, a class's rules tend to speak on the same items, rightly or not."""
+    true = rng.choice(len(shares), n, p=shares)
+    columns = []
+    for code in range(len(shares)):
+        common = rng.random(n)
+        for _ in range(each):
+            on_own = rng.uniform(0.05, 0.5)
+            precision = rng.uniform(0.55, 0.95)
+            on_others = min(on_own / 2, on_own * shares[code] * (1 / precision - 1) / (1 - shares[code]))
+            draws = np.where(rng.random(n) < overlap, common, rng.random(n))
+            columns.append(np.where(draws < np.where(true == code, on_own, on_others), code, np.nan))
+    for _ in range(people):
+        said = np.where(rng.random(n) < 0.75, true, rng.integers(len(shares), size=n))
+        columns.append(np.where(rng.random(n) < 0.3, said, np.nan))
+    return true, np.column_stack(columns)
+
+
+KEYWORDS = {
+    "business": ("stocks?|shares", "profits?|earnings", "oil|prices", "investors?|market", "company|corp|inc", "sales"),
+    "science": ("software|microsoft", "internet|web|online", "space|nasa", "computers?|chips?", "scientists?", "new"),
+    "sports": ("game|games", "coach|team", "season|league", "cup|championship", "olympics?|medal", "win|victory"),
+    "world": ("iraq|baghdad", "minister|president", "killed|troops", "elections?", "police|government", "talks"),
+}
+
+
+def keyword_rules(data):
+    """News texts, their true topics, and a rule for each pattern of KEYWORDS."""
+    texts = pd.read_csv(data / "news" / "train.csv")["text"]
+    true = pd.read_csv(data / "news" / "truth.csv").sort_values("row")["verified_label"].map(list(KEYWORDS).index)
+    columns = [
+        np.where(texts.str.contains(rf"\b(?:{pattern})\b", case=False), code, np.nan)
+        for code, patterns in enumerate(KEYWORDS.values())
+        for pattern in patterns
+    ]
+    return texts, true.to_numpy(), np.column_stack(columns)

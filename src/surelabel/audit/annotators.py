@@ -9,7 +9,7 @@ import pandas as pd
 import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.audit import rate
-from surelabel.audit.consensus import Habits, sums_by_group
+from surelabel.audit.consensus import Consensus, Habits, sums_by_group
 from surelabel.checks.answers import CodedAnswers
 from surelabel.core.labels import rows_by_class
 from surelabel.core.schema import Stored
@@ -81,13 +81,13 @@ def agreement(votes: Votes) -> float | None:
 
 
 def figures_of(
-    votes: Votes, agreed: np.ndarray, chances: np.ndarray, checked: CodedAnswers, halves: Sequence[Opinion]
+    votes: Votes, consensus: Consensus, chances: np.ndarray, checked: CodedAnswers, halves: Sequence[Opinion]
 ) -> dict[str, np.ndarray]:
     """The ``figures`` of a ``Panel``.
 
     Args:
-        agreed: each row's chance of each class, by the annotators' agreement alone.
-        chances: the same by all that is known.
+        consensus: by the annotators' agreement alone.
+        chances: each row's of each class, by all that is known.
         checked: rows that count by their true labels.
         halves: those of a random sample, which correct the guess for the other rows.
     """
@@ -96,7 +96,7 @@ def figures_of(
     settled = chances.copy()
     settled[checked.rows] = checked.codes[:, None] == np.arange(chances.shape[1])
     on_checked_row = np.isin(votes.rows, checked.rows)
-    guess = _chance_right(votes, agreed)
+    guess = _chance_right(votes, consensus.fitted)
     p_right = np.where(on_checked_row, _chance_right(votes, settled), guess)
     accuracy, ends = _by_agreement(p_right, votes.who, n_votes)
     measured = np.zeros(n_annotators, dtype=bool)
@@ -113,7 +113,7 @@ def figures_of(
         "high": np.where(voted, high, np.nan),
         "measured": measured,
     }
-    return figures | _habits(votes, settled)
+    return figures | _habits(votes, settled, consensus.rules)
 
 
 def _chance_right(votes: Votes, chances: np.ndarray) -> np.ndarray:
@@ -180,8 +180,11 @@ def _corrected(
     return accuracy, ends, measured
 
 
-def _habits(votes: Votes, chances: np.ndarray) -> dict[str, np.ndarray]:
-    """Each annotator's commonest confusions, whether they do no better than guessing, and whether by one class."""
+def _habits(votes: Votes, chances: np.ndarray, rules: np.ndarray) -> dict[str, np.ndarray]:
+    """Each annotator's commonest confusions, whether they do no better than guessing, and whether by one class.
+
+    One of the ``rules`` chooses its items, so its luck is that of votes on any items.
+    """
     habits = Habits.of(votes, chances.shape[1])
     n_annotators = habits.n_annotators
     counts = habits.counts(chances)
@@ -195,6 +198,7 @@ def _habits(votes: Votes, chances: np.ndarray) -> dict[str, np.ndarray]:
     hits = np.bincount(habits.who, counts[right], n_annotators)
     coincidences = pair_votes * by_true_class[habits.who, habits.label]
     lucky_hits = np.bincount(habits.who, coincidences, n_annotators) / n_votes.clip(1)
+    lucky_hits[rules] = np.bincount(habits.who, pair_votes * chances.mean(axis=0)[habits.label], n_annotators)[rules]
     # An annotator with hardly any room above luck saw one class only, and rightly gave it.
     room = n_votes - lucky_hits
     counts[right] = 0

@@ -280,7 +280,7 @@ def _panel(
     consensus = context.consensus(probs)
     return annotators.Panel(
         names=[name if isinstance(name, int | str) else str(name) for name in votes.annotators.tolist()],
-        figures=annotators.figures_of(votes, consensus.fitted, chances, checked, opinions),
+        figures=annotators.figures_of(votes, consensus, chances, checked, opinions),
         agreement=annotators.agreement(votes),
         counts=votes.counts,
         gains=consensus.gain_of_a_vote(),

@@ -2,16 +2,18 @@
 
 It is Dawid and Skene's model (1979), fitted by EM, with two changes. Each annotator's confusions shrink to the crowd's,
 scaled to that annotator's accuracy. And an item's prior is the model's probabilities, with a fitted sharpness and class
-bias, since a model of noisy labels is less sure than it could be.
+bias, since a model of noisy labels is less sure than it could be. Rules have a model of their own, in rules.py.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
+from surelabel.audit.rules import Rules
 from surelabel.audit.support import FLOOR
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, warn
 from surelabel.core.probs import Probs
 from surelabel.core.votes import Votes
 
@@ -40,8 +42,9 @@ class Habits:
     n_annotators: int
 
     @classmethod
-    def of(cls, votes: Votes, n_classes: int) -> "Habits":
-        known = votes.codes < n_classes
+    def of(cls, votes: Votes, n_classes: int, *, besides: Any = ()) -> "Habits":
+        """Without the annotators ``besides``."""
+        known = (votes.codes < n_classes) & ~np.isin(votes.who, besides)
         pairs, places = np.unique(votes.who[known] * n_classes + votes.codes[known], return_inverse=True)
         if len(pairs) * n_classes > MOST_CELLS:
             raise InputError(
@@ -100,6 +103,7 @@ class Consensus:
         evidence: the log-likelihood of the item's votes, relative to the best class's.
         shares: of the item's votes.
         crowd: P(vote = column | true = row) for the average vote.
+        rules: the annotators who are taken for rules.
     """
 
     chances: np.ndarray
@@ -107,25 +111,43 @@ class Consensus:
     evidence: np.ndarray
     shares: np.ndarray
     crowd: np.ndarray
+    rules: np.ndarray
 
     @classmethod
     def fit(cls, votes: Votes, probs: Probs) -> "Consensus":
         n_classes = probs.n_classes
-        habits = Habits.of(votes, n_classes)
+        everyone = Habits.of(votes, n_classes)
         counts = votes.counts[:, None]
-        tally = habits.cast @ (habits.label[:, None] == np.arange(n_classes)).astype(np.float32)
+        tally = everyone.cast @ (everyone.label[:, None] == np.arange(n_classes)).astype(np.float32)
+        rules = Rules.among(everyone.cast, everyone.who, everyone.label, tally)
+        habits = Habits.of(votes, n_classes, besides=rules.who) if len(rules.who) else everyone
         model = probs.rowwise(lambda block: block.astype(np.float32))
         chances = (tally + model) / (tally.sum(axis=1, keepdims=True) + 1)
         prior = _Prior(np.log(model + np.float32(FLOOR)), SHARPNESS, np.zeros(n_classes, np.float32))
         for _ in range(ROUNDS):
             confusions, crowd = habits.confusions(chances)
-            evidence = habits.cast @ np.log(confusions.clip(1e-12))
+            evidence = habits.cast @ np.log(confusions.clip(1e-12)) + rules.evidence(chances)
             chances = special.softmax(prior.logits + evidence, axis=1)
             prior = prior.closer_to(chances).closer_to(chances)
         evidence -= evidence.max(axis=1, keepdims=True)
         evidence /= 1 + ALIKE * (counts - 1).clip(0)
         shares = (tally / counts.clip(1)).astype(np.float32)
-        return cls(special.softmax(prior.logits + evidence, axis=1), chances, evidence, shares, crowd)
+        found = cls(special.softmax(prior.logits + evidence, axis=1), chances, evidence, shares, crowd, rules.who)
+        return found if found._respects_unanimity() else found._by_count(tally, model)
+
+    def _respects_unanimity(self) -> bool:
+        unanimous = np.flatnonzero(self.shares.max(axis=1) == 1)
+        overruled = self.chances[unanimous].argmax(axis=1) != self.shares[unanimous].argmax(axis=1)
+        return bool(overruled.sum() <= len(unanimous) / 2)
+
+    def _by_count(self, tally: np.ndarray, model: np.ndarray) -> "Consensus":
+        """The model counts as less than one vote, so it only breaks ties."""
+        warn(
+            "Weighing the annotators would overrule most of the items on which all votes agree, so it isn't trusted, "
+            "and the consensus starts from the most votes. A verified sample (`surelabel sample`) can show what is right."
+        )
+        chances = (tally + model / 2) / (tally.sum(axis=1, keepdims=True) + 0.5)
+        return replace(self, chances=chances, fitted=chances, evidence=tally - tally.max(axis=1, keepdims=True))
 
     def gain_of_a_vote(self) -> np.ndarray:
         """By how much one more average vote would raise each consensus's chance of being right.

@@ -23,6 +23,8 @@ LEAST_TREES = 40
 MOST_TREES = 150
 WORK = 1_200_000  # rows times trees: a long table gets fewer trees
 FLOOR = 0.02  # keeps the forest's shares away from 0 and 1
+MOST_WEIGHED = 20  # annotators who get a weight each,
+MOST_WEIGHED_CELLS = 20_000_000  # as long as items times annotators times classes are no more than this
 LEAST_CHANCE = 1e-5  # and the consensus's chances away from 0
 
 
@@ -79,6 +81,7 @@ class Context:
         if self.votes is not None:
             consensus = self.consensus(probs)
             on_class = [np.log(consensus.chances + LEAST_CHANCE), consensus.evidence.clip(-12) / 4, consensus.shares]
+            on_class += _each_annotators_votes(self.votes, support.n_classes) if len(checked) else []
             forest_inputs += [consensus.chances[rows, given], consensus.shares[rows, given]]
 
         wrong = checked.wrong(given)
@@ -96,6 +99,17 @@ class Context:
 
         stacked = np.stack(on_class, axis=1) if on_class else np.empty((len(given), 0, support.n_classes), np.float32)
         return Hints(on_label, stacked, from_votes=self.votes is not None)
+
+
+def _each_annotators_votes(votes: Votes, n_classes: int) -> list[np.ndarray]:
+    """Agreement takes a bloc that errs together for the better annotators. Only checks can show who really is."""
+    n_annotators = len(votes.annotators)
+    if n_annotators > MOST_WEIGHED or n_annotators * len(votes) * n_classes > MOST_WEIGHED_CELLS:
+        return []
+    known = votes.codes < n_classes
+    cast = np.zeros((n_annotators, len(votes), n_classes), np.float32)
+    cast[votes.who[known], votes.rows[known], votes.codes[known]] = 1
+    return list(cast)
 
 
 def _forest_shares(columns: list[np.ndarray], taught: CodedAnswers, n_classes: int, seed: int) -> np.ndarray:

@@ -19,7 +19,8 @@ ROUGH_GUESS = np.array([0.7, 0, 0, 0, 0.7, 0, 0])  # the shared weights shrink t
 # A consensus is so good a start that a few hundred rows mostly add noise to it, unless the annotators share mistakes.
 # So with votes the ridge is multiplied by two factors: one for the weights of class pairs, and one for the others.
 STIFF = (10, 30)
-SUPPLE = (0.4, 3)  # taken only if cross-validation shows it to be clearly better
+# These are taken only if cross-validation shows them to be clearly better. The first can weigh the annotators anew.
+SUPPLER = ((10, 3), (0.4, 3))
 TRIAL_FOLDS = 4
 CLEARLY_BETTER = 3.0  # in log-likelihood
 
@@ -142,10 +143,10 @@ class _Fitting:
         ridge = np.repeat([RIDGE[name] for name in self.shapes], self.sizes)
         if self.unfitted.from_votes:
             of_pairs = np.repeat([len(shape) == 2 for shape in self.shapes.values()], self.sizes)
-            stiff = ridge * np.where(of_pairs, *STIFF)
-            supple = ridge * np.where(of_pairs, *SUPPLE)
-            supple_wins = self._held_out_fit(supple) - CLEARLY_BETTER > self._held_out_fit(stiff)
-            ridge = supple if supple_wins else stiff
+            ridges = [ridge * np.where(of_pairs, *factors) for factors in (STIFF, *SUPPLER)]
+            fits = np.array([*map(self._held_out_fit, ridges)])
+            fits[0] += CLEARLY_BETTER
+            ridge = ridges[fits.argmax()]
         every_row = np.ones(len(self.is_true), dtype=bool)
         return self._posterior(self._minimised(ridge, every_row, tolerance=1e-6))
 

@@ -11,6 +11,8 @@ from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
 
 FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
+LEAST_LIFT = 4  # a class shows in the features if its rows get this many times its share
+MOST_UNSHOWN = 0.1  # of the rows. If more are in classes that don't show, the model is weak, and not those classes
 TIE = 1e-6  # a probability this close to its class's threshold reaches it
 
 
@@ -24,7 +26,8 @@ class LabelSupport:
         p_given: the probability of the given label (of class 0 where there is none).
         other, p_other: the likeliest other class and its probability.
         predicted: the likeliest class.
-        thresholds: Confident Learning's t_j, the mean p_j of the rows labelled j; infinite for a rare class.
+        thresholds: Confident Learning's t_j, the mean p_j of the rows labelled j; infinite for a rare class, and a
+            half for one that is ``unshown``.
         confident: the one class with p_j ≥ t_j; the likeliest of all classes if several have; −1 if none has.
     """
 
@@ -45,9 +48,24 @@ class LabelSupport:
         totals = np.bincount(column, np.where(judged, p_given, 0), minlength=probs.n_classes)
         means = totals / class_counts(given, probs.n_classes).clip(1)
         thresholds = np.where(rare, np.inf, np.maximum(means, 2 * TIE))
-        enough = (thresholds - TIE).astype(probs.dtype)
-        other, p_other, predicted, confident = probs.rowwise(partial(_scan, enough=enough), given, p_given)
-        return cls(given, judged, p_given, other, p_other, predicted, thresholds, confident)
+
+        def scanned(thresholds: np.ndarray) -> "LabelSupport":
+            enough = (thresholds - TIE).astype(probs.dtype)
+            other, p_other, predicted, confident = probs.rowwise(partial(_scan, enough=enough), given, p_given)
+            return cls(given, judged, p_given, other, p_other, predicted, thresholds, confident)
+
+        support = scanned(thresholds)
+        unshown = support.unshown()
+        return scanned(np.where(unshown, 0.5, thresholds)) if unshown.any() else support
+
+    def unshown(self) -> np.ndarray:
+        """The small classes that the features don't show. Their thresholds are so low that any doubtful row reaches them,
+        and would be counted as a wrong label."""
+        sizes = class_counts(self.given, self.n_classes)
+        drawn_in = class_counts(self.confident[self.judged & (self.confident != self.given)], self.n_classes)
+        is_faint = self.thresholds < np.minimum(0.5, LEAST_LIFT * sizes / sizes.sum().clip(1))
+        unshown = is_faint & (drawn_in > sizes)
+        return unshown & (sizes[unshown].sum() <= MOST_UNSHOWN * sizes.sum())
 
     @property
     def n_classes(self) -> int:

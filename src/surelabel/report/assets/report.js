@@ -7,7 +7,7 @@ const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g,
 function offerFullTexts() {
   const shown = [...document.querySelectorAll("li:not([hidden]) > .content:not(.whole)")];
   for (const [content, cut] of shown.map((each) => [each, each.scrollHeight > each.clientHeight + 2])) {
-    content.parentNode.querySelector(".open")?.remove();
+    if (content.nextElementSibling?.matches(".open")) content.nextElementSibling.remove();
     if (!content.classList.toggle("long", cut)) continue;
     const button = Object.assign(document.createElement("button"), { className: "open screen", textContent: "Show all" });
     button.onclick = () => (button.textContent = content.classList.toggle("whole") ? "Show less" : "Show all");
