@@ -1,7 +1,7 @@
 """Votes of rules, beside Snorkel's LabelModel (install snorkel first); and of LLM judges, beside the best of them.
 
-Figures are the share of right labels among the items that have a vote. Snorkel gets the better of a uniform class balance
-and the pluralities', and breaks ties at random.
+Figures are the share of right labels among the items that have a vote. Snorkel gets the better of a uniform class
+balance and the pluralities', and breaks ties at random.
 """
 
 import logging

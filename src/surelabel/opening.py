@@ -205,7 +205,7 @@ def open_page(
 
 def _guidance(job: Cleaning, guide: Mapping[Any, str] | None) -> dict[str, str]:
     if guide is None and isinstance(job, FolderJob) and (path := remembered_guide(job._folder.store)):
-        return read_guidance(path, job.kind.choices, job._folder.settings.source.encoding)
+        return read_guidance(path, job.kind.choices, job._folder.data.class_names, job._folder.settings.source.encoding)
     return {str(name): words for name, words in (guide or {}).items()}
 
 

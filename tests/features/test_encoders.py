@@ -150,3 +150,22 @@ def test_an_encoder_folder_is_pinned_by_its_weights(tmp_path):
     assert np.corrcoef(local(["a cat"]), Encoder.named(DEFAULTS["text"])(["a cat"]))[0, 1] > 0.999
     with pytest.raises(sl.InputError, match="has changed"):
         Encoder(local.name, "sha256:0", "text")(["a cat"])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_static_sentence_transformer_is_an_encoder_whatever_a_file_manager_leaves_beside_it(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.models import StaticEmbedding
+    from tokenizers import Tokenizer, pre_tokenizers
+    from tokenizers.models import WordLevel
+
+    tokeniser = Tokenizer(WordLevel({"?": 0, "red": 1, "blue": 2}, "?"))
+    tokeniser.pre_tokenizer = pre_tokenizers.Whitespace()
+    vectors = torch.arange(12.0).reshape(3, 4)
+    SentenceTransformer(modules=[StaticEmbedding(tokeniser, vectors)]).save(str(tmp_path), create_model_card=False)
+    encoder = Encoder.named(tmp_path)
+    assert encoder(["red blue", "red"]).tolist() == [[6, 7, 8, 9], [4, 5, 6, 7]]
+    (tmp_path / "1_Pooling").mkdir()
+    for stray in ("._model.safetensors", "1_Pooling/.DS_Store", "1_Pooling/Thumbs.db"):
+        (tmp_path / stray).write_text("x")
+    assert Encoder.named(tmp_path) == encoder

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from surelabel import InputError
 from surelabel.review.file_queues import SampleQueue
 from surelabel.tables.guidance import read_guidance
+from surelabel.tables.hugging_face import ClassNames
 
 
 @pytest.fixture
@@ -154,7 +155,7 @@ def test_many_long_classes_are_found_explained_and_fit_a_phone_with_a_long_text(
     Path("guide.csv").write_text("Class;Guidance\nTOP_UP_FAILED;The card was <b>declined\n")
     cli("sample t.csv --label y -n 9 --out v.csv")
     page.set_viewport_size({"width": 360, "height": 640})
-    page.goto(served(sample_app("t.csv", "y", guidance=read_guidance(Path("guide.csv"), names, None))))
+    page.goto(served(sample_app("t.csv", "y", guidance=read_guidance(Path("guide.csv"), names, ClassNames(), None))))
     shown_row(page)
     for part in ("#search", "#choice-0", "#others", "#skip", "#list"):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
@@ -165,3 +166,12 @@ def test_many_long_classes_are_found_explained_and_fit_a_phone_with_a_long_text(
     assert page.locator("#choices bdi").all_inner_texts()[:3] == [names[1], names[0], names[2]]
     page.fill("#search", "declined")
     expect(page.locator("#choice-0")).to_contain_text("top_up_failedThe card was <b>declined")
+
+
+def test_the_page_works_where_the_browser_denies_storage(page, sample):
+    deny = "Object.defineProperty(window, name, { get() { throw new DOMException('No', 'SecurityError'); } })"
+    page.add_init_script(f"for (const name of ['localStorage', 'sessionStorage']) {deny}")
+    page.goto(served(sample_app()))
+    row = shown_row(page)
+    press(page, "1", "1 checked")
+    assert list(saved()) == [row]

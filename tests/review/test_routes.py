@@ -174,3 +174,11 @@ def test_reviewed_suspects_remember_the_split_that_ranked_them(cli, sample, seed
     queue.record(*queue.next_rows(1), "space")
     cli(f"fit train.csv --label topic --verified v.csv --corrections c.csv --method prune --seed {seed} --out fit")
     assert json.loads(Path("fit/summary.json").read_text())["sets"]["guarantee"]["level"] == level
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Origin": "https://localhost"}, {"Origin": "https://proxy.test", "Sec-Fetch-Site": "same-origin"}]
+)
+def test_the_page_is_answered_behind_an_https_proxy(client, headers):
+    client, answer = client
+    assert client.post("/api/answer", json=answer, headers=headers).status_code == 200

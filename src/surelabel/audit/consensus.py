@@ -143,8 +143,8 @@ class Consensus:
     def _by_count(self, tally: np.ndarray, model: np.ndarray) -> "Consensus":
         """The model counts as less than one vote, so it only breaks ties."""
         warn(
-            "Weighing the annotators would overrule most of the items on which all votes agree, so it isn't trusted, "
-            "and the consensus starts from the most votes. A verified sample (`surelabel sample`) can show what is right."
+            "Weighing the annotators would overrule most of the items on which all votes agree, so it isn't trusted. "
+            "The consensus starts from the most votes. A verified sample (`surelabel sample`) can show what is right."
         )
         chances = (tally + model / 2) / (tally.sum(axis=1, keepdims=True) + 0.5)
         return replace(self, chances=chances, fitted=chances, evidence=tally - tally.max(axis=1, keepdims=True))

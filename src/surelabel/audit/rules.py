@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 BY_CHANCE = 1e-3  # the most often that a person who can give every class would be taken for a rule
 MOST_CLASSES = 0.5  # of the classes are the most that a rule gives, unless that is one
 USUAL_PRECISION = 0.75
 IMAGINED_VOTES = 4  # of that precision are added to each label's own
-SILENCE = 1.0
+LEAST_REPEATS = 10  # votes for each label, on average, of a rule that has several
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,9 @@ class Rules:
         shares = tally.sum(axis=0, dtype=np.float64) / max(1, tally.sum())
         n_votes = np.bincount(who, cast.sum(axis=0))
         n_labels = np.bincount(who)
-        is_narrow = n_labels <= max(1, MOST_CLASSES * n_classes)
-        is_no_luck = np.bincount(who, shares[label]).clip(max=1) ** n_votes < BY_CHANCE
+        is_narrow = (n_labels == 1) | ((n_labels <= MOST_CLASSES * n_classes) & (n_votes >= LEAST_REPEATS * n_labels))
+        luck = np.bincount(who, shares[label]).clip(max=1) ** n_votes  # of keeping to just these labels
+        is_no_luck = luck < BY_CHANCE / special.comb(n_classes, n_labels)
         pairs = np.flatnonzero((is_narrow & is_no_luck)[who])
         return cls(cast[:, pairs], who[pairs], label[pairs])
 
@@ -48,7 +49,7 @@ class Rules:
         sizes = chances.sum(axis=0)[self.label]
         on_own = (hits / (sizes + 1)).clip(1e-6, 0.99)
         on_others = np.minimum((n_votes - hits) / (n_items - sizes + 1), on_own).clip(1e-6)
-        of_silence = SILENCE * np.log((1 - on_own) / (1 - on_others))
+        of_silence = np.log((1 - on_own) / (1 - on_others))
         of_vote = np.log(on_own / on_others)
         by_class = (self.label[:, None] == np.arange(n_classes)).astype(np.float32)
         return (self.cast @ (by_class * (of_vote - of_silence)[:, None]) + of_silence @ by_class).astype(np.float32)

@@ -59,8 +59,8 @@ class LabelSupport:
         return scanned(np.where(unshown, 0.5, thresholds)) if unshown.any() else support
 
     def unshown(self) -> np.ndarray:
-        """The small classes that the features don't show. Their thresholds are so low that any doubtful row reaches them,
-        and would be counted as a wrong label."""
+        """The small classes that the features don't show. Their thresholds are so low that any doubtful row reaches
+        them, and would be counted as a wrong label."""
         sizes = class_counts(self.given, self.n_classes)
         drawn_in = class_counts(self.confident[self.judged & (self.confident != self.given)], self.n_classes)
         is_faint = self.thresholds < np.minimum(0.5, LEAST_LIFT * sizes / sizes.sum().clip(1))

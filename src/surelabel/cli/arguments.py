@@ -28,9 +28,13 @@ def settings_of(source: Source, context: typer.Context) -> "Settings":
     """How to read DATA and learn from it. A job fills in whatever the user didn't type."""
     from surelabel.cli.terminal import noting
     from surelabel.jobs.settings import Settings, names_a_job
+    from surelabel.tables.reading import with_label_studios_votes
 
     with noting():
-        settings = Settings.of_job(source.path).overridden(source) if names_a_job(source.path) else Settings(source)
+        if names_a_job(source.path):
+            settings = Settings.of_job(source.path).overridden(source)
+        else:
+            settings = Settings(with_label_studios_votes(source))
     typed = typed_options(context)
     model = {name: context.params[name] for name in ("encoder", "learner", "seed") if name in typed}
     if "encoder" in model:

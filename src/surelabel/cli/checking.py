@@ -16,7 +16,7 @@ from surelabel.core.errors import InputError, check_choice, check_share, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
 from surelabel.jobs.changes import Changes, consensus_in, export_consensus
-from surelabel.jobs.check_file import CheckFile
+from surelabel.jobs.check_file import ANSWER, CheckFile
 from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.commands import Commands
 from surelabel.jobs.inputs import Inputs
@@ -28,6 +28,7 @@ from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.finding import find_label_errors
 from surelabel.review.file_queues import open_queue
 from surelabel.tables import export as exporting
+from surelabel.tables.rewritten import Rewrites
 from surelabel.tables.shaping import note_shaping
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
@@ -58,12 +59,14 @@ def sample(
     with Lock.of_check_file(out) if may_be_open else nullcontext(), noting():
         inputs = read_inputs(source)
         data = inputs.data
-        data.check_classes()
+        inputs.check_classes()
         before = CheckFile.empty()
         if earlier or out.exists():
             before = read_checks(earlier or out, data, encoding=source.encoding)
         checks = reusing(extended(before, data, size, seed), inputs.corrections, data)
         write_csv(out, [checks.to_frame(data)], encoding=source.encoding)
+        if data.has_classes and (advice := Rewrites(data.classes).advice(ANSWER)):
+            warn(f"{advice} The page of `surelabel review` has no such trouble.")
     n = len(checks.rows)
     wrote = f"Wrote {n:,} random rows of {len(data):,} to {out}."
     if len(before.rows):

@@ -56,7 +56,8 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
         folder = JobFolder(out, settings)
         promised = {asked.kind for asked in flags.promises}
         refuse_class_goals(folder.data.kind.name, PRECISION in promised, RECALL in promised, flags.goal.get("relabel"))
-        goal = flags.goal | {asked.kind: asked.shares(folder.model.coded[0]) for asked in flags.promises}
+        numbered = folder.data.class_names
+        goal = flags.goal | {asked.kind: asked.shares(folder.model.coded[0], numbered) for asked in flags.promises}
         sharing = folder.model.sharing.as_event() if flags.ask_once else {}  # a refusal leaves no job behind
         is_new = not is_job(out)
         with folder.changing(goal, restart=flags.restart, confirm=flags.confirm is not False):
@@ -119,7 +120,7 @@ def with_guide(folder: JobFolder, page: PageFlags) -> PageFlags:
 def guidance_of(folder: JobFolder, guide: Path | None) -> dict[str, str]:
     if guide is None:
         return {}
-    return read_guidance(guide, folder.progress.kind.choices, folder.settings.source.encoding)
+    return read_guidance(guide, folder.progress.kind.choices, folder.data.class_names, folder.settings.source.encoding)
 
 
 def _write_batch(

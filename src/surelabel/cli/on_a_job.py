@@ -103,7 +103,7 @@ def recheck(job: Path, by: str | None) -> None:
 def export(job: Path, source: Source, out: Path) -> None:
     check_targets([out], [*source.files, job / STORE])
     with noting():
-        inputs = JobInputs.read(source)
+        inputs = JobInputs.of_job(source)
         cleaned = inputs.cleaned_labels
         changed = np.flatnonzero(cleaned != inputs.progress.given_names())
         edits = dict(zip(changed.tolist(), cleaned[changed].tolist(), strict=True))

@@ -20,7 +20,9 @@ from surelabel.jobs.commands import shell_line
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.runs import LABELS, read_summary
 from surelabel.report.evaluation import Evaluation, Rival
+from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.new_rows import NewRows, load_model, repeats_in, sets_frame, sets_of
+from surelabel.tables.reading import with_label_studios_votes
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
@@ -83,7 +85,8 @@ def predict(run: Path, source: Source, out: Path, *, as_json: bool = False) -> N
 
 
 def _how_to_measure(run: Path, source: Source, *, takes_probs: bool) -> str:
-    label = _training_data(run).get("label") or "label"
+    trained_on = _training_data(run)
+    label = (None if trained_on.get("votes") else trained_on.get("label")) or "label"
     files = {"probs": source.probs, "embeddings": source.embeddings, "encoding": source.encoding}
     if takes_probs:
         files["probs"] = source.probs or source.path
@@ -110,8 +113,11 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
     with noting():
         model = load_model(run, source)
         trained_on = _training_data(run)
-        source = replace(source, label=source.label or trained_on.get("label"))
-        inputs = Inputs.read(source)
+        if not source.label and not trained_on.get("votes"):
+            source = replace(source, label=trained_on.get("label"))
+        class_names = ClassNames(tuple(trained_on.get("class_names") or ()))
+        source = with_label_studios_votes(source)
+        inputs = Inputs.read(source, known=_predictor(model).classes.tolist(), class_names=class_names)
         sets = sets_of(model, inputs.data, source, trained_on.get("id"))
         rival = None
         digests = [trained_on.get("digest")]

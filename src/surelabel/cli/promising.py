@@ -8,6 +8,7 @@ import numpy as np
 from surelabel.cleaning.promises import PRECISION, promises_of
 from surelabel.cli.options import NONE, share
 from surelabel.core.errors import InputError
+from surelabel.tables.hugging_face import ClassNames
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,12 @@ class PromiseFlags:
                 raise InputError(f"--{kind} takes a class and a share, as in --{kind} fraud=0.9; got {word!r}.")
         return cls(kind, named, for_all)
 
-    def shares(self, classes: np.ndarray) -> dict[Any, float]:
+    def shares(self, classes: np.ndarray, class_names: ClassNames) -> dict[Any, float]:
         """By class. A name that is no class is refused."""
         names = classes.tolist()
         shares = {} if self.for_all is None else dict.fromkeys(names, self.for_all)
-        return shares | {names[promise.code]: promise.share for promise in promises_of(self.kind, self.named, classes)}
+        named = {class_names.name_of(name): share for name, share in self.named.items()}
+        return shares | {names[promise.code]: promise.share for promise in promises_of(self.kind, named, classes)}
 
 
 def _share_in(kind: str, word: str, number: str) -> float:

@@ -69,7 +69,7 @@ def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = 
     X, columns = _features(inputs)
     if not options.get("keep_copies"):
         inputs.warn_of_unnamed_groups(besides=X)
-    model = SureClassifier(**vars(_set_options(sets, inputs.data.classes)), **options)
+    model = SureClassifier(**vars(_set_options(sets, inputs, inputs.data.classes)), **options)
     model.fit(
         X,
         inputs.data.given,
@@ -93,7 +93,7 @@ def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, 
         inputs.warn_of_unnamed_groups()
         labels = inputs.data.labels
         probs, classes = inputs.probs()
-        options = _set_options(sets, match_labels(labels, probs, classes)[0].tolist())
+        options = _set_options(sets, inputs, match_labels(labels, probs, classes)[0].tolist())
         predictor = calibrate_sets(
             inputs.data.given, probs, classes=classes, seed=seed, **inputs.checks(), **vars(options)
         )
@@ -119,12 +119,11 @@ def _calibration_rows(inputs: Inputs, predictor: SetPredictor, seed: int) -> np.
     return split_verified(sample, ids=inputs.data.ids, groups=inputs.data.groups, seed=seed)[1]
 
 
-def _set_options(flags: SetFlags, classes: list[Any]) -> SetOptions:
+def _set_options(flags: SetFlags, inputs: Inputs, classes: list[Any]) -> SetOptions:
     randomized = False if flags.unrandomized else None
     score = named_score(flags.score, penalty=flags.penalty, free_ranks=flags.free_ranks, randomized=randomized)
-    return SetOptions.among(
-        vars(flags) | {"nonconformity": score, "noise": flags.noise and read_noise(flags.noise, classes)}
-    )
+    noise = flags.noise and read_noise(flags.noise, classes, inputs.data.class_names)
+    return SetOptions.among(vars(flags) | {"nonconformity": score, "noise": noise})
 
 
 def _read(source: Source, out: Path) -> Inputs:
@@ -133,7 +132,7 @@ def _read(source: Source, out: Path) -> Inputs:
     names = (LABELS, ANNOTATORS, MORE_VOTES, *HEALTH_FILES, SUMMARY, REPORT, f"{MODEL}/{INDEX}")
     check_targets([out / name for name in names], source.files)
     inputs = read_inputs(source)
-    inputs.data.check_classes()
+    inputs.check_classes()
     return inputs
 
 

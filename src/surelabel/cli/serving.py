@@ -9,7 +9,7 @@ from surelabel.tables.guidance import read_guidance
 
 def serve(queue: Queue, page: PageFlags, *, encoding: str | None, show_label: bool = False, remark: str = "") -> None:
     with noting():
-        guidance = read_guidance(page.guide, queue.classes, encoding) if page.guide else {}
+        guidance = read_guidance(page.guide, queue.classes, queue.data.class_names, encoding) if page.guide else {}
     with OpenPage(queue, port=page.port, share=page.share, guidance=guidance, show_label=show_label) as opened:
         say(f"Reviewing at {opened.address}", wrap=False)
         if page.share:

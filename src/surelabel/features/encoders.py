@@ -2,6 +2,8 @@
 
 import hashlib
 import importlib
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +19,8 @@ from surelabel.features import pooling
 
 DEFAULTS = {"text": "sentence-transformers/all-MiniLM-L6-v2", "image": "facebook/dinov2-small"}
 FOLDER_PREFIX = "sha256:"  # begins the revision of a model in a folder
+MODULES = "modules.json"  # a sentence-transformer's parts
+STRAY = re.compile(r"\..*|Thumbs\.db|desktop\.ini")  # what file managers leave in a folder
 IMAGE_SETTINGS = ("vision_config", "num_channels", "pretrained_cfg")  # only an image model's config has one of these
 
 
@@ -43,10 +47,7 @@ class Encoder(Stored):
         else:
             name = str(name)
             revision = _hub_revision(name)
-        with _loading(name):
-            config = _library("transformers").AutoConfig.from_pretrained(name, **_options(revision))
-        takes_images = any(hasattr(config, setting) for setting in IMAGE_SETTINGS)
-        encoder = cls(name, revision, "image" if takes_images else "text", "own")
+        encoder = cls(name, revision, _takes(name, revision), "own")
         _loaded(encoder)  # a model that can't be loaded fails now, before any other work
         return encoder
 
@@ -88,19 +89,38 @@ def _options(revision: str) -> dict[str, Any]:
     return options
 
 
+def _file_of(name: str, file: str, **options: Any) -> Path | None:
+    try:
+        return Path(_library("transformers").utils.cached_file(name, file, **options))
+    except OSError:
+        return None
+
+
+def _takes(name: str, revision: str) -> str:
+    """A static sentence-transformer is a table of words' vectors, which transformers has no settings for."""
+    with _loading(name):
+        modules = _file_of(name, MODULES, revision=_options(revision).get("revision"))
+        if modules and json.loads(modules.read_bytes())[0]["type"].endswith("StaticEmbedding"):
+            return "text"
+        config = _library("transformers").AutoConfig.from_pretrained(name, **_options(revision))
+    return "image" if any(hasattr(config, setting) for setting in IMAGE_SETTINGS) else "text"
+
+
 def _hub_revision(name: str) -> str:
     with _loading(name):
-        config = _library("transformers").utils.cached_file(name, "config.json")
-    return Path(config).parent.name  # the hub's cache keeps each commit in a folder of that name
+        file = _file_of(name, MODULES) or _library("transformers").utils.cached_file(name, "config.json")
+    return Path(file).parent.name  # the hub's cache keeps each commit in a folder of that name
 
 
-def _folder_revision(name: str, pooling_rule: str) -> str:
-    """A hash of the folder's files that decide the vectors."""
+def _folder_revision(name: str, pooling_rule: str, *, with_strays: bool = False) -> str:
+    """A hash of the folder's files that decide the vectors. Models of format 2 were hashed ``with_strays``."""
     patterns = ["*.safetensors"]
     if pooling_rule != "plain":  # the model's own pooling and prompts are in its JSON files and subfolders
         patterns += ["*.json", "[0-9]_*/*.*"]
     digest = hashlib.sha256()
     for path in sorted(path for pattern in patterns for path in Path(name).glob(pattern)):
+        if STRAY.fullmatch(path.name) and not with_strays:
+            continue
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return f"{FOLDER_PREFIX}{digest.hexdigest()[:40]}"
@@ -114,14 +134,17 @@ def _loaded(encoder: Encoder) -> tuple[Any, Any]:
     name = encoder.name
     options = _options(encoder.revision)
     transformers = _library("transformers")
-    if encoder.revision.startswith(FOLDER_PREFIX) and _folder_revision(name, encoder.pooling) != encoder.revision:
+    revisions = (_folder_revision(name, encoder.pooling, with_strays=each) for each in (False, True))
+    if encoder.revision.startswith(FOLDER_PREFIX) and encoder.revision not in revisions:
         raise InputError(f"The encoder in {name} is missing, or has changed since this model was fitted.")
     with _loading(name):
         if encoder.takes == "text" and encoder.pooling == "own":
             load = _library("sentence_transformers").SentenceTransformer
             model = load(name, device="cpu", model_kwargs={"use_safetensors": True}, **options)
-            model.max_seq_length = min(model.max_seq_length or pooling.MOST_TOKENS, pooling.MOST_TOKENS)
             prepare = model.tokenizer
+            if not hasattr(prepare, "pad_token"):  # a static model pads nothing, and has no longest text
+                return model.eval(), prepare
+            model.max_seq_length = min(model.max_seq_length or pooling.MOST_TOKENS, pooling.MOST_TOKENS)
         else:
             from transformers.models.auto.image_processing_auto import AutoImageProcessor
 

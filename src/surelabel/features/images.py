@@ -15,6 +15,7 @@ FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")  # EPS is left out: Pill
 MOST_PIXELS = 150_000_000
 GLANCE = 200  # this many cells decide what a column holds
 _ANY_SUFFIX = "|".join(map(re.escape, SUFFIXES))
+_IMAGE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM|RIFF....WEBP|II[*+]\0|MM\0[*+]", re.DOTALL)
 _IMAGE_URL = re.compile(rf"[a-z][a-z\d+]+://[^?#]*(?:{_ANY_SUFFIX})(?:[?#]\S*)?")
 
 
@@ -34,7 +35,19 @@ def _is_image_url(cell: Any) -> bool:
 
 
 def holds_images(column: pd.Series) -> bool:
+    return _holds_mostly(column, _is_no_other_file)
+
+
+def holds_files(column: pd.Series) -> bool:
+    """Images, or bytes of any other kind, such as sound."""
     return _holds_mostly(column, is_image)
+
+
+def _is_no_other_file(cell: Any) -> bool:
+    """Bytes are known by how they begin."""
+    if isinstance(cell, dict) and "bytes" in cell:
+        cell = cell["bytes"] or cell.get("path")
+    return bool(_IMAGE_START.match(cell)) if isinstance(cell, bytes) else is_image(cell)
 
 
 def holds_image_urls(column: pd.Series) -> bool:

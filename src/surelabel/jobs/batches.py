@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,13 @@ from surelabel.jobs.marks import FIRST_LOOK, SECOND_LOOK, Mark
 from surelabel.jobs.out_folder import digest_of, spare_name
 from surelabel.jobs.own_files import read_own
 from surelabel.tables.formats import BATCH_IMAGES
+from surelabel.tables.rewritten import Rewrites
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 
 BATCHES = "batches"
+TASKS = "to_check.json"  # Label Studio's export
+RETURNED = (BATCH, WORKBOOK, TASKS)
 SHEET_ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 
 
@@ -43,10 +47,10 @@ class Batches:
     # Coming back
 
     def waiting(self) -> list[Incoming]:
-        """The CSV file and the workbook, with or without answers. That of an older batch comes first."""
+        """The CSV file, the workbook and the export, with or without answers. That of an older batch comes first."""
         files = [self._read(path) for path in batch_files(self._folder, self._inputs.source)]
-        if len(files) > 1:
-            self._check_agreement(*files)
+        for pair in combinations(files, 2):
+            self._check_agreement(*pair)
         return sorted(files, key=lambda file: max((mark.step for mark in _marks(file)), default=0))
 
     def _read(self, path: Path) -> Incoming:
@@ -86,7 +90,7 @@ class Batches:
 
     def _note_unread_files(self) -> None:
         for path in sorted(self._folder.glob(f"{Path(BATCH).stem}*")):
-            is_unread = path.name not in (BATCH, WORKBOOK) and not self._inputs.source.names(path)
+            is_unread = path.name not in RETURNED and not self._inputs.source.names(path)
             if is_unread and path.suffix.lower() in SHEET_ENDINGS:
                 warn(f"{path} isn't read. If it holds answers, save it as {WORKBOOK} or {BATCH} in that folder.")
 
@@ -108,6 +112,8 @@ class Batches:
         self._ledger.store.add([{"kind": "batch", "rows": rows, "look": look}])
         sheet = Sheet(rows, self._inputs.data)
         sheet.copy_images(self._folder)
+        if advice := Rewrites(classes.tolist()).advice(ANSWER):
+            warn(f"{advice} The instructions say so.")
         text = instructions(sheet, classes, guidance, second_look=second_look)
         with replacing(self._folder / INSTRUCTIONS) as scratch:
             scratch.write_text(text, encoding="utf-8", errors="replace")
@@ -152,7 +158,7 @@ class Batches:
 
 def batch_files(folder: Path, source: Source) -> list[Path]:
     """A file that a flag names is read for that flag, and stays where it is."""
-    return [path for path in (folder / BATCH, folder / WORKBOOK) if path.exists() and not source.names(path)]
+    return [path for path in (folder / name for name in RETURNED) if path.exists() and not source.names(path)]
 
 
 def _signed(lines: CheckFile) -> CheckFile:

@@ -12,6 +12,7 @@ from surelabel.core.hashing import text_keys
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN
 from surelabel.tables.headers import name_key
+from surelabel.tables.rewritten import Rewrites
 from surelabel.tables.spreadsheet import as_text, from_text, with_context
 
 ROW = "row"
@@ -122,7 +123,9 @@ class CheckFile:
 
     def to_frame(self, data: Dataset) -> pd.DataFrame:
         """The file's contents. Columns that a person added, such as notes, are kept."""
-        first = {ROW: data.row_names[self.rows], GIVEN: self.labels, ANSWER: self.answers}
+        confusable = set(Rewrites(data.classes).confusable) if data.has_classes else set()
+        answers = [f"'{answer}" if answer in confusable else answer for answer in self.answers]  # it stays text
+        first = {ROW: data.row_names[self.rows], GIVEN: self.labels, ANSWER: answers}
         history = {name: self.column(name) for name in HISTORY}
         last = {name: cells for name, cells in history.items() if any(cells)}
         last[KEY_COLUMN] = np.array(data.fingerprints.keys(self.rows), dtype=object)

@@ -15,6 +15,7 @@ from surelabel.core.labels import spelling_key
 from surelabel.features.written import NO_VALUE
 from surelabel.jobs.check_file import (
     ANSWER,
+    ANSWERED_BY,
     COLUMNS,
     DRAWN_AS,
     GIVEN,
@@ -33,6 +34,7 @@ from surelabel.tables.dataset import Dataset
 from surelabel.tables.fingerprints import KEY_COLUMN, counts_up, length_in
 from surelabel.tables.headers import name_key
 from surelabel.tables.reading import Table, read_table
+from surelabel.tables.rewritten import Rewrites
 from surelabel.tables.spellings import cell_text, label_cells
 from surelabel.tables.spreadsheet import from_text
 
@@ -53,7 +55,15 @@ def read_checks(
 
 def read_lines(path: Path, encoding: str | None, answer_in: str = ANSWER) -> Table:
     file = read_table(path, expect=(*COLUMNS, answer_in), encoding=encoding)
-    return replace(file, frame=file.frame.rename(columns=from_text))
+    frame = file.frame.rename(columns=from_text)
+    if file.tasks and file.tasks.questions:
+        questions = file.tasks.questions
+        if len(questions) > 1 and answer_in not in questions:
+            raise InputError(f"{path} has the Choices {quoted(questions)}. Name the one with the answers {answer_in}.")
+        frame[answer_in] = frame.pop(answer_in if answer_in in questions else questions[0])
+        frame[ANSWERED_BY] = frame.pop(file.tasks.annotator_column)
+        del frame[file.tasks.id_column]
+    return replace(file, frame=frame)
 
 
 def checks_in(
@@ -69,7 +79,7 @@ def checks_in(
     file = _with_usual_headers(file, data)
     cells = file.frame[file.require(ROW)].tolist()
     names = np.array([cell_text(from_text(cell)) or "" for cell in cells], dtype=object)
-    answers = _answers(file.frame[file.require(answer_in)], data)
+    answers = _answers(_as_typed(file, file.require(answer_in), names, data), data)
     keyed_length = length_in(file)
     named = _named_rows(cells, names, data)
     lines = Lines(
@@ -90,7 +100,8 @@ def checks_in(
 
 
 def checks_in_column(data: Dataset, name: str) -> CheckFile:
-    answers = _answers(data.table.frame[name], data)
+    class_names = data.table.class_names.get(name, data.class_names).for_one_who_knows(data.classes)
+    answers = _answers(class_names.named(data.table.frame[name]), data)
     rows = np.flatnonzero(pd.notna(answers))
     return CheckFile(rows, answers[rows], data.labels[rows])
 
@@ -139,6 +150,35 @@ def _loose_key(text: str) -> str:
     return str(int(digits)) if digits.isdecimal() else key
 
 
+def _as_typed(file: Table, column: str, names: np.ndarray, data: Dataset) -> pd.Series:
+    """The answers as they were before a spreadsheet saved them.
+
+    A CSV's 2.1 may have been 2.10. It stands for itself only if the column shows, by a 2.10, that it wasn't rewritten.
+    """
+    cells = file.frame[column]
+    if not data.has_classes or not (file.delimiter or file.sheet):
+        return cells
+    rewrites = Rewrites(data.classes)
+    distinct = set(cells.dropna())
+    fragile = {str(name) for name in rewrites.confusable if not rewrites.origins(str(name))}
+    is_text = bool(file.sheet) or not fragile.isdisjoint(distinct)
+    spelled = set(map(str, data.classes))
+    restored = {}
+    for cell in distinct:
+        origins = rewrites.origins(cell)
+        if not origins or (is_text and cell in spelled):
+            continue
+        if len(origins) > 1:
+            raise InputError(
+                f"{file.path} answers {cell_text(cell)!r} for row {names[np.argmax(cells == cell)]}, which a "
+                f"spreadsheet also makes of another class: it may be {quoted(origins)}. Format the column {column} as "
+                "Text, type those answers again, and save as an Excel workbook. Or in the CSV file itself, put an "
+                f"apostrophe before each, as in '{origins[0]}."
+            )
+        restored[cell] = origins[0]
+    return pd.Series([restored.get(cell, cell) for cell in cells], cells.index, object, cells.name)
+
+
 def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
     """Each cell as the data's label, or else as a ``NoLabel`` or its own text; None if it says that there is none."""
     if not data.has_classes:
@@ -146,7 +186,10 @@ def _answers(cells: pd.Series, data: Dataset) -> np.ndarray:
     label_of = _Lookup((label, label) for label in data.classes)
 
     def answer(cell: Any) -> Any:
+        cell = data.class_names.name_of(cell)
         label = label_of(cell)
+        if label is None and isinstance(cell, str):
+            label = label_of.exact.get(cell.lstrip("'"))
         text = cell_text(from_text(cell))
         if label is not None or text is None or text.lower() in NO_VALUE:
             return label
@@ -184,7 +227,14 @@ def _given_labels(file: Table, data: Dataset, named: np.ndarray, *, keyed: bool)
     if data.votes is not None and (data.ids is not None or len(data.table.frame.columns) > 1):
         return []  # a plurality changes as votes arrive, so it vouches for a row only where nothing else can
     cells = file.frame[column]
-    return [_answers(cells, data) if data.has_classes else labels_shown(cells, named, data)]
+    if not data.has_classes:
+        return [labels_shown(cells, named, data)]
+    labels = _answers(cells, data)
+    rewrites = Rewrites(data.classes)
+    for line in np.flatnonzero((named >= 0) & (named < len(data)) & (labels != data.labels.take(named, mode="clip"))):
+        if data.labels[named[line]] in rewrites.origins(cells.iloc[line]):
+            labels[line] = data.labels[named[line]]
+    return [labels]
 
 
 def _named_rows(cells: list[Any], names: np.ndarray, data: Dataset) -> np.ndarray:

@@ -40,6 +40,7 @@ from surelabel.jobs.trained import trained_models
 from surelabel.jobs.versions import NextVersion, TableNow
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
+from surelabel.tables.vote_tables import CONSENSUS
 
 SHOWN_IN_VIEWS = ("start", "extend_sample", "answer", "look_again")
 
@@ -64,6 +65,10 @@ class JobFolder:
         self.lock = Lock.of_job(path)
         self._table_digest = digest_of(settings.source.path) if settings.source.path.is_file() else None
         self.inputs = Inputs.read(settings.source)
+        if self.inputs.data.class_names and is_job(path):  # a job that began with the classes' numbers keeps them
+            known = Ledger(read_store(path)).history().progress.kind.choices
+            if self.inputs.data.class_names.for_one_who_knows(known) != self.inputs.data.class_names:
+                self.inputs = Inputs.read(settings.source, known=known)
         self.data = self.inputs.data
         self.model = JobModel(self.inputs, settings)
         self.from_batch: dict[Path | str, int] = {}
@@ -206,9 +211,9 @@ class JobFolder:
         job = self.ledger.job
         if (job["label"], job["id_column"]) != (self.data.label, self.data.id_column):
             named = f"--id {job['id_column']}" if job["id_column"] else "no --id"
+            label = "votes" if job["label"].startswith(CONSENSUS) else f"--label {job['label']}"
             raise InputError(
-                f"The job in {self.path} began with --label {job['label']} and {named}. Keep to that, or start "
-                "another job."
+                f"The job in {self.path} began with {label} and {named}. Keep to that, or start another job."
             )
 
     def _check_same_kind(self) -> None:

@@ -3,7 +3,7 @@
 import csv
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,7 @@ from surelabel.jobs.sampling import Origins, added_by_hand, lost_answers, reusin
 from surelabel.kinds.labels import CLASS, refuse_class_options
 from surelabel.model.judging import as_texts
 from surelabel.tables.dataset import ANSWERS, IGNORED, Dataset
+from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.probabilities import read_probabilities, read_transition
 from surelabel.tables.shaping import cleaned_by_a_job, shaping_of
 from surelabel.tables.source import Source
@@ -50,7 +51,10 @@ class Inputs:
     missing: int = 0
 
     @classmethod
-    def read(cls, source: Source) -> "Inputs":
+    def read(
+        cls, source: Source, *, known: Sequence[Any] | None = None, class_names: ClassNames | None = None
+    ) -> "Inputs":
+        """The options are ``Dataset.read``'s, from a job or a model that is to be used with the table."""
         kind = source.kind or CLASS
         refuse_class_options(kind, probs=source.probs is not None)
         data = Dataset.read(
@@ -64,7 +68,8 @@ class Inputs:
             encoding=source.encoding,
             kind=kind,
             tolerance=source.tolerance,
-            tags=_names_in(source.classes) if source.classes else None,
+            known=known or (_names_in(source.classes) if source.classes else None),
+            class_names=class_names,
         )
         data, verified = _read_sample(source, data)
         corrections = CheckFile.empty()
@@ -76,6 +81,11 @@ class Inputs:
         _warn_of_disagreements(verified, corrections, data, source)
         verified, corrections = _sorted_out(verified, corrections, data, source)
         return cls(source, data, verified, corrections, _missing(verified, data, source))
+
+    def check_classes(self) -> None:
+        """One given class is enough where --classes or the probabilities name the others."""
+        if len(self.data.classes) != 1 or not (self.source.classes or self.source.probs):
+            self.data.check_classes()
 
     def has_labels(self, labels: Any) -> bool:
         """Whether these are the table's, as text."""
@@ -163,8 +173,12 @@ class Inputs:
         """The user's probabilities, and the classes that --classes gives their columns."""
         assert self.source.probs is not None
         classes = self.named_classes
-        columns = classes or self.data.classes
-        return read_probabilities(self.source.probs, self.data, columns, encoding=self.source.encoding), classes
+        numbered = self.data.class_names
+        columns = classes or numbered.in_order(self.data.classes)
+        probs = read_probabilities(self.source.probs, self.data, columns, encoding=self.source.encoding)
+        if numbered and not classes and probs.names is None:
+            classes = list(numbered.names) if probs.n_classes == len(numbered.names) else columns
+        return probs, classes
 
 
 def _names_in(typed: str) -> list[str | None]:
@@ -248,10 +262,13 @@ def _missing(sample: CheckFile, data: Dataset, source: Source) -> int:
     return len(due) + unknown + lost_answers(sample, data, due)
 
 
-def read_noise(text: str, classes: list[Any]) -> Any:
-    """A share, or the transition matrix in a file."""
+def read_noise(text: str, classes: list[Any], class_names: ClassNames) -> Any:
+    """A share, or the transition matrix in a file, which has numbered classes in the order of their numbers."""
     if os.path.isfile(text):
-        return read_transition(Path(text), classes)
+        in_file = class_names.in_order(classes)
+        matrix = read_transition(Path(text), in_file)
+        places = [in_file.index(name) for name in classes]
+        return matrix[np.ix_(places, places)] if matrix.shape == (len(places), len(places)) else matrix
     try:
         return float(text)
     except ValueError:

@@ -14,6 +14,7 @@ from surelabel.jobs.store import Store
 from surelabel.kinds.contract import Kind
 from surelabel.kinds.labels import CLASS
 from surelabel.tables.formats import BATCH_IMAGES
+from surelabel.tables.rewritten import Rewrites
 
 INSTRUCTIONS = "to_check_instructions.txt"
 WORKBOOK = "to_check.xlsx"
@@ -30,6 +31,7 @@ def instructions(sheet: Sheet, classes: np.ndarray, guidance: dict[str, str], *,
         )
     steps += [
         *_answering(sheet.kind),
+        *filter(None, [Rewrites(classes.tolist()).advice(ANSWER)]),
         f"Write your name in the column {ANSWERED_BY}. Once is enough if you fill in the file alone. If you share it, "
         "each of you writes their name on every line that they answer.",
         "Don't change or delete the other columns: they tie each answer to its item. You may sort whole lines, and "

@@ -38,7 +38,7 @@ class JobInputs(Inputs):
     batch_size: int | None
 
     @classmethod
-    def read(cls, source: Source) -> "JobInputs":
+    def of_job(cls, source: Source) -> "JobInputs":
         assert source.job is not None
         folder = JobFolder(source.job, Settings(source))
         folder.read()
@@ -115,4 +115,4 @@ class JobInputs(Inputs):
 
 
 def read_inputs(source: Source) -> Inputs:
-    return JobInputs.read(source) if source.job else Inputs.read(source)
+    return JobInputs.of_job(source) if source.job else Inputs.read(source)

@@ -58,7 +58,7 @@ class JobModel:
         if self.written is not None:
             return verdict_codes(self.written)
         if self._probs["classes"] is None:
-            self._inputs.data.check_classes()
+            self._inputs.check_classes()
         return coded_labels(self._inputs.data.given, **self._probs)
 
     @cached_property

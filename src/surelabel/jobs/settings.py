@@ -11,6 +11,7 @@ from surelabel.jobs.journal import read_store
 from surelabel.jobs.locks import STORE, is_job
 from surelabel.jobs.runs import VERIFIED, read_summary
 from surelabel.tables.dataset import ANSWERS, Dataset
+from surelabel.tables.formats import relative
 from surelabel.tables.source import Source
 
 FILES = ("path", "probs", "embeddings")
@@ -107,23 +108,16 @@ def _joined(first: list[str] | None, second: list[str]) -> list[str] | None:
     return list(dict.fromkeys([*(first or []), *second])) or None
 
 
-def _relative(path: Path, start: Path) -> Path:
-    try:
-        return Path(os.path.relpath(path, start))
-    except ValueError:  # on Windows, another drive
-        return path
-
-
 def ways_to(path: Path, folder: Path) -> list[str]:
     """From the job's folder, for when both are moved; and from the root, for when the job alone is."""
     whole = path.parent.resolve() / path.name
-    return [_relative(whole, folder.resolve()).as_posix(), str(whole)]
+    return [relative(whole, folder.resolve()).as_posix(), str(whole)]
 
 
 def found_by(folder: Path, ways: list[str]) -> Path:
     paths = [Path(os.path.normpath(folder.resolve() / way)) for way in ways]
     path = next((path for path in paths if path.exists()), paths[0])
-    return _relative(path, Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return relative(path, Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _source_of_journal(folder: Path) -> Source:

@@ -66,7 +66,7 @@ class Blend(Stored):
 
 @dataclass(frozen=True)
 class Constant(Stored):
-    """The model of training rows that all have one label."""
+    """The model of training rows that all have one label, or no column that tells them apart."""
 
     logs: np.ndarray
 

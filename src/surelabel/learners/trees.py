@@ -12,6 +12,7 @@ from surelabel.core.errors import InputError
 from surelabel.core.schema import Stored
 from surelabel.features.matrix import Matrix
 from surelabel.learners.contract import Learner
+from surelabel.learners.fitted import Constant
 
 MOST_CLASSES = 50  # each class takes a tree in every round
 FOLD_ROUNDS = 40
@@ -75,7 +76,7 @@ class TreeLearner(Learner):
     def suits(self, inputs: Matrix, targets: np.ndarray) -> bool:
         return inputs.partly_plain and targets.shape[1] <= MOST_CLASSES
 
-    def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Trees:
+    def fit(self, inputs: Matrix, targets: np.ndarray, *, final: bool) -> Trees | Constant:
         lightgbm = load_lightgbm()
         table, categories = inputs.for_trees()
         n_classes = targets.shape[1]
@@ -94,14 +95,16 @@ class TreeLearner(Learner):
             return weights * probs - targets, weights * probs * (1 - probs) + 1e-6
 
         settings = SETTINGS | {
-            "objective": slopes,
-            "num_class": 1 if n_classes == 2 else n_classes,
             "learning_rate": FINAL_RATE if final else FOLD_RATE,
             "min_data_in_leaf": min(20, 1 + len(table) // 20),
             "num_leaves": int(np.clip(len(table) // 1000, 15, 63)),
             "seed": self.seed % 2**31,
         }
-        data = lightgbm.Dataset(table, categorical_feature=categories)
-        text = lightgbm.train(settings, data, FINAL_ROUNDS if final else FOLD_ROUNDS).model_to_string()
+        data = lightgbm.Dataset(table, categorical_feature=categories, params=settings).construct()
+        if all(data.feature_num_bin(column) < 2 for column in range(data.num_feature())):
+            return Constant(special.log_softmax(prior))
+        rounds = FINAL_ROUNDS if final else FOLD_ROUNDS
+        aim = {"objective": slopes, "num_class": 1 if n_classes == 2 else n_classes}
+        text = lightgbm.train(settings | aim, data, rounds).model_to_string()
         text = re.sub(r"tree_sizes=.*\n", "", text, count=1)  # with this line, LightGBM would load it on many threads
         return Trees(text, prior)

@@ -249,7 +249,7 @@ def _remarks_on_classes(run: Run, predictor: SetPredictor) -> list[str]:
     remarks = ["That rate is an average over all classes, and some may fare far worse."]
     table = least_covered(run)
     if table is not None:
-        worst = table.iloc[0]
+        worst = table.head(1).to_dict("records")[0]
         if worst["coverage"] < 1:
             rows = counted(worst["rows"], "row")
             remarks.append(f"The worst seems to be “{worst['class']}”, at {worst['coverage']:.0%} of {rows}.")

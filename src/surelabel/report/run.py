@@ -226,6 +226,7 @@ class Run:
                 "group": data.group_columns,
                 "evidence": data.evidence_columns,
                 "classes": data.classes,
+                "class_names": list(data.class_names.names) or None,
                 **data.kind.options,
                 "votes": None if data.votes is None else len(data.votes.rows),
                 "columns_used": self.used,

@@ -3,9 +3,11 @@
 import mimetypes
 import os
 import secrets
+import socket
 import threading
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
 import flask
 import waitress
@@ -55,8 +57,7 @@ def create_app(
     def refuse_strangers() -> None:
         if not request.path.startswith("/api/"):
             return
-        same_origin = request.headers.get("Origin", request.host_url).rstrip("/") == request.host_url.rstrip("/")
-        if not same_origin or request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+        if not _is_from_own_page(request):
             flask.abort(403)
         if secret and not secrets.compare_digest(request.headers.get("X-Secret", "").encode(), secret.encode()):
             flask.abort(403)
@@ -135,6 +136,14 @@ def create_app(
     return app
 
 
+def _is_from_own_page(request: flask.Request) -> bool:
+    """Behind a proxy the page's address isn't the server's, so the browser's own word counts where it gives one."""
+    site = request.headers.get("Sec-Fetch-Site", "none")
+    if site != "none":
+        return site == "same-origin"
+    return urlsplit(request.headers.get("Origin", request.host_url)).netloc == request.host
+
+
 def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:
     queue = desk.queue
     row = body["position"]
@@ -206,9 +215,10 @@ def _meant_of_kind(body: dict[str, Any], kind: Kind) -> Any:
 
 def create_server(app: flask.Flask, port: int, *, shared: bool = False, channels: dict[int, Any] | None = None) -> Any:
     """A server that is already listening; ``run()`` serves until interrupted. Port 0 takes any free one."""
-    try:
-        return waitress.create_server(
-            app, host=EVERYWHERE if shared else LOOPBACK, port=port, map=channels, outbuf_overflow=IN_MEMORY
-        )
+    try:  # waitress's own socket would take a busy port on Windows
+        listening = socket.create_server((EVERYWHERE if shared else LOOPBACK, port))
     except OSError as error:
-        raise InputError(f"Can't listen on port {port} ({error.strerror}). Choose another with --port.") from None
+        raise InputError(
+            f"Can't listen on port {port} ({os.strerror(error.errno or 0)}). Choose another with --port."
+        ) from None
+    return waitress.create_server(app, sockets=[listening], map=channels, outbuf_overflow=IN_MEMORY)

@@ -14,15 +14,17 @@ from surelabel.core.errors import InputError, quoted, warn
 from surelabel.core.labels import check_class_count
 from surelabel.core.probs import open_array
 from surelabel.core.votes import Votes
-from surelabel.features.images import holds_image_urls, holds_images
+from surelabel.features.images import holds_files, holds_image_urls, holds_images
 from surelabel.features.kinds import check_width, is_flat
 from surelabel.features.readings import Notation
 from surelabel.kinds.classes import ClassKind
 from surelabel.kinds.contract import Kind
 from surelabel.kinds.labels import CLASS, Labels, check_kind, for_classes_only
+from surelabel.kinds.tags import TagsKind
 from surelabel.tables import image_folders
 from surelabel.tables.fingerprints import Fingerprints
 from surelabel.tables.headers import name_key
+from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.image_folders import LABEL, PATH
 from surelabel.tables.kind_columns import read_column
 from surelabel.tables.reading import Table, read_table
@@ -50,6 +52,7 @@ class Dataset:
         evidence_columns: those that bear on the labels. One may mark the groups too, as an annotator's name does.
         votes: if the file holds several annotators' labels. The table then has one row an item, and their plurality.
         kind: what a label is. Unless that is a class, the ``labels`` are the kind's texts.
+        class_names: if the file holds the classes' numbers. The table and the labels then have their names.
     """
 
     table: Table
@@ -61,6 +64,7 @@ class Dataset:
     evidence_columns: tuple[str, ...] = ()
     votes: Votes | None = None
     kind: Kind = field(default_factory=ClassKind)
+    class_names: ClassNames = field(default_factory=ClassNames)
 
     @classmethod
     def read(
@@ -76,9 +80,10 @@ class Dataset:
         encoding: str | None = None,
         kind: str = CLASS,
         tolerance: float | None = None,
-        tags: Sequence[Any] | None = None,
+        known: Sequence[Any] | None = None,
+        class_names: ClassNames | None = None,
     ) -> "Dataset":
-        """``tags`` are those that answers may have, besides the labels' own."""
+        """``known`` are the classes or tags that the caller knows of. ``class_names`` serve if the file has none."""
         check_kind(kind, tolerance)
         label_columns = [label] if isinstance(label, str) else list(dict.fromkeys(label or ()))
         if kind != CLASS and (annotator or len(label_columns) > 1):
@@ -89,6 +94,10 @@ class Dataset:
         table = read_table(path, expect=expected, encoding=encoding, label=label)
         if table.of_images:
             id_column = PATH
+        _check_question(table, label)
+        class_names = _class_names(table, label_columns, kind) or class_names or ClassNames()
+        class_names = class_names.for_one_who_knows(known or ())
+        table = table.with_names(label_columns, class_names)
         votes = None
         if label_columns and (annotator or len(label_columns) > 1):
             table, label, votes = items_of(table, label_columns, annotator, id_column, with_roles)
@@ -102,11 +111,13 @@ class Dataset:
             _warn_of_gaps(labels, "Rows without a label" if votes is None else "Items without a vote")
             given = Labels(ClassKind(), labels)
         else:
-            given = read_column(table, label, kind, tolerance=tolerance, names=tags)
+            given = read_column(
+                table, label, kind, tolerance=tolerance, names=[*(known or ()), *class_names.names] or None
+            )
         reserved = _reserved_columns(table, label, ignore, evidence)
         reserved[label] = "the label" if votes is None else "the votes"
         evidence_columns = tuple(map(table.require, evidence))
-        data = cls(table, label, given.texts, None, reserved, None, evidence_columns, votes, given.kind)
+        data = cls(table, label, given.texts, None, reserved, None, evidence_columns, votes, given.kind, class_names)
         return data._named_and_grouped(id_column, group)
 
     def _named_and_grouped(self, id_column: str | None, group: str | None) -> "Dataset":
@@ -163,7 +174,8 @@ class Dataset:
         if not self.has_classes:
             return
         labelled = self.labels[pd.notna(self.labels)]
-        check_class_count(pd.unique(labelled), len(labelled), f"Column {self.label!r}")
+        source = f"Column {self.label!r}" if self.votes is None else "The plurality of the votes"
+        check_class_count(pd.unique(labelled), len(labelled), source)
 
     def reserving(self, column: str, reason: str) -> "Dataset":
         return replace(self, reserved=self.reserved | {column: reason})
@@ -193,16 +205,20 @@ class Dataset:
     @cached_property
     def fingerprints(self) -> Fingerprints:
         return Fingerprints(
-            self.table, self.label, self.pictures, evidence=self.evidence_columns, id_column=self.id_column
+            self.table, self.label, self._files, evidence=self.evidence_columns, id_column=self.id_column
         )
 
     @cached_property
     def pictures(self) -> dict[str, pd.Series]:
-        """The columns of images. A column of paths may serve as the id too."""
+        return {name: column for name, column in self._files.items() if holds_images(column)}
+
+    @cached_property
+    def _files(self) -> dict[str, pd.Series]:
+        """The columns of images or other bytes. A column of paths may serve as the id too."""
         columns = {
             name: image_folders.located(column, self.table.path)
             for name, column in self.table.frame.items()
-            if self.reserved.get(name, ID) == ID and holds_images(column)
+            if self.reserved.get(name, ID) == ID and holds_files(column)
         }
         return {name: column for name, column in columns.items() if image_folders.any_present(column)}
 
@@ -243,6 +259,24 @@ class Dataset:
             reasons = "; ".join(f"{name!r}: {reason}" for name, reason in left_out.items())
             raise InputError(f"{self.table.path} has no column to learn from ({reasons}).")
         return notation.on(pd.DataFrame(used)), left_out
+
+
+def _check_question(table: Table, label: str | None) -> None:
+    if table.tasks is None or (label and table.find(label) in table.tasks.questions):
+        return
+    if not table.tasks.questions:
+        raise InputError(f"{table.path} is Label Studio's export, but no task has a choice. Only Choices are read.")
+    raise InputError(
+        f"{table.path} is Label Studio's export. Name one of its Choices with --label: {quoted(table.tasks.questions)}."
+    )
+
+
+def _class_names(table: Table, columns: list[str], kind: str) -> ClassNames | None:
+    """A rating's numbers stay numbers."""
+    found = {table.class_names[name] for name in map(table.find, columns) if name in table.class_names}
+    if len(found) > 1:
+        raise InputError(f"The columns {quoted(columns)} of {table.path} number their classes in different ways.")
+    return found.pop() if found and kind in (CLASS, TagsKind.name) else None
 
 
 def _warn_of_gaps(labels: np.ndarray, subject: str) -> None:

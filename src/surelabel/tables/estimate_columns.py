@@ -17,13 +17,21 @@ PREDICTION = "prediction"
 def read_segments(table: Table, name: str) -> np.ndarray:
     """Whole numbers become integers, so that they sort as such."""
     cells = names_in(table, name)
+    if cells.name in table.class_names:
+        return table.class_names[cells.name].named(cells).to_numpy()
     if cells.dropna().str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
         return np.array([None if cell is None else int(cell) for cell in cells], dtype=object)
     return cells.to_numpy()
 
 
 def read_predictions(name: str, data: Dataset, encoding: str | None) -> np.ndarray:
-    """As text, in the table's order. A column goes before a file of the same name."""
+    """In the table's order. A column goes before a file of the same name."""
+    class_names = data.table.class_names.get(data.table.find(name) or "", data.class_names)
+    cells = pd.Series(_cells_of_predictions(name, data, encoding), dtype=object)
+    return class_names.for_one_who_knows(data.classes).named(cells).to_numpy()
+
+
+def _cells_of_predictions(name: str, data: Dataset, encoding: str | None) -> np.ndarray:
     if data.table.find(name):
         return names_in(data.table, name).to_numpy()
     if not Path(name).is_file():

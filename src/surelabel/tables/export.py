@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import os
 import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
@@ -14,8 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow
-import pyarrow.parquet
 
 from surelabel.core.errors import InputError, SurelabelWarning
 from surelabel.core.labels import NoLabel, is_list, spelling_key
@@ -26,11 +23,12 @@ from surelabel.kinds.contract import Kind, is_blank
 from surelabel.kinds.labels import CLASS
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.delimited import QUOTED, one_row_a_line
-from surelabel.tables.formats import format_of, inner_suffix, open_text
+from surelabel.tables.formats import format_of, inner_suffix, open_text, relative
+from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.image_folders import PATH
 from surelabel.tables.json_rows import is_array, object_spans, with_value
 from surelabel.tables.kind_columns import cells_for, flat_cells, labels_written
-from surelabel.tables.parquet import parquet_batches
+from surelabel.tables.parquet_export import edit_parquet
 from surelabel.tables.reading import Table, read_chunks
 from surelabel.tables.spellings import cell_text, label_cells
 from surelabel.tables.workbook_export import SheetEdit, edit_workbook
@@ -49,6 +47,7 @@ class _Edit:
     dropped: frozenset[int]
     encoding: str | None
     kind: Kind
+    class_names: ClassNames
 
     @cached_property
     def place(self) -> int:
@@ -84,7 +83,7 @@ def export(
         formats = "the table's own format, to CSV or to Parquet" if data.votes is None else "CSV or to Parquet"
         raise InputError(f"Can't write {out}. Export to {formats}.")
     table = replace(data.table, frame=data.table.frame.assign(**added)) if added else data.table
-    edit = _Edit(table, data.label, _cells_for(data, labels), frozenset(dropped), encoding, data.kind)
+    edit = _Edit(table, data.label, _cells_for(data, labels), frozenset(dropped), encoding, data.kind, data.class_names)
     with replacing(out) as target:
         written = target.with_name(out.name)  # the name says the format, and a link may lead to another name
         if in_own_format:
@@ -149,7 +148,8 @@ def _differing(found: np.ndarray, meant: np.ndarray, kind: Kind) -> list[int]:
 def _labels_in(path: Path, encoding: str | None, edit: _Edit) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SurelabelWarning)  # reading the source gave the same notes
-        chunks = read_chunks(path, expect=edit.table.frame.columns, encoding=encoding, label=edit.column)
+        written = read_chunks(path, expect=edit.table.frame.columns, encoding=encoding, label=edit.column)
+        chunks = (chunk.with_names([edit.column], edit.class_names) for chunk in written)
         if edit.kind.name != CLASS:
             texts = (labels_written(chunk, chunk.require(edit.column), edit.kind) for chunk in chunks)
             return np.array([*itertools.chain(*texts)], dtype=object)
@@ -160,7 +160,7 @@ def _labels_in(path: Path, encoding: str | None, edit: _Edit) -> np.ndarray:
 def _label_keys(labels: np.ndarray) -> np.ndarray:
     """What the spellings of each label share, with an empty text for no label."""
     index, distinct = pd.factorize(labels)
-    return np.array([*map(spelling_key, distinct), ""], dtype=object)[index]
+    return np.array([*(spelling_key(cell_text(label) or "") for label in distinct), ""], dtype=object)[index]
 
 
 def _cells_for(data: Dataset, labels: Mapping[int, Any]) -> dict[int, Any]:
@@ -288,47 +288,25 @@ def _edit_excel(edit: _Edit, target: Path) -> None:
 
 
 def _edit_parquet(edit: _Edit, target: Path) -> None:
-    schema, batches = parquet_batches(edit.table.path)
-    table = pyarrow.Table.from_batches(batches, schema)
-    field = table.field(edit.place)
-    values = table.column(edit.place).to_pylist()
-    values = [edit.cells.get(row, value) for row, value in enumerate(values)]
-    try:
-        column = pyarrow.array(values, field.type if _holds_fixes(field.type, edit) else None)
-    except (pyarrow.ArrowException, OverflowError) as error:
-        raise InputError(f"Column {edit.column!r} ({field.type}) can't hold a checked label: {error}") from None
-    if column.type != field.type:
-        table = table.replace_schema_metadata()  # pandas would go by its note of the old type
-    kept = ~np.isin(np.arange(len(table)), list(edit.dropped))
-    pyarrow.parquet.write_table(table.set_column(edit.place, field.with_type(column.type), column).filter(kept), target)
-
-
-def _holds_fixes(column_type: pyarrow.DataType, edit: _Edit) -> bool:
-    """Whole numbers can't hold 3.5, nor an object a further key, and Arrow would drop either without a word."""
-    if edit.kind.name == CLASS:
-        return True
-    fixes = [cell for cell in edit.cells.values() if cell is not None]
-    if pyarrow.types.is_string(column_type) or pyarrow.types.is_large_string(column_type):
-        return True
-    try:
-        held = pyarrow.array(fixes, column_type).to_pylist()
-    except (pyarrow.ArrowException, OverflowError):
-        return False
-    return all(map(edit.kind.is_same, map(edit.kind.text, fixes), map(edit.kind.text, held)))
+    cells = {row: edit.class_names.number_of(cell) for row, cell in edit.cells.items()}
+    keeps_type = edit.kind.name == CLASS or bool(edit.class_names)
+    edit_parquet(edit.table.path, target, edit.place, cells, edit.dropped, None if keeps_type else edit.kind)
 
 
 def _convert(edit: _Edit, target: Path, out: Path) -> None:
     frame = edit.table.frame.copy()
     cells = [edit.cells.get(row, cell) for row, cell in enumerate(frame[edit.column])]
-    frame[edit.column] = pd.Series(cells, dtype=object)
+    frame[edit.column] = edit.class_names.numbered(pd.Series(cells, dtype=object))
     frame = frame.drop(index=list(edit.dropped))
     if edit.table.of_images:  # a table's paths start from the table's own folder
         images = (edit.table.path / path for path in frame[PATH])
-        frame[PATH] = [Path(os.path.relpath(image, out.parent)).as_posix() for image in images]
+        frame[PATH] = [relative(image, out.parent).as_posix() for image in images]
     if format_of(out) == "parquet":
         mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
         frame.astype({name: "string" for name in mixed if is_flat(frame[name])}).to_parquet(target, index=False)
         return
+    if edit.class_names and edit.kind.name != CLASS:  # a CSV file has no place for the tags' names but its cells
+        frame[edit.column] = edit.class_names.named(frame[edit.column])
     if edit.kind.name == CLASS and not is_flat(frame[edit.column]):
         frame[edit.column] = label_cells(frame[edit.column])
     elif not all(map(pd.api.types.is_scalar, frame[edit.column])):

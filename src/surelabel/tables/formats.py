@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,20 +19,27 @@ from surelabel.features.images import is_image
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 FORMATS = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json", ".manifest"), "json"),
     **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers", ".npy", ".npz", ".arrow", ".feather", ".pkl"), "other"),
     **dict.fromkeys((".tar", ".tgz", ".7z", ".rar", ".zst", ".lz4"), "packed"),
 }
+_DATABASE = re.compile(
+    rb"SQLite format 3|.{8}DUCK|.{4}Standard (?:Jet|ACE) DB|PGDMP", re.DOTALL
+)  # by their first bytes
 METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")  # Hugging Face's tables in a folder of images
+SAVED_STATE = "state.json"  # this and the next mark a folder that Hugging Face's save_to_disk wrote
+SAVED_SPLITS = "dataset_dict.json"
 BATCH_IMAGES = "to_check_images"  # a job's copies, which are no data even if the job lies among the images
 
 
 def format_of(path: Path) -> str:
     """One of ``text``, ``json``, ``excel``, ``parquet`` and ``folder``; or ``packed`` or ``other``, which aren't read.
 
-    A ``folder`` holds images, and a folder of Parquet parts is ``parquet``. A file with an unknown ending is ``text``.
+    A ``folder`` holds images, and one of Parquet or Arrow parts is ``parquet``. An unknown ending means ``text``.
     """
+    if is_saved_dataset(path):
+        return "parquet"
     if path.is_dir():
         has_parts = any(parquet_parts(path))
         return "parquet" if has_parts and not any(map(is_image, files_in(path))) else "folder"
@@ -41,8 +48,22 @@ def format_of(path: Path) -> str:
 
 
 def inner_suffix(path: Path) -> str:
-    """``.csv`` for both data.CSV and data.csv.gz."""
+    """``.csv`` for both data.CSV and data.csv.gz. A zip file's only member may say that it isn't text."""
+    if _compression(path) == "zip" and path.is_file():
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            suffixes = [Path(name).suffix.lower() for name in archive.namelist()]
+            if len(suffixes) == 1 and suffixes[0] in FORMATS:
+                return suffixes[0]
     return (path.with_suffix("") if _compression(path) else path).suffix.lower()
+
+
+def is_saved_dataset(path: Path) -> bool:
+    return (path / SAVED_SPLITS).is_file() or ((path / SAVED_STATE).is_file() and any(path.glob("*.arrow")))
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_DATABASE.match(file.read(32)))
 
 
 def own_suffix(path: Path) -> str:
@@ -54,6 +75,13 @@ def own_suffix(path: Path) -> str:
 
 def _compression(path: Path) -> str | None:
     return COMPRESSIONS.get(path.suffix.lower())
+
+
+def relative(path: Path, start: Path) -> Path:
+    try:
+        return Path(os.path.relpath(path, start))
+    except ValueError:  # on Windows, another drive
+        return path.absolute()
 
 
 def files_in(folder: Path) -> Iterator[Path]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,25 @@ from surelabel.core.errors import InputError
 from surelabel.features.kinds import check_width
 from surelabel.tables.formats import inner_suffix, text_lines
 from surelabel.tables.headers import column_names, filled, in_frames
+from surelabel.tables.label_studio import Tasks
 
 _FORMS = 'Save the rows as JSON Lines or as one array of objects, as pandas does with orient="records".'
 _BEFORE_KEY = re.compile(r"[\s{,]*")
 _COLON = re.compile(r"\s*:\s*")
+_HALF_A_CHARACTER = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
-def json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
-    """JSON Lines are indexed by line number, and an array's objects by their place in it, from 1."""
+def json_frames(
+    path: Path, encoding: str | None, wanted: Collection[str]
+) -> tuple[Tasks | None, Iterator[pd.DataFrame]]:
+    """The tasks, if the file is Label Studio's export; and the rows."""
     array = _array(path, encoding) if is_array(path, encoding) else None
+    tasks = Tasks.among(array or [], wanted)
+    return tasks, _frames(path, encoding, tasks.rows(wanted) if tasks else array)
+
+
+def _frames(path: Path, encoding: str | None, array: list[dict[str, Any]] | None) -> Iterator[pd.DataFrame]:
+    """JSON Lines are indexed by line number, and an array's objects by their place in it, from 1."""
 
     def objects() -> Iterator[tuple[int, dict[str, Any]]]:
         return _line_objects(path, encoding) if array is None else enumerate(array, 1)
@@ -37,6 +47,17 @@ def json_frames(path: Path, encoding: str | None) -> Iterator[pd.DataFrame]:
     yield from in_frames(records, column_names(path, names))
 
 
+def tasks_in(path: Path, encoding: str | None, wanted: Collection[str]) -> Tasks | None:
+    return Tasks.among(_array(path, encoding), wanted) if is_array(path, encoding) else None
+
+
+def _parsed(text: str) -> Any:
+    """A text that was cut in the middle of an emoji ends in half a character, which can't be written anywhere."""
+    if "\\ud" in text or "\\uD" in text:
+        text = _HALF_A_CHARACTER.sub(lambda found: found[1] or "\ufffd", text)
+    return json.loads(text)
+
+
 def is_array(path: Path, encoding: str | None) -> bool:
     first_line = next((line for line in text_lines(path, encoding) if line.strip()), "")
     return first_line.lstrip().startswith("[")
@@ -44,7 +65,7 @@ def is_array(path: Path, encoding: str | None) -> bool:
 
 def _array(path: Path, encoding: str | None) -> list[dict[str, Any]]:
     try:
-        rows = json.loads("".join(text_lines(path, encoding)))
+        rows = _parsed("".join(text_lines(path, encoding)))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: this isn't one whole JSON array. {_FORMS}") from None
     if not all(isinstance(row, dict) for row in rows):
@@ -58,7 +79,7 @@ def _line_objects(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[
         if not text.strip():
             continue
         try:
-            row = json.loads(text)
+            row = _parsed(text)
         except ValueError:
             row = None
         if not isinstance(row, dict):

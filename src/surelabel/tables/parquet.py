@@ -10,24 +10,29 @@ import pyarrow
 import pyarrow.parquet
 
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.tables.formats import parquet_parts, split_in
+from surelabel.tables.formats import is_saved_dataset, parquet_parts, split_in
 from surelabel.tables.headers import chunk_rows, column_names
+from surelabel.tables.hugging_face import ClassNames, class_names_in, saved_table
 
 TIME_UNIT = "us"  # of Spark's times. In nanoseconds, the default, the year 9999 wraps round to 1816
 
 
-def parquet_frames(path: Path, label: str | None) -> Iterator[pd.DataFrame]:
+def parquet_frames(path: Path, label: str | None) -> tuple[dict[str, ClassNames], Iterator[pd.DataFrame]]:
+    """The names of the classes in columns that number them, and the rows."""
     schema, batches = parquet_batches(path)
     names = column_names(path, schema.names, label)
-    for batch in batches:
-        if len(batch):
-            yield batch.rename_columns(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    renamed = (batch.rename_columns(names) for batch in batches if len(batch))
+    frames = (batch.to_pandas(ignore_metadata=True, integer_object_nulls=True) for batch in renamed)
+    return class_names_in(schema), frames
 
 
 def parquet_batches(path: Path) -> tuple[pyarrow.Schema, Iterator[pyarrow.RecordBatch]]:
     if not path.is_dir():
         with _opened(path) as file:
             return file.schema_arrow, _file_batches(path)
+    if is_saved_dataset(path):
+        table = saved_table(path)
+        return table.schema, iter(table.to_batches(chunk_rows(len(table.schema))))
     from pyarrow import dataset
 
     files = [str(path / part) for part in _parts_in_order(path)]

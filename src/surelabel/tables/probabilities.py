@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -188,7 +189,7 @@ def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, enc
         probs = Probs.of(open_array(path))
         check_length(path, probs.values, data.table.path, len(data))
         return probs
-    tables = probability_tables(path, classes, encoding=encoding)
+    tables = (_with_named_columns(table, data) for table in probability_tables(path, classes, encoding=encoding))
     first = next(tables)
     data = data.keyed_like(first)
     key = _column_of_row_names(first, data, classes)
@@ -207,6 +208,15 @@ def read_probabilities(path: Path, data: Dataset, classes: Sequence[Any], *, enc
     if key is not None:
         values = _in_the_datas_order(values, Table(path, pd.concat(ids)), data)
     return Probs(values, names)
+
+
+def _with_named_columns(table: Table, data: Dataset) -> Table:
+    """A column that bears a class's number gets its name, unless the columns count from 1."""
+    numbers = {name: int(_stem(name)) for name in table.frame if _stem(name).isdecimal()}
+    names = data.class_names.names
+    if not numbers or max(numbers.values()) >= len(names):
+        return table
+    return replace(table, frame=table.frame.rename(columns={old: str(names[at]) for old, at in numbers.items()}))
 
 
 def _column_of_row_names(table: Table, data: Dataset, classes: Sequence[Any]) -> str | None:

@@ -3,9 +3,9 @@
 import math
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,14 @@ from surelabel.features.readings import GLANCE, MOSTLY
 from surelabel.features.written import MARKS, likelier, marks_shown, number, written
 from surelabel.tables import workbook
 from surelabel.tables.delimited import find_delimiter, text_records
-from surelabel.tables.formats import format_of
+from surelabel.tables.formats import format_of, is_database
 from surelabel.tables.headers import framed, name_key
+from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.image_folders import FILE_NAME, list_images
-from surelabel.tables.json_rows import json_frames
+from surelabel.tables.json_rows import json_frames, tasks_in
+from surelabel.tables.label_studio import Tasks
 from surelabel.tables.parquet import parquet_frames
+from surelabel.tables.source import Source
 
 DECIMAL_COLUMNS = 200  # by which a file's decimal mark is judged
 LONGEST_NUMBER = 39  # characters
@@ -37,6 +40,8 @@ class Table:
         delimiter: that of a CSV or TSV file.
         sheet: its name, in a workbook.
         of_images: it lists a folder of images.
+        class_names: for each column whose numbers stand for classes.
+        tasks: if the file is Label Studio's export.
     """
 
     path: Path
@@ -46,6 +51,8 @@ class Table:
     delimiter: str = ""
     sheet: str = ""
     of_images: bool = False
+    class_names: dict[str, ClassNames] = field(default_factory=dict)
+    tasks: Tasks | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -66,6 +73,25 @@ class Table:
                 f"{self.path} has no column {name!r}. Its columns are {quoted(self.frame.columns, most=12)}."
             )
         return found
+
+    def with_names(self, columns: Iterable[str], names: ClassNames) -> "Table":
+        """With each class's name in place of its number, in these columns."""
+        if not names:
+            return self
+        named = {name: names.named(self.frame[name]) for name in map(self.require, columns)}
+        return replace(self, frame=self.frame.assign(**named))
+
+
+def with_label_studios_votes(source: Source) -> Source:
+    """With the columns that make votes of its annotations, if the table is such an export."""
+    tasks = None
+    if source.path.is_file() and format_of(source.path) == "json" and not source.annotator:
+        with suppress(InputError, UnicodeError):  # reading the table says what is wrong with it
+            labels = [source.label] if isinstance(source.label, str) else source.label or []
+            tasks = tasks_in(source.path, source.encoding, set(map(name_key, labels)))
+    if not tasks:
+        return source
+    return replace(source, annotator=tasks.annotator_column, id_column=source.id_column or tasks.id_column)
 
 
 def read_table(
@@ -97,6 +123,10 @@ def read_chunks(
                 yield replace(blank, frame=numbered, decimal=decimal, lines=frame.index.to_numpy())
                 start += len(frame)
     except UnicodeError:
+        if path.is_file() and is_database(path):
+            raise InputError(
+                f"{path} is a database. Export the table that has your labels as CSV or Parquet, and name that file."
+            ) from None
         raise InputError(
             f"{path} isn't {encoding or 'UTF-8'} text. Save it as CSV UTF-8. Or if all the command's text files have "
             "one encoding, name it with --encoding, such as cp1252 for Excel on Windows, or utf-16."
@@ -117,9 +147,11 @@ def _opened(
         frame = list_images(path, lambda file: read_table(file, expect=[FILE_NAME], encoding=encoding).frame)
         return replace(blank, of_images=True), iter([frame])
     if kind == "parquet":
-        return blank, parquet_frames(path, label)
+        class_names, frames = parquet_frames(path, label)
+        return replace(blank, class_names=class_names), frames
     if kind == "json":
-        return blank, json_frames(path, encoding)
+        tasks, frames = json_frames(path, encoding, wanted)
+        return replace(blank, tasks=tasks), frames
     if kind == "excel":
         book = stack.enter_context(workbook.opened(path))
         sheet = workbook.data_sheet(path, book, wanted, label)

@@ -15,6 +15,7 @@ from surelabel.features.written import NO_VALUE
 from surelabel.tables.reading import Table
 
 MOST_MERGES_NAMED = 10
+_ESCAPED_SPACE = re.compile(r"_x000[9AD]_", re.IGNORECASE)  # a workbook's tabs and line ends, as openpyxl leaves them
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
@@ -22,7 +23,7 @@ def cell_text(cell: Any) -> str | None:
     """A label or id as trimmed text, with 1.0 as 1; None if it is missing."""
     if not isinstance(cell, str) and pd.isna(cell):
         return None
-    text = " ".join(str(cell).split())
+    text = " ".join(_ESCAPED_SPACE.sub(" ", str(cell)).split())
     if text.isascii() and "." not in text and "," not in text:  # it is no other spelling of a whole number
         return text or None
     key = spelling_key(text)
@@ -52,7 +53,7 @@ def merged_labels(column: pd.Series) -> np.ndarray:
     cells = label_cells(column)
     index, distinct = pd.factorize(cells)
     texts = [cell_text(cell) for cell in distinct]
-    chosen = _commonest_spellings(texts, np.bincount(index[index >= 0], minlength=len(texts)))
+    chosen = _commonest_spellings(texts, index, "Label spellings")
     from_lists = set()
     if cells is not column:
         pairs = zip(cells, column, strict=True)
@@ -63,8 +64,16 @@ def merged_labels(column: pd.Series) -> np.ndarray:
     return np.array([*labels, None], dtype=object)[index]
 
 
-def _commonest_spellings(texts: list[str | None], counts: np.ndarray) -> dict[str, str]:
-    """By spelling key. A warning names the spellings that give way."""
+def merged_names(names: pd.Series, what: str) -> np.ndarray:
+    """Texts, each in its commonest spelling. ``what`` they are is for the warning."""
+    index, distinct = pd.factorize(names)
+    chosen = _commonest_spellings(distinct.tolist(), index, what)
+    return np.array([*(chosen[spelling_key(name)] for name in distinct), None], dtype=object)[index]
+
+
+def _commonest_spellings(texts: list[str | None], index: np.ndarray, what: str) -> dict[str, str]:
+    """By spelling key. ``index`` has each row's text. A warning names the spellings that give way."""
+    counts = np.bincount(index[index >= 0], minlength=len(texts))
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(texts, counts, strict=True):
         if text is not None:
@@ -78,7 +87,7 @@ def _commonest_spellings(texts: list[str | None], counts: np.ndarray) -> dict[st
     if len(merges) > MOST_MERGES_NAMED:
         merges[MOST_MERGES_NAMED:] = ["and more"]
     if merges:
-        warn(f"Label spellings were merged: {'; '.join(merges)}.")
+        warn(f"{what} were merged: {'; '.join(merges)}.")
     return chosen
 
 

@@ -14,6 +14,8 @@ def check_targets(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
     for target in targets:
         if target.is_dir():
             raise InputError(f"{target} is a folder, and a file is to be written there.")
+        if target.exists() and not target.is_file():
+            raise InputError(f"{target} is a pipe or a device, and results go to ordinary files. Choose another --out.")
         if target.exists() and any(target.samefile(path) for path in present):
             raise InputError(f"{target} is an input, which is never overwritten. Choose another --out.")
         for source in filter(Path.is_dir, present):

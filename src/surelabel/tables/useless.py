@@ -13,6 +13,8 @@ from surelabel.tables.headers import name_key
 INDEX_NAME = re.compile(r"index|unnamed: \d+|index level \d+")  # pandas writes these, and two files' needn't agree
 _ID_NAME = re.compile(rf"(.* )?(id|uuid|guid|key|index|idx|row|no\.?|nr|#)|{INDEX_NAME.pattern}")
 _UNNAMED = re.compile(r"Unnamed: \d+")
+_TOKENS = re.compile(r"(.* )?(ids|tokens?|(attention|tokens) mask|offset mapping)")
+ONE_LENGTH = 0.9  # of the lists have the same length, in a column of vectors
 COPY_AGREEMENT = 0.99  # with the labels, from which a column copies them
 NOTE_SHARE = 0.05  # of its cells are filled at most, in a column of notes
 LEAST_COUNTED = 20  # whole numbers without a gap that make a column an id, whatever its name
@@ -24,7 +26,7 @@ def why_useless(column: pd.Series, labels: np.ndarray) -> str:
     if not column.count():
         return "empty"
     if not is_flat(column):
-        return "" if holds_vectors(column) else "holds lists or objects that aren't numbers"
+        return _why_not_vectors(column)
     if _UNNAMED.fullmatch(str(column.name)) and column.count() <= NOTE_SHARE * len(column):
         return "has no name and is nearly empty, like a note"
     if column.dtype.kind == "O" and _holds_cut_vectors(column):
@@ -32,6 +34,18 @@ def why_useless(column: pd.Series, labels: np.ndarray) -> str:
     if copies_label(column, labels):
         return "copies the label"
     return "looks like an id" if is_id(column.dropna()) else ""
+
+
+def _why_not_vectors(column: pd.Series) -> str:
+    """A few lists of another length are a fault in a column of vectors, which the model's reader reports."""
+    if not holds_vectors(column):
+        return "holds lists, sound or other objects that no model here reads"
+    cells = [np.asarray(cell) for cell in column.dropna()]
+    if cells[0].dtype.kind in "iub" and _TOKENS.fullmatch(name_key(column.name)):
+        return "holds a tokeniser's output"
+    if pd.Series([cell.size for cell in cells]).value_counts(normalize=True).max() < ONE_LENGTH:
+        return "holds lists of different lengths, such as token ids"
+    return ""
 
 
 def _holds_cut_vectors(column: pd.Series) -> bool:

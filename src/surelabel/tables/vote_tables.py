@@ -12,7 +12,7 @@ from surelabel.core.labels import MISSING, Column, spelling_key
 from surelabel.core.votes import Votes
 from surelabel.features.kinds import is_flat
 from surelabel.tables.reading import Table
-from surelabel.tables.spellings import merged_labels, names_in
+from surelabel.tables.spellings import merged_labels, merged_names, names_in
 
 CONSENSUS = "consensus"
 PROBABILITY = "_probability"  # this and the next follow its name, in the columns that an export adds
@@ -54,7 +54,7 @@ def _free_name(table: Table) -> str:
 def _long(table: Table, label: str, annotator: str, id_column: str) -> tuple[Votes, np.ndarray]:
     """The votes of a table with a row for each, and the number of each row's item."""
     items = names_in(table, id_column).to_numpy(object)
-    annotators = names_in(table, annotator).to_numpy(object)
+    annotators = merged_names(names_in(table, annotator), "Spellings of annotators' names")
     nameless = pd.isna(items) | (pd.isna(annotators) & table.frame[label].notna().to_numpy())
     if nameless.any():
         raise InputError(f"{table.path}: row {nameless.argmax()} lacks its {id_column} or its {annotator}.")

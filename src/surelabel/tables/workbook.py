@@ -9,6 +9,8 @@ from typing import Any
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.tables.headers import HEADER_WITHIN, Records, count_named, filled, header_position, name_key
 
+_SAVE = "Open it in a spreadsheet, and save it as an ordinary Excel workbook or as CSV UTF-8."
+
 
 @contextmanager
 def opened(path: Path, *, formulas: bool = False) -> Iterator[Any]:
@@ -19,7 +21,11 @@ def opened(path: Path, *, formulas: bool = False) -> Iterator[Any]:
         book = openpyxl.load_workbook(path, read_only=True, data_only=not formulas)
     except KeyError:
         raise InputError(f"{path} is damaged, or isn't an Excel workbook.") from None
+    except (TypeError, ValueError, IndexError, SyntaxError) as error:
+        raise InputError(f"{path} holds something that can't be read, such as a style ({error}). {_SAVE}") from None
     try:
+        if not book.worksheets:
+            raise InputError(f"{path} has no sheet that can be read. Is it a Strict Open XML workbook? {_SAVE}")
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some programs record a wrong extent
         yield book

@@ -7,9 +7,20 @@ const GONE = "The server can't be reached. If the command has stopped, run it ag
 const FAILED = "The command has met an error. Its terminal says more.";
 const LOCKED = "This link isn't valid. Each start of the command prints a new one: open that in this tab.";
 
+// Where the browser denies storage, the page works on and remembers nothing.
+export function storage(name) {
+  try {
+    window[name].setItem("probe", "");
+    window[name].removeItem("probe");
+    return window[name];
+  } catch {
+    return { getItem: () => null, setItem() {}, removeItem() {} };
+  }
+}
+
 // A reload keeps the tab's seat. A duplicated tab doesn't, because nothing is stored while the page is open.
-const kept = JSON.parse(sessionStorage.getItem("tab") ?? "{}");
-sessionStorage.removeItem("tab");
+const kept = JSON.parse(storage("sessionStorage").getItem("tab") ?? "{}");
+storage("sessionStorage").removeItem("tab");
 const tab = kept.tab ?? crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 export const link = {
@@ -18,7 +29,7 @@ export const link = {
   trouble: "", // why the outbox is stuck
   news: "",
   saved: false,
-  name: localStorage.getItem("name"),
+  name: storage("localStorage").getItem("name"),
   onchange() {},
 };
 let busy = false;
@@ -86,7 +97,7 @@ for (const kind of ["keydown", "pointermove", "pointerdown", "wheel", "focus"]) 
 addEventListener("hashchange", () => talk());
 addEventListener("beforeunload", (event) => link.outbox.length && event.preventDefault());
 addEventListener("pagehide", () => {
-  sessionStorage.setItem("tab", JSON.stringify({ tab, outbox: link.outbox }));
+  storage("sessionStorage").setItem("tab", JSON.stringify({ tab, outbox: link.outbox }));
   request("leave", {}).catch(() => {});
 });
 addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -3,7 +3,7 @@ import { openList } from "./answers.js";
 import { classes, wording } from "./choices.js";
 import { $, count, element, say } from "./dom.js";
 import { goalWords, openGoals, showGoals } from "./goals.js";
-import { link, send, talk } from "./link.js";
+import { link, send, storage, talk } from "./link.js";
 import { numbers } from "./numbers.js";
 import { tags } from "./tags.js";
 import { texts } from "./texts.js";
@@ -165,7 +165,7 @@ function askName() {
 }
 
 function keepName() {
-  localStorage.setItem("name", (link.name = $("person").value.trim()));
+  storage("localStorage").setItem("name", (link.name = $("person").value.trim()));
   $("naming").close();
   show();
   talk();
