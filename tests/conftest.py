@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from surelabel.audit import hints
 from surelabel.cli.app import main
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -30,9 +31,9 @@ def own_cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def small_forests(monkeypatch):
-    """The simulations grow hundreds of them."""
-    monkeypatch.setattr("surelabel.audit.hints.MOST_TREES", 30)
+def smallest_forests(monkeypatch):
+    """As large tables get them. The simulations grow hundreds."""
+    monkeypatch.setattr(hints, "MOST_TREES", hints.LEAST_TREES)
 
 
 @pytest.fixture

@@ -64,6 +64,17 @@ def a_users_files(tmp_path, monkeypatch):
     monkeypatch.setattr("surelabel.cli.serving.serve", serve)
 
 
+def shown_output(page):
+    """The lines of output that a page shows."""
+    blocks = re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return [line for block in blocks for line in block.splitlines() if line.strip() != "..."]
+
+
+def outline(text):
+    """Figures vary a little with the machine, and words don't."""
+    return re.sub(r"\d+(?:[.,]\d+)*", "#", " ".join(text.split()))
+
+
 def serve_a_few(queue, *_, **__):
     answer_on_page(queue, tickets(ROWS)[1], 10)
 
@@ -75,11 +86,15 @@ def test_the_examples_run(page, cli, request, monkeypatch):
         monkeypatch.setattr("surelabel.cli.serving.serve", serve_a_few)
     else:
         request.getfixturevalue("a_users_files")
+    printed = []
     for language, text in examples(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
         else:
-            cli(text)
+            printed.append(cli(text).out)
+    if ("sh", "example") in examples(page):
+        printed += [path.read_text(encoding="utf-8") for path in Path().glob("*.csv")]
+        assert [part for part in shown_output(page) if outline(part) not in outline(" ".join(printed))] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.instructions import remembered_guide
 from surelabel.jobs.locks import Locked
 from surelabel.jobs.settings import Settings
-from surelabel.report.certificate import write_results
+from surelabel.report.certificate import certified_files, write_results
 from surelabel.review.cleaning_queue import due_queue
 from surelabel.review.open_page import OpenPage
 from surelabel.tables.dataset import Dataset
@@ -182,16 +183,18 @@ def open_page(
     """
     if not isinstance(job, Cleaning):
         job = open_job(job)
+    results = None
     with ExitStack() as stack:
         stack.callback(setattr, job, "background", job.background)
         if isinstance(job, FolderJob):
             stack.enter_context(job._changing())
             queue = due_queue(job, job._folder.data, job._folder)
+            results = partial(certified_files, job._folder, job, [])
         else:
             queue = due_queue(job, _dataset(job, data), None)
         guidance = _guidance(job, guide)
         closing = ExitStack()
-        page = OpenPage(queue, port=port, share=share, guidance=guidance, after=closing.close)
+        page = OpenPage(queue, port=port, share=share, guidance=guidance, after=closing.close, write_results=results)
         closing.push(stack.pop_all())
     print(f"Reviewing at {page.address}", flush=True)
     if share:

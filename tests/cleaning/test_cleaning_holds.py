@@ -50,6 +50,12 @@ def failed(result, truth=TRUE):
     return np.sum((result.labels != truth) & (result.labels != None)) > TARGET * ROWS  # noqa: E711
 
 
+def assert_holds(results, truth=TRUE):
+    """And not by checking every row."""
+    assert sum(failed(result, truth) for result in results) <= MOST_FAILURES
+    assert np.mean([result.checked.mean() for result in results]) < 0.92
+
+
 @pytest.mark.parametrize(
     ("lean", "share", "options"),
     [(0, 0.3, {}), (0.03, 0.3, {}), (0, 0.04, {}), (0, 0.2, {"relabel": True}), (0, 0.3, {"batch": 500})],
@@ -57,14 +63,14 @@ def failed(result, truth=TRUE):
 )
 def test_whatever_the_model(model, lean, share, options):
     model(lean)
-    failures = sum(failed(cleaned(table(seed, share), seed, **options)) for seed in range(RUNS))
-    assert failures <= MOST_FAILURES
-    assert failures >= 10 or share < 0.1  # so the bound isn't kept by checking everything
+    results = [cleaned(table(seed, share), seed, **options) for seed in range(RUNS)]
+    assert_holds(results)
+    assert sum(map(failed, results)) >= 10 or share < 0.1  # it is no stricter than it must be
 
 
 def test_with_rows_that_nobody_can_judge(model):
     truth = np.where(np.arange(ROWS) % 20 == 0, sl.UNCLEAR, TRUE.astype(object))
-    assert sum(failed(cleaned(table(seed, 0.1), seed, truth=truth), truth) for seed in range(RUNS)) <= MOST_FAILURES
+    assert_holds([cleaned(table(seed, 0.1), seed, truth=truth) for seed in range(RUNS)], truth)
 
 
 def test_with_any_batches_slips_that_are_mended_and_interruptions(model, tmp_path):
@@ -102,16 +108,16 @@ def test_sorted_and_duplicated_rows_with_the_real_model():
     probs = np.repeat(np.linspace(0.99, 0.6, ROWS // 6), 6)
     given = np.where(np.arange(ROWS) // 6 % 5 == 0, 1 - TRUE, TRUE)
     probs = np.where(given == 1, probs, 1 - probs)
-    assert sum(failed(cleaned(given, seed, probs=probs)) for seed in range(RUNS)) <= MOST_FAILURES
+    assert_holds([cleaned(given, seed, probs=probs) for seed in range(RUNS)])
 
 
 def test_cleaning_a_cleaned_table_with_the_same_seed(model):
     """The second target is stricter, so the first one's leavings exceed it."""
-    count = 0
+    results = []
     for seed in range(RUNS):
         first = sl.clean(table(seed, 0.1), TRUE.__getitem__, target=3 * TARGET, confidence=CONFIDENCE, seed=seed)
-        count += failed(cleaned(first.labels, seed))
-    assert count <= MOST_FAILURES
+        results.append(cleaned(first.labels, seed))
+    assert_holds(results)
 
 
 def test_the_simulation_catches_a_rule_that_stops_only_after_the_batch(model, monkeypatch):

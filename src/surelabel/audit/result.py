@@ -14,6 +14,7 @@ from surelabel.audit.rate import best_guess
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import class_array, class_counts, decode
+from surelabel.core.notebook import SHOWN_ROWS, joined, view
 from surelabel.core.schema import Stored
 
 
@@ -22,6 +23,10 @@ class Ranked:
 
     p_wrong: np.ndarray
     checked: np.ndarray
+    flagged: np.ndarray
+    guarantee: Guarantee
+    noise_rate: Any
+    noise_guarantee: Guarantee
     _given: np.ndarray
     _suspicion: np.ndarray
     _health: Health | None
@@ -29,6 +34,17 @@ class Ranked:
     @property
     def _labels(self) -> np.ndarray:
         raise NotImplementedError
+
+    def to_frame(self, data: Any = None) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _repr_html_(self) -> str:
+        headline = f"{self.flagged.sum():,} of {len(self.flagged):,} rows flagged"
+        remarks = []
+        if self.noise_rate is not None:
+            remarks.append(f"About {self.noise_rate:.1%} of the labels are wrong. {self.noise_guarantee.headline}.")
+        suspects = self.to_frame().loc[self.suspects[:SHOWN_ROWS]].drop(columns="row")
+        return view(headline, self.guarantee, suspects, remarks=remarks)
 
     @property
     def duplicates(self) -> pd.DataFrame | None:
@@ -238,8 +254,12 @@ class Audit(Ranked, Stored):
         table = table.assign(best_guess=guess.clip(table["low"], table["high"]))
         return table[table["rows"] > 0].sort_values("best_guess", ascending=False, kind="stable")
 
-    def to_frame(self) -> pd.DataFrame:
-        """Every row, likeliest wrong first, indexed by its position."""
+    def to_frame(self, data: Any = None) -> pd.DataFrame:
+        """Every row, likeliest wrong first, indexed by its position.
+
+        Args:
+            data: the rows that went in, whose index it then has and whose columns it joins; or only their index.
+        """
         columns = {
             "row": np.arange(len(self._given)),
             "given_label": self._labels,
@@ -249,7 +269,7 @@ class Audit(Ranked, Stored):
         }
         if self._panel:
             columns["p_suggested"] = self._panel.p_suggested
-        return pd.DataFrame(columns).iloc[self.ranking]
+        return joined(pd.DataFrame(columns), data).iloc[self.ranking]
 
     def __repr__(self) -> str:
         return (

@@ -16,6 +16,7 @@ from surelabel.checks.reasons import Reason, weakened, withdrawing
 from surelabel.checks.record import CheckRecord
 from surelabel.core.errors import warn
 from surelabel.core.guarantee import Guarantee
+from surelabel.core.notebook import joined
 from surelabel.core.schema import Stored
 from surelabel.kinds.contract import Kind
 
@@ -79,19 +80,20 @@ class KindAudit(Ranked, Stored):
         """The same as files have them."""
         return self._suggestions["suggested_label"]
 
-    def to_frame(self, *, as_text: bool = False) -> pd.DataFrame:
+    def to_frame(self, data: Any = None, *, as_text: bool = False) -> pd.DataFrame:
         """Every row, likeliest wrong first, indexed by its position.
 
         For tags, ``missing_tags`` and ``extra_tags`` say what is amiss if the label is wrong.
 
         Args:
+            data: the rows that went in, whose index it then has and whose columns it joins; or only their index.
             as_text: write the labels as files have them, and not in their column's own form.
         """
         labels = {"given_label": self._texts, **self._suggestions}
         if not as_text:
             labels = {name: self.kind.values(texts) for name, texts in labels.items()}
         columns = {"row": np.arange(len(self._texts)), **labels, "p_wrong": self.p_wrong, "flagged": self.flagged}
-        return pd.DataFrame(columns).iloc[self.ranking]
+        return joined(pd.DataFrame(columns), data).iloc[self.ranking]
 
     def __repr__(self) -> str:
         share = "" if self.noise_rate is None else f"; about {self.noise_rate:.1%} of labels wrong"

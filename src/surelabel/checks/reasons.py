@@ -62,7 +62,7 @@ def skipped(count: int) -> Reason:
         "skipped",
         "approximate",
         f"The {count:,} skipped rows of the sample are no harder than the checked ones.",
-        f"{count:,} rows of the sample were passed over, and it stays biased until they are checked.",
+        f"{count:,} rows of the sample were passed over or called unclear. It is biased until they have a label.",
     )
 
 
@@ -103,7 +103,7 @@ def not_all_true(count: int) -> Reason:
     return Reason(
         "not_all_true",
         "none",
-        f"noise=0 says that every label is true, but the corrections show {count:,} wrong ones.",
+        f"--noise 0 (noise=0) says that every label is true, but the corrections show {count:,} to be wrong.",
         "Check a random sample (`surelabel sample`) and pass it as --verified in place of --noise. If the corrections "
         "leave no label wrong, export them and fit on that table.",
     )
@@ -131,7 +131,7 @@ def too_few_groups(effective: float) -> Reason:
         "none",
         f"A few groups hold most of the rows: they are worth about {effective:.0f} equal ones, too few to tell how a "
         "new group will fare.",
-        "Add rows of more groups, keep fewer rows of the largest, or raise alpha.",
+        "Add rows of more groups, keep fewer rows of the largest, or raise --alpha (alpha=).",
     )
 
 

@@ -1,5 +1,6 @@
 """What a job says about single classes: its promises in words, and what a bound on the whole table leaves open."""
 
+import re
 import shlex
 from collections import defaultdict
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION, RECALL, ROUNDING, Promise, strictest
 from surelabel.cleaning.risk import Opinion
-from surelabel.core.errors import quoted
+from surelabel.core.errors import counted, quoted
 from surelabel.core.guarantee import percent
 from surelabel.core.labels import class_counts
 
@@ -18,6 +19,7 @@ PROMISE_COLUMNS = ("label", "kind", "promised", "proven", "kept", "confidence", 
 MUCH = 1 / 4  # of a class
 LEAST_LOST = 5  # rows, for a warning about relabelling
 MOST_SPELLED_OUT = 4  # classes in one statement
+_ARGUMENT = re.compile(r"(--[\w-]+(?: \w+)?) \(\w+=[^()]*\)|, or in Python .*? checks=")  # after its flag or command
 IN_PYTHON = " In Python, ask for "
 
 
@@ -88,7 +90,7 @@ def how_to_ask(kind: str, name: Any, share: float) -> str:
 
 def without_python(warning: str) -> str:
     """For someone who works with commands."""
-    return warning.rpartition(IN_PYTHON)[0] or warning
+    return _ARGUMENT.sub(r"\1", warning.rpartition(IN_PYTHON)[0] or warning)
 
 
 def missing_members(labels: np.ndarray, p_wrong: np.ndarray, opinion: Opinion, n_classes: int) -> np.ndarray:
@@ -137,14 +139,14 @@ def class_warnings(table: pd.DataFrame, target: float, most_wrong: int, promises
         name, *others = may_hide.index.tolist()
         also = f" The same goes for {quoted(others, most=4)}." if others else ""
         warnings.append(
-            f"The bound is for the whole table, so much of a small class could still be missing: {quoted([name])} has "
-            f"{may_hide['rows'].iloc[0]:,} rows, and up to {hidden[may_hide.index].iloc[0]:,} more could be hidden "
-            f"under other labels.{also} To have them found, {how_to_ask(RECALL, name, 0.9)}"
+            f"The certificate is about the whole table, so much of a small class could still be missing: "
+            f"{quoted([name])} has {may_hide['rows'].iloc[0]:,} rows, and up to {hidden[may_hide.index].iloc[0]:,} "
+            f"more could be hidden under other labels.{also} To have them found, {how_to_ask(RECALL, name, 0.9)}"
         )
     if len(may_be_wrong):
         small = may_be_wrong.sort_values("share", ascending=False).index.tolist()
         warnings.append(
-            f"The {most_wrong:,} wrong labels that are allowed could be over a quarter of a small class such as "
+            f"The allowance of {counted(most_wrong, 'wrong label')} could be over a quarter of a small class such as "
             f"{quoted(small, most=5)}. To be sure of a class's own rows, {how_to_ask(PRECISION, small[0], 0.95)}"
         )
     if len(heavy):

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from surelabel.checks.reasons import Reason
-from surelabel.cleaning.by_class import class_warnings, promise_words
+from surelabel.cleaning.by_class import class_warnings, promise_words, promised
 from surelabel.cleaning.looks import UNCLEAR_CODE
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.refutation import WAY_OUT, allowed_errors
 from surelabel.cleaning.sharing import SAME_TRUTH
-from surelabel.core.errors import quoted
+from surelabel.core.errors import counted, quoted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.kinds.answers import FALLS
 from surelabel.kinds.contract import shown
@@ -128,6 +128,13 @@ def certified(progress: Progress, certificate: dict[str, Any]) -> Guarantee:
     return Guarantee("exact", statement, "true labels", bound, assumptions, advice)
 
 
+def standing(progress: Progress) -> str:
+    """A job's goal, and how far it has come."""
+    target = [] if progress.goal.target is None else [f"at most {percent(progress.goal.target)} wrong"]
+    goal = "; ".join(filter(None, [*target, promised(progress)]))
+    return f"{_rows_checked(progress)}{', and none is due' if progress.done else ''}. The goal: {goal}."
+
+
 def _rows_checked(progress: Progress) -> str:
     checked = f"{progress.checked.sum():,} of {len(progress.given):,} rows were checked"
     return f"{checked}, {progress.inherited.sum():,} of them by way of a copy" if progress.inherited.any() else checked
@@ -153,8 +160,8 @@ def withheld(reasons: Sequence[Reason]) -> Guarantee:
 def unfinished(progress: Progress, risks: np.ndarray) -> Guarantee:
     statement = (
         f"The job isn't finished, so there is no certificate. {_rows_checked(progress)}, and about "
-        f"{risks.sum():,.0f} wrong labels ({risks.mean():.1%}) may be left. That is a model's guess, and it can be far "
-        "off."
+        f"{counted(risks.sum(), 'wrong label')} ({risks.mean():.1%}) may be left. That is a model's guess, "
+        "and it can be far off."
     )
     if awaited := len(progress.looks.awaited):
         statement += f" {awaited:,} surprising {'answer awaits' if awaited == 1 else 'answers await'} another look."
@@ -213,10 +220,12 @@ def warnings(progress: Progress, certificate: dict[str, Any], by_class: pd.DataF
     if slips > allowed_errors(progress) / 10 and certificate["slip_rate"] is None:
         found.append(
             f"The second looks suggest that about {slips:,.0f} answers are wrong. Those come on top of the "
-            f"{allowed_errors(progress):,} wrong labels that the certificate allows."
+            f"{counted(allowed_errors(progress), 'wrong label')} that the certificate allows."
         )
     if added := progress.origins.added:
         found.append(f"This is about the whole table, and not about just the {added:,} rows that came last.")
     if certificate["walks"] > 1:
-        found.append(f"This was walk {certificate['walks']}. Each earlier one used up some confidence.")
+        found.append(
+            f"This is the job's attempt number {certificate['walks']}. Each earlier one used up some confidence."
+        )
     return found

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from surelabel.cleaning import goals, repeats, rounds
+from surelabel.cleaning.certifying import standing
 from surelabel.cleaning.checkers import check_checker, resting_on
 from surelabel.cleaning.estimates.questions import Asked
 from surelabel.cleaning.forecast import Forecast, forecast
@@ -30,6 +31,7 @@ from surelabel.core import store
 from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.hashing import uniforms
 from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
+from surelabel.core.notebook import view
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 from surelabel.kinds.contract import Kind
@@ -331,6 +333,13 @@ class Cleaning(Stored):
         """The table so far. It has a certificate once the job is done."""
         self._walk_to_next_check()
         return result_of(self._progress, self._current_opinion())
+
+    def __repr__(self) -> str:
+        return f"<Cleaning: {standing(self._progress)}>"
+
+    def _repr_html_(self) -> str:
+        """It fits no model and changes nothing."""
+        return view(standing(self._progress), "next_rows() gives the rows to check, and result() the table so far.")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that ``Cleaning.load`` and ``surelabel.load`` read. It holds no features."""

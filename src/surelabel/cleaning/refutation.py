@@ -17,7 +17,7 @@ from surelabel.cleaning.promises import PRECISION
 from surelabel.cleaning.slips import Slips
 from surelabel.cleaning.state import EarlierSample
 from surelabel.cleaning.walk import Walk, after_catch, none_missed
-from surelabel.core.errors import quoted
+from surelabel.core.errors import counted, quoted
 from surelabel.core.intervals import clopper_pearson
 from surelabel.core.labels import class_counts
 
@@ -200,5 +200,5 @@ def _by_slips(slips: Slips, allowed: int) -> str:
         return ""
     return (
         f"About {slips.rate:.0%} of the looks were slips. Even after confirming, about {slips.left(slips.rate):,.0f} "
-        f"answers may be wrong, and the goal allows only {allowed:,} wrong labels."
+        f"answers may be wrong, and the goal allows only {counted(allowed, 'wrong label')}."
     )

@@ -24,6 +24,7 @@ from surelabel.cleaning.state import answer_names, cleaned_texts
 from surelabel.core.errors import InputError
 from surelabel.core.guarantee import Guarantee
 from surelabel.core.labels import MISSING, decode
+from surelabel.core.notebook import joined, view
 from surelabel.core.schema import Stored
 from surelabel.kinds.classes import ClassKind
 from surelabel.kinds.contract import Kind
@@ -205,6 +206,19 @@ class Cleaned(Stored):
         if self._estimator is not None:
             return self._estimator
         return estimator_of(self._bare_progress(), self.checks)
+
+    def to_frame(self, data: Any = None) -> pd.DataFrame:
+        """Each row's ``given_label`` and cleaned ``label``, whether it was ``changed`` or ``checked``, and ``p_wrong``.
+
+        Args:
+            data: the rows that went in, whose index it then has and whose columns it joins; or only their index.
+        """
+        columns = {"given_label": self.given, "label": self.labels, "changed": self.changed, "checked": self.checked}
+        return joined(pd.DataFrame(columns | {"p_wrong": self.p_wrong}), data)
+
+    def _repr_html_(self) -> str:
+        headline = f"{self.changed.sum():,} of {len(self.checked):,} labels changed"
+        return view(headline, self.guarantee, self.to_frame()[self.changed], remarks=self.warnings)
 
     def __repr__(self) -> str:
         return f"<Cleaned: {self.guarantee.headline}. {self.guarantee.statement}>"

@@ -12,9 +12,10 @@ from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.acceptance import CONFIDENCE, least_accepted, passes
 from surelabel.conformal.planning import coverage_range, rows_needed
-from surelabel.core.errors import InputError, check_choice, check_share, warn
+from surelabel.core.errors import InputError, check_choice, check_share, counted, warn
 from surelabel.core.guarantee import percent
 from surelabel.core.intervals import clopper_pearson
+from surelabel.core.labels import NoLabel
 from surelabel.jobs.changes import Changes, consensus_in, export_consensus
 from surelabel.jobs.check_file import ANSWER, CheckFile
 from surelabel.jobs.check_reading import read_checks
@@ -146,10 +147,10 @@ def review(
         say(f"Nothing was answered, so there is no {queue.path} yet for later commands to use.")
         return
     say(f"{queue.path} has {checks.answered.sum():,} answers.")
-    blank = np.sum(~checks.answered[: checks.reach])
+    blank = np.sum((~checks.answered & ~checks.held)[: checks.reach])
     if verified and blank:
         say(
-            f"{blank:,} rows above the last answer were skipped or left open. {queue.skipping} Run this again, and "
+            f"{blank:,} rows above the last answer were skipped. {queue.skipping} Run this again, and "
             "press “Skipped rows”."
         )
 
@@ -181,6 +182,11 @@ def _export_labels(source: Source, out: Path, run: Path | None, flagged: str) ->
         _leave_note(out, inputs, dropped=bool(dropped), relabelled=bool(relabelled))
     counts = f"{len(changes.corrected):,} of {len(changes.checked):,} checked labels changed"
     say(f"Wrote {len(inputs.data) - len(dropped):,} rows to {out}. {counts}.")
+    if emptied := sum(label is None or label in tuple(NoLabel) for label in changes.corrected.values()):
+        say(
+            f"That left {counted(emptied, 'row')} blank, where the answer gave no label, such as “Can't judge”. To "
+            "keep such a row's label, give that as its answer, and export again."
+        )
     if changes.corrected:
         say(
             f"These checks are now spent: in {out} the checked rows are right, so they say nothing about the others. "

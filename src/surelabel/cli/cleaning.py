@@ -1,6 +1,7 @@
 """``clean``: data in, and by way of the page or of batches, a certified table out."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from surelabel.cleaning.sharing import WORTH_SUGGESTING
 from surelabel.cli.options import PageFlags
 from surelabel.cli.promising import PromiseFlags
 from surelabel.cli.terminal import noting, say, say_commands, say_step
-from surelabel.core.errors import InputError, check_share, warn, without_warnings
+from surelabel.core.errors import InputError, check_share, counted, warn, without_warnings
 from surelabel.jobs.checking_words import checking_with_checkers
 from surelabel.jobs.commands import Step, shell_line
 from surelabel.jobs.folder import JobFolder
@@ -23,8 +24,8 @@ from surelabel.jobs.locks import is_job
 from surelabel.jobs.runs import CORRECTIONS, REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.jobs.way_out import choice_of
-from surelabel.jobs.wording import class_lines, counted
-from surelabel.report.certificate import CleaningRun, write_results
+from surelabel.jobs.wording import class_lines
+from surelabel.report.certificate import CleaningRun, certified_files, write_results
 from surelabel.tables.formats import BATCH_IMAGES
 from surelabel.tables.guidance import read_guidance
 
@@ -77,7 +78,7 @@ def clean(settings: Settings, out: Path, flags: CleanFlags, page: PageFlags) -> 
             if flags.batch:
                 asked = _write_batch(folder, job, flags.batch, flags.second_look, page.guide)
             elif len(job.next_rows(1)) or (flags.second_look and len(job.second_rows(flags.second_look))):
-                _serve(folder, job, flags.second_look, page)
+                _serve(folder, job, flags.second_look, page, notes)
             run = write_results(folder, job, notes)
     tell(run)
     if len(asked):
@@ -158,13 +159,14 @@ def say_batch(folder: JobFolder, rows: np.ndarray) -> None:
         say(f"If you can, give this batch to {whom}. A second person catches mistakes that the first would repeat.")
 
 
-def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: PageFlags) -> None:
+def _serve(folder: JobFolder, job: Cleaning, second_look: float | None, page: PageFlags, notes: list[str]) -> None:
     from surelabel.cli import serving  # a batch needs no server
     from surelabel.review.cleaning_queue import CleaningQueue
 
     folder.write_views()
     queue = CleaningQueue(job, folder.data, folder, second_look)
-    serving.serve(queue, page, remark=queue.first_price, encoding=folder.settings.source.encoding)
+    results = partial(certified_files, folder, job, notes)
+    serving.serve(queue, page, remark=queue.first_price, encoding=folder.settings.source.encoding, results=results)
     folder.take_edits()
 
 

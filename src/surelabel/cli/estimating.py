@@ -18,14 +18,13 @@ from surelabel.cleaning.result import checks_of, estimator_of
 from surelabel.cli.cleaning import guidance_of, say_batch, say_batch_taken, with_guide
 from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say, say_table
-from surelabel.core.errors import InputError, check_choice, warn
+from surelabel.core.errors import InputError, check_choice, counted, warn
 from surelabel.core.labels import MISSING
 from surelabel.jobs.commands import naming_job, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.locks import Locked, is_job
 from surelabel.jobs.runs import REPORT
 from surelabel.jobs.settings import Settings
-from surelabel.jobs.wording import counted
 from surelabel.kinds.labels import CLASS, KINDS, refuse_class_options
 from surelabel.report.certificate import write_results
 from surelabel.report.estimates import Estimates

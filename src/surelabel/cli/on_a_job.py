@@ -1,6 +1,7 @@
 """``recheck``; and ``sample``, ``review`` and ``export``, where a job stands in for the table."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from surelabel.cli import checking, serving
 from surelabel.cli.cleaning import say_batch_taken, say_next, say_ways_out, tell, with_guide
 from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say
-from surelabel.core.errors import check_share, warn
+from surelabel.core.errors import check_share, counted, warn
 from surelabel.core.guarantee import percent
 from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
@@ -22,8 +23,7 @@ from surelabel.jobs.out_folder import EARLIER
 from surelabel.jobs.runs import REPORT, VERIFIED
 from surelabel.jobs.settings import Settings
 from surelabel.jobs.way_out import ways_out
-from surelabel.jobs.wording import counted
-from surelabel.report.certificate import write_results
+from surelabel.report.certificate import certified_files, write_results
 from surelabel.review.cleaning_queue import due_queue
 from surelabel.tables.export import export as export_table
 from surelabel.tables.shaping import note_shaping
@@ -65,7 +65,8 @@ def review(job: Path, settings: Settings, page: PageFlags, *, show_label: bool) 
             if len(folder.progress.unanswered_sample) or len(cleaning.next_rows(1)):
                 queue = due_queue(cleaning, folder.data, folder)
                 folder.write_views()
-                serving.serve(queue, page, encoding=settings.source.encoding, show_label=show_label)
+                results = partial(certified_files, folder, cleaning, notes)
+                serving.serve(queue, page, encoding=settings.source.encoding, show_label=show_label, results=results)
                 folder.take_edits()
             else:
                 say("No row is waiting for a check.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from surelabel.cleaning.by_class import without_python
 from surelabel.cli.terminal import noting, say
 from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.drift import Drift
@@ -105,7 +106,7 @@ def _tell_of_accepted(rule: Acceptance, totals: _Totals, drift: Drift) -> None:
         return
     say(f"{accepted} are accepted. The other rows need a person.")
     if rule.warning:
-        say(rule.warning, style="yellow")
+        say(without_python(rule.warning), style="yellow")
     say(f"{rule.guarantee.headline}. {rule.guarantee.statement}")
 
 
@@ -130,6 +131,7 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
             _predictor(model),
             sets,
             noise=audit.noise_rate if audit else trained_on.get("wrong_share"),
+            noise_basis=_basis_of_noise(trained_on, has_audit=audit is not None),
             rival=rival,
             trained_on_these=any(digests) and inputs.digest in digests,
             repeats=repeats_in(model, inputs.data, source, trained_on),
@@ -151,6 +153,12 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
         options |= {"probs": source.probs, "embeddings": source.embeddings, "encoding": source.encoding}
         for command in [*commands, shell_line("evaluate", run, source.path, **options)]:
             say(command, indent=2, wrap=False)
+
+
+def _basis_of_noise(trained_on: dict[str, Any], *, has_audit: bool) -> str:
+    if trained_on.get("verified"):
+        return "judging by the checks"
+    return "by a model's guess" if has_audit else "as --noise stated"
 
 
 def _rival(run: Path, inputs: Inputs, source: Source) -> Rival:

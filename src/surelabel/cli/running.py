@@ -27,7 +27,7 @@ from surelabel.jobs.runs import ANNOTATORS, HEALTH_FILES, LABELS, MORE_VOTES, RE
 from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.classifier import SureClassifier
 from surelabel.model.finding import find_label_errors
-from surelabel.report.findings import findings, method_words
+from surelabel.report.findings import findings, method_words, unsaid
 from surelabel.report.folder import write_run
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
@@ -156,10 +156,11 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
         claim = finding.guarantee
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
-        if finding.warning:
-            say(finding.warning, style="yellow", indent=2)
+        if warning := unsaid(finding.warning, " ".join(run.notes)):
+            say(warning, style="yellow", indent=2)
         say(" ".join(finding.sentences), indent=2)
-        say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
+        advice = unsaid(claim.advice, " ".join(run.notes))
+        say(f"{claim.headline}. {claim.statement} {advice}", style=COLOURS[claim.level], indent=2)
     if run.health and run.health.sentences:
         say()
         say("What else is wrong with the table?", style="bold")

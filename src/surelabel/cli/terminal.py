@@ -86,7 +86,7 @@ def noting(job: Path | None = None) -> Iterator[list[str]]:
 def complain(error: Exception) -> bool:
     """Print one line for an error that isn't a bug, and return True. For a bug, return False."""
     if isinstance(error, InputError):
-        message = str(error)
+        message = without_python(str(error))
     elif isinstance(error, OSError):
         fault = error.strerror or error
         message = f"{fault}: {error.filename}." if error.filename else f"{fault}."

@@ -53,6 +53,9 @@ class Trial(Stored):
     def __len__(self) -> int:
         return len(self.wrong)
 
+    def share_accepted(self, threshold: float | None) -> float:
+        return 0.0 if threshold is None else float(np.mean(self.sureness >= threshold))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Acceptance(Stored):

@@ -12,7 +12,7 @@ from surelabel.checks.reasons import GROUPED, how_to_sample, too_few_groups, wea
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.noisy import FAILURE, KnownNoise
 from surelabel.conformal.quantile import least_rows
-from surelabel.core.errors import warn
+from surelabel.core.errors import counted, warn
 from surelabel.core.guarantee import INDEPENDENT_ROWS, RANDOM_SAMPLE, Guarantee, percent
 from surelabel.core.labels import class_counts, with_counts
 
@@ -50,7 +50,7 @@ def coverage_claim(source: LabelSource, n: int, bound: float, scope: str = "", a
     if source == "given":
         advice = (
             "Where given labels are wrong, sets may hold the true label less often. For a promise about true labels, "
-            "check a random sample (`surelabel sample`) and pass it as verified."
+            "check a random sample (`surelabel sample`) and pass it as --verified (verified=)."
         )
         return Guarantee("exact", statement, "given labels", bound, (alike, INDEPENDENT_ROWS), advice)
     return Guarantee("exact", statement, "true labels", bound, (_why_true(source), alike, INDEPENDENT_ROWS))
@@ -78,7 +78,7 @@ def with_full_sets(
         return claim.withdrawn(
             f"{unknown:,} of the {n:,} calibration labels are classes that the model doesn't know, so even sets of "
             f"every known class can't promise {percent(1 - alpha)}.",
-            "Add rows of those classes to the data, or raise alpha.",
+            "Add rows of those classes to the data, or raise --alpha (alpha=).",
         )
     if n >= least:
         return claim
@@ -86,7 +86,7 @@ def with_full_sets(
     more = "Check more random rows, of which about half calibrate" if checking else "Add more rows"
     advice = (
         f"{percent(1 - alpha)} sets need at least {least:,} calibration rows, and there are {n:,}. {more}, "
-        "or allow more misses with a higher alpha."
+        "or allow more misses with a higher --alpha (alpha=)."
     )
     warn(f"Every set holds every class: {advice}")
     if unknown:
@@ -109,19 +109,21 @@ def nothing_accepted(source: LabelSource, n: int, max_error: float, confidence: 
     """Why no threshold was found. It warns too. A row in a group has a ``row_worth`` below 1."""
     least = math.ceil(least_accepted(max_error, confidence) / row_worth)
     needs = f"A bound of {percent(max_error)} needs at least {least:,} calibration rows"
-    if source != "true":
+    if source == "given":
         needs += f", which takes about {math.ceil(least / CALIBRATION_SHARE):,} verified rows"
+    elif source != "true":
+        needs += f", which takes about {counted(math.ceil((least - n) / CALIBRATION_SHARE), 'more verified row')}"
     if source == "given":
         why = "only true labels can show how often a prediction is wrong, and no row is verified"
-        advice = f"Check a random sample (`surelabel sample`), or pass noise=0 if all labels are true. {needs}."
+        advice = f"Check a random sample (`surelabel sample`), or pass --noise 0 (noise=0) if all are true. {needs}."
     elif n < least:
         why = f"only {n:,} rows calibrate"
-        advice = f"{needs}, and several times as many unless the model seldom errs."
+        advice = f"{needs}. Unless the model seldom errs, it needs several times as many."
     else:
         why = f"the {n:,} calibration rows don't show even the surest predictions to be wrong that seldom"
         advice = (
-            "A better model, more verified rows or a higher max_error would help. Choose one change by the report's "
-            "plot: trying until something is accepted breaks the bound."
+            "A better model, more verified rows or a higher --max-error (max_error=) would help. Make one change only: "
+            "trying until something is accepted breaks the bound."
         )
     warn(f"No prediction is accepted: {why}. {advice}")
     return Guarantee("none", f"No prediction is accepted: {why}.", advice=advice)
@@ -214,17 +216,18 @@ def noisy_claim(noise: KnownNoise, n: int, alpha: float, error: float) -> Guaran
     alpha_used = margin / alpha
     if alpha_used > 0.5:
         rows_wanted = math.ceil(max(n, 1) * (4 * alpha_used) ** 2)
+        effect = "the sets are full" if alpha_used > 1 else f"the sets aim at {1 - alpha + margin:.1%}"
         crowded = (
-            f"The margin for noise is {margin:.4f}, against alpha = {alpha}, so the sets are "
-            f"{'full' if alpha_used > 1 else 'large'}. About {rows_wanted:,} rows would bring it "
-            "down to a quarter of alpha; the margin 'none' gives up the finite-sample promise instead."
+            f"The margin for noise is {margin:.2%}, against the {percent(alpha)} of misses that are allowed, so "
+            f"{effect}. About {rows_wanted:,} rows would bring it down to a quarter of those. --margin none "
+            "(margin='none') does without it, and gives up the promise for a sample of this size."
         )
         warn(crowded)
         advice = f"{crowded} {advice}"
     if noise.margin == "none" and error > alpha / 2:
         loose = (
             f"At this noise, {n:,} rows fix the coverage only to about ±{2 * error:.1%}, and it tends to fall short. "
-            f"About {math.ceil(n * (4 * error / alpha) ** 2):,} rows would bring that down to half of alpha."
+            f"About {math.ceil(n * (4 * error / alpha) ** 2):,} rows would bring that down to ±{alpha:.1%}."
         )
         warn(loose)
         advice = f"{loose} {advice}"

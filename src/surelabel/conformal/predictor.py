@@ -19,13 +19,14 @@ from surelabel.core import store
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
 from surelabel.core.errors import InputError
-from surelabel.core.guarantee import Guarantee
+from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.matching import check_lone_column, class_order
+from surelabel.core.notebook import view
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SetPredictor(Stored, ABC):
     """What ``calibrate`` returns.
 
@@ -98,7 +99,11 @@ class SetPredictor(Stored, ABC):
         """Write a folder that ``surelabel.load`` reads."""
         store.save(path, self)
 
-    def __str__(self) -> str:
+    def _repr_html_(self) -> str:
+        headline = f"{percent(1 - self.alpha)} prediction sets for {len(self.classes):,} classes"
+        return view(headline, self.guarantee, remarks=[self.acceptance.guarantee] if self.acceptance else [])
+
+    def __repr__(self) -> str:
         return f"<Sets at alpha={self.alpha}, calibrated on {self.n_calibration:,} rows. {self.guarantee.headline}.>"
 
     def _table(self, probs: Any) -> tuple[Probs, np.ndarray | slice]:
@@ -133,7 +138,7 @@ class SetPredictor(Stored, ABC):
         return mask
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SplitPredictor(SetPredictor):
     """Split conformal prediction.
 
@@ -184,7 +189,7 @@ class SplitPredictor(SetPredictor):
         return range_as_if(self.n_calibration, self.effective_groups or self.n_calibration, self.alpha, confidence)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CVPlusPredictor(SetPredictor):
     """CV+, or jackknife+ with one row a fold (Barber et al. 2021; for sets, Romano et al. 2020).
 

@@ -6,11 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from surelabel.conformal.drift import Drift
 from surelabel.core.blocks import CHUNK_CELLS, row_blocks
-from surelabel.core.errors import warn
+from surelabel.core.errors import counted, warn
 from surelabel.core.guarantee import Guarantee
+from surelabel.core.notebook import SHOWN_ROWS, joined, view
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
 
@@ -72,6 +74,23 @@ class PredictionSets(Stored):
     def to_list(self) -> list[list[Any]]:
         """The names in each set, likeliest first."""
         return list(self)
+
+    def to_frame(self, data: Any = None) -> pd.DataFrame:
+        """Each row's likeliest label (``prediction``), its ``set`` and that set's ``size``. It has ``accepted`` and
+        ``unfamiliar`` where the model tells those.
+
+        Args:
+            data: the rows that went in, whose index it then has and whose columns it joins; or only their index.
+        """
+        columns = {"prediction": self.classes[self.likeliest], "set": self.to_list(), "size": self.sizes}
+        marks = {"accepted": self._accepted, "unfamiliar": self._unfamiliar}
+        return joined(pd.DataFrame(columns | {name: each for name, each in marks.items() if each is not None}), data)
+
+    def _repr_html_(self) -> str:
+        headline = (
+            f"{counted(len(self), 'prediction set')}, with {self.mask.sum() / max(1, len(self)):.2f} labels on average"
+        )
+        return view(headline, self.guarantee, pd.DataFrame({"set": self._names(slice(SHOWN_ROWS))}))
 
     def __getitem__(self, row: int) -> list[Any]:
         row = range(len(self))[row]  # counts a negative row from the end, and refuses one out of range

@@ -60,3 +60,9 @@ def check_count(name: str, value: int, *, least: int = 1) -> None:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {quoted(choices, most=len(choices))}; got {value!r}.")
+
+
+def counted(number: float, noun: str) -> str:
+    """The number and its noun, such as "1 row" or "2,000 rows"."""
+    ending = "" if round(number) == 1 else "s"
+    return f"{number:,.0f} {noun}{ending}"

@@ -1,5 +1,6 @@
 """What a result rests on."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,7 +14,9 @@ INDEPENDENT_ROWS = "Rows are independent of one another."
 
 
 def percent(share: float) -> str:
-    """A level as a person would write it: 95%, 99.9%."""
+    """A level as a person would write it: 95%, 99.9%. A confidence such as 93.4375% is rounded down."""
+    if 0.5 < share < 0.999 and round(share, 4) != round(share, 8):
+        share = math.floor(1000 * share) / 1000
     return f"{100 * share:.6g}%"
 
 

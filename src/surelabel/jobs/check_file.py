@@ -28,6 +28,7 @@ ANSWERED_BY = "answered_by"
 JOB_MARK = "job_mark"
 HISTORY = (ANSWERED_BY, DRAW, DRAWN_AS, ANSWER_FROM, RANKED_WITH, JOB_MARK)
 REUSED = "corrections"  # under ANSWER_FROM, where an answer was filled in from the corrections
+HELD = "held"  # likewise, where an open page had the row while a later one was answered
 SET_ASIDE = "was "  # before the name of a row that wasn't found
 NEUTRAL_NAME = re.compile(r"image-[0-9a-f]{12}")
 
@@ -65,6 +66,11 @@ class CheckFile:
     @property
     def answered(self) -> np.ndarray:
         return pd.notna(self.answers)
+
+    @property
+    def held(self) -> np.ndarray:
+        """Which lines still await their turn, though they stand above an answer. Nobody chose to pass them over."""
+        return ~self.answered & (self.column(ANSWER_FROM) == HELD)
 
     @property
     def lost_answers(self) -> int:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from surelabel.cleaning.result import Cleaned
-from surelabel.jobs.wording import counted
+from surelabel.core.errors import counted
 
 MOST_CHECKERS = 10
 ONLY_SURPRISES = (

@@ -80,7 +80,7 @@ class Inputs:
             corrections = _without_void_verdicts(corrections, "corrections", data)
         _warn_of_disagreements(verified, corrections, data, source)
         verified, corrections = _sorted_out(verified, corrections, data, source)
-        return cls(source, data, verified, corrections, _missing(verified, data, source))
+        return cls(source, data, verified.where(~verified.held), corrections, _missing(verified, data, source))
 
     def check_classes(self) -> None:
         """One given class is enough where --classes or the probabilities name the others."""
@@ -98,6 +98,11 @@ class Inputs:
     def skipped(self) -> int:
         """How many rows belong in the sample and have no answer."""
         return self._sample().skipping(UNCLEAR).skipped
+
+    @property
+    def unclear(self) -> int:
+        """How many of those were answered, as rows that nobody can judge."""
+        return int(np.sum(self.verified.answers == UNCLEAR))
 
     @cached_property
     def shaped(self) -> Shaping | None:
@@ -231,7 +236,7 @@ def _sorted_out(
     reached = np.arange(len(sample.rows)) < sample.reach
     corrections = corrections.answering(sample.where(~reached).by_row(), data)
     sample = reusing(sample.where(reached), corrections, data)
-    n_blank = np.sum(~sample.answered)
+    n_blank = np.sum(~sample.answered & ~sample.held)
     if n_blank:
         warn(
             f"{n_blank:,} sampled rows were left blank ahead of the last answer. That biases the sample, so its "

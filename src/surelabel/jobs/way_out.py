@@ -10,9 +10,9 @@ import numpy as np
 from surelabel.cleaning.checkers import resting_on
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.promises import PRECISION, RECALL, strictest
+from surelabel.core.errors import counted
 from surelabel.jobs.commands import Commands, Step, shell_line, unused
 from surelabel.jobs.runs import CORRECTIONS
-from surelabel.jobs.wording import counted
 from surelabel.tables.source import Source
 
 WAY_OUT = "Take back the answers that you doubt, and have someone whom you trust check those rows."

@@ -6,16 +6,10 @@ import pandas as pd
 from surelabel.cleaning.by_class import without_python
 from surelabel.cleaning.promises import PRECISION, RECALL
 from surelabel.cleaning.result import Cleaned
-from surelabel.core.errors import quoted
+from surelabel.core.errors import counted, quoted
 from surelabel.kinds.labels import CLASS
 
 MOST_CLASSES = 3
-
-
-def counted(number: float, noun: str) -> str:
-    """The number and its noun, such as "1 row" or "2,000 rows"."""
-    ending = "" if round(number) == 1 else "s"
-    return f"{number:,.0f} {noun}{ending}"
 
 
 def remarks_of(result: Cleaned) -> list[str]:

@@ -18,6 +18,7 @@ from surelabel.cleaning.forecast import Forecast
 from surelabel.cleaning.job import Cleaning
 from surelabel.cleaning.result import Cleaned
 from surelabel.cleaning.state import Goal
+from surelabel.core.errors import counted
 from surelabel.core.guarantee import Guarantee, percent
 from surelabel.core.schema import encode
 from surelabel.jobs.check_file import GIVEN, ROW
@@ -29,7 +30,7 @@ from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.out_folder import OutFolder, digest_of
 from surelabel.jobs.runs import CHANGED_BY_MODEL, REPORT, SUMMARY_VERSION, table_names
 from surelabel.jobs.way_out import as_advice, choice_of, ways_out
-from surelabel.jobs.wording import class_guesses, counted, remarks_of
+from surelabel.jobs.wording import class_guesses, remarks_of
 from surelabel.report.estimates import Estimates
 from surelabel.report.templates import template
 from surelabel.tables.export import export
@@ -266,6 +267,12 @@ class CleaningRun:
             "estimates": self.estimates and self.estimates.summary(),
             "notes": self.notes + remarks_of(result),
         }
+
+
+def certified_files(folder: JobFolder, job: Cleaning, notes: list[str]) -> list[Path]:
+    """Write the results, and give the table and its certificate if there is one."""
+    run = write_results(folder, job, notes)
+    return [run.table, run.out / REPORT] if run.result.certificate else []
 
 
 def write_results(

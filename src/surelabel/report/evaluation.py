@@ -42,7 +42,8 @@ class Evaluation:
     """The sets of a run's ``predictor`` on the ``inputs``.
 
     Attributes:
-        noise: the share of the run's own labels that it found wrong, if it looked.
+        noise: the share of the run's own labels that are wrong, if it has one.
+        noise_basis: where that figure comes from, in words.
         rival: the run to compare with, if any.
         trained_on_these: one of the models was trained on these very rows.
         repeats: the rows that are copies or near-copies of training rows, or None if nothing shows that.
@@ -52,6 +53,7 @@ class Evaluation:
     predictor: SetPredictor
     sets: PredictionSets
     noise: float | None
+    noise_basis: str
     rival: Rival | None = None
     trained_on_these: bool = False
     repeats: pd.DataFrame | None = None
@@ -204,8 +206,8 @@ class Evaluation:
             return f"{TRAINED_ON.words} {TRAINED_ON.advice}"
         if self.labels_in_doubt:
             return (
-                f"These figures are probably off: about {self.noise:.0%} of the training labels were found wrong, "
-                "and test labels from the same source would be too. "
+                f"These figures are probably off: {self.noise_basis}, about {self.noise:.0%} of the training labels "
+                "are wrong, and test labels from the same source would be too. "
                 "That usually makes a model look worse than it is, or better if it has learned the same mistakes."
             )
         return "These figures take the test labels as true. If some may be wrong, check a sample and pass --verified."

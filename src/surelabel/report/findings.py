@@ -1,5 +1,6 @@
 """A run's results in plain words, for the terminal and the top of the report."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,14 @@ import pandas as pd
 from surelabel.audit.result import Audit
 from surelabel.audit.verdicts import KindAudit
 from surelabel.cleaning import certifying
-from surelabel.cleaning.by_class import promise_figures
+from surelabel.cleaning.by_class import promise_figures, without_python
 from surelabel.cleaning.checkers import checking_figures
 from surelabel.cleaning.progress import Progress
 from surelabel.conformal import metrics
 from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.predictor import SetPredictor
-from surelabel.core.errors import quoted
+from surelabel.core.errors import counted, quoted
 from surelabel.core.guarantee import Guarantee, percent
-from surelabel.jobs.wording import counted
 from surelabel.kinds.texts import TextKind
 from surelabel.report.accepting import trial_of
 from surelabel.report.run import Run
@@ -51,6 +51,7 @@ class Finding:
         surety: one sentence on how sure that answer is.
         more: any further sentences that a reader needs.
         warning: what must be said first, since the figure alone would mislead.
+        lead: the sentence that the report's opening repeats, unless this is the first finding.
     """
 
     question: str
@@ -60,6 +61,7 @@ class Finding:
     more: list[str]
     guarantee: Guarantee
     warning: str = ""
+    lead: str = ""
 
     @property
     def sentences(self) -> list[str]:
@@ -83,7 +85,20 @@ def findings(run: Run) -> list[Finding]:
         found.append(_trust_in_sets(run, run.predictor))
         if run.predictor.acceptance:
             found.append(_accepted(run, run.predictor.acceptance))
-    return [replace(finding, guarantee=run.worded(finding.guarantee)) for finding in found]
+    said = ""
+    for at, finding in enumerate(found):
+        claim = run.worded(finding.guarantee)
+        found[at] = replace(finding, guarantee=replace(claim, advice=unsaid(claim.advice, said)))
+        said += claim.advice
+    return found
+
+
+def unsaid(text: str, said: str) -> str:
+    """The sentences of a text that haven't been said. A lead such as "Every set holds every class:" counts as one."""
+    parts = re.split(r"(?<=[.:]) ", text)
+    if all(part.rstrip(".:") in said for part in parts):
+        return ""
+    return " ".join(sentence for sentence in re.split(r"(?<=\.) ", text) if sentence not in said)
 
 
 def method_words(name: str) -> str:
@@ -127,7 +142,7 @@ def _certified(progress: Progress) -> Finding:
     changed = certificate["changed_by_people"] + certificate["changed_by_model"]
     gist = (
         f"The job changed {counted(changed, 'label')}, and its certificate allows at most "
-        f"{certificate['most_wrong']:,} wrong ones in the cleaned table."
+        f"{counted(certificate['most_wrong'], 'wrong one')} in the cleaned table."
     )
     figure = f"At most {percent(certificate['bound'])}"
     question = "How many wrong labels are left to find?"
@@ -175,18 +190,30 @@ def _which_ones(run: Run, audit: Audit | KindAudit, rate: float) -> Finding:
     left = _left_to_find(run, audit, rate)
     caught = round(min(float(audit.p_wrong[listed].sum()), left))
     missed = round(left) - caught
-    gist = f"The flags mark {counted(flagged, 'unchecked row')} as probably wrong." if flagged else "No row is flagged."
+    is_probable = flagged and audit.p_wrong[listed].min() >= 0.5 and 2 * caught >= flagged
+    verdict = "probably wrong" if is_probable else "worth a check"
+    gist = f"The flags mark {counted(flagged, 'unchecked row')} as {verdict}." if flagged else "No row is flagged."
     surety = ""
     if caught < flagged:
-        surety = f"Perhaps {caught:,} of those really are, and the others are false alarms."
-    more = []
-    if missed:
-        which = "Most of the wrong labels" if missed > caught else "Some wrong labels"
-        more.append(f"{which}, perhaps {missed:,}, have no flag, because they are too hard to tell from right ones.")
+        surety = f"Perhaps {caught:,} of those really are wrong, and the others are false alarms."
+    more = [_on_unflagged(audit, missed, caught)] if missed else []
     for pair in audit.confused_pairs(most=1).itertuples() if isinstance(audit, Audit) else ():
-        if pair.rows >= 2:
+        if pair.rows >= 2 and audit.noise_guarantee.level != "none":
             more.append(f"The commonest mistake seems to be “{pair.true}” labelled as “{pair.given}”.")
+        elif pair.rows >= 2:
+            more.append(f"“{pair.true}” and “{pair.given}” seem to be mixed up most. Only checks can show which way.")
     return Finding("Which ones?", f"{flagged:,} flagged", gist, surety, more, audit.guarantee)
+
+
+def _on_unflagged(audit: Audit | KindAudit, missed: int, caught: int) -> str:
+    which = "Most of the wrong labels" if missed > caught else "Some wrong labels"
+    likely = int(np.sum(audit.p_wrong[~audit.flagged & ~audit.checked] > 0.5))
+    if not likely:
+        return f"{which}, perhaps {missed:,}, have no flag, because they are too hard to tell from right ones."
+    return (
+        f"{which}, perhaps {missed:,}, have no flag. The model takes {counted(likely, 'unflagged row')} for likelier "
+        "wrong than right, so check from the top of the ranking, flagged or not."
+    )
 
 
 def _consensus(run: Run, audit: Audit) -> Finding:
@@ -198,15 +225,18 @@ def _consensus(run: Run, audit: Audit) -> Finding:
         f"and overrules the most votes on {counted(overruled, 'unchecked item')}."
     )
     more = []
+    lead = ""
     ranked = annotators.dropna(subset="rank")
     if len(ranked) > 1:
-        low, high = ranked["accuracy"].agg(["min", "max"])
-        more.append(f"The annotators are right about {low:.0%} to {high:.0%} of the time.")
+        accuracy = ranked["accuracy"].sort_values(kind="stable")
+        worst, best = (f"“{name}” at about {share:.0%}" for name, share in accuracy.iloc[[0, -1]].items())
+        lead = f"The annotator who seems right most often is {best}, and least often {worst}."
+        more.append(lead)
     guessers = ranked.index[ranked["remark"] != ""]
     if len(guessers):
         more.append(f"These do no better than guessing, and the consensus allows for that: {quoted(guessers)}.")
     claim = BY_AGREEMENT if audit.noise_guarantee.level == "none" else BY_VERIFIED_ROWS
-    return Finding("What do the votes come to?", f"{overruled:,} overruled", gist, "", more, claim)
+    return Finding("What do the votes come to?", f"{overruled:,} overruled", gist, "", more, claim, lead=lead)
 
 
 def _trust_in_sets(run: Run, predictor: SetPredictor) -> Finding:
@@ -214,6 +244,9 @@ def _trust_in_sets(run: Run, predictor: SetPredictor) -> Finding:
     level = percent(1 - predictor.alpha)
     held = "the label that your labellers would give" if claim.about == "given labels" else "the true label"
     gist = f"Each prediction is a set of possible labels, which aims to hold {held} {level} of the time."
+    if run.sets_are_full:
+        warning = "Every set holds every class, so the sets tell nothing yet."
+        return Finding("How far can I trust a prediction?", "Every class", gist, "", [], claim, warning)
     if claim.level == "none":
         surety = "Nothing shows that the sets reach their aim."
         more = []
@@ -264,9 +297,13 @@ def _accepted(run: Run, rule: Acceptance) -> Finding:
     question = "Which predictions need no person?"
     if rule.threshold is None:
         gist = f"With at most {percent(rule.max_error)} mistakes allowed, every row has to go to a person."
-        return Finding(question, "None", gist, "", [], rule.guarantee)
+        return Finding(question, "None", gist, "", [], rule.guarantee, lead=gist)
     trial = trial_of(run)
-    share = f"About {np.mean(trial.sureness >= rule.threshold):.0%}" if trial else "Some"
-    which = f"those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "all"
-    gist = f"{share} of new rows' predictions should be accepted: {which}."
-    return Finding(question, share, gist, "", ["They are marked in the column accepted."], rule.guarantee, rule.warning)
+    share = f"About {trial.share_accepted(rule.threshold):.0%}" if trial else "Some"
+    gist = (
+        f"{share} of new rows' predictions should be accepted, and with {percent(rule.confidence)} confidence at most "
+        f"{percent(rule.max_error)} of those are wrong."
+    )
+    which = f"Those to which the model gives a chance of {rule.threshold:.1%} or more" if rule.threshold else "All"
+    more = [f"{which} are marked in the column accepted."]
+    return Finding(question, share, gist, "", more, rule.guarantee, without_python(rule.warning), gist)

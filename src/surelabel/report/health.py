@@ -8,8 +8,8 @@ import pandas as pd
 
 from surelabel.audit.result import Audit
 from surelabel.audit.verdicts import KindAudit
+from surelabel.core.errors import counted
 from surelabel.jobs.runs import ALIKE_CLASSES, DUPLICATES, OUTLIERS
-from surelabel.jobs.wording import counted
 from surelabel.tables.dataset import Dataset
 from surelabel.tables.spreadsheet import with_context
 

@@ -8,7 +8,7 @@ from surelabel.audit.verdicts import KindAudit
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.report import accepting, plots, shown_rows
 from surelabel.report.drawing import drawn
-from surelabel.report.findings import findings, least_covered, method_words
+from surelabel.report.findings import findings, least_covered, method_words, unsaid
 from surelabel.report.run import Preview, Run
 from surelabel.report.steps import next_steps
 from surelabel.report.templates import script, template
@@ -19,9 +19,12 @@ WEIGHTING_METHODS = ("blend", "conf_mwn", "ce_mwn")
 
 
 def render(run: Run, out: Path) -> str:
+    found = findings(run)
+    said = " ".join(f"{finding.warning} {finding.guarantee}" for finding in found)
     return template("report.html").render(
         run=run,
-        findings=findings(run),
+        findings=found,
+        notes=[*filter(None, (unsaid(note, said) for note in run.notes))],
         steps=next_steps(run, out),
         audit=_audit_section(run, run.audit) if run.audit and run.unchecked else None,
         health=shown_rows.of_health(run, run.health) if run.health and run.health.sentences else None,

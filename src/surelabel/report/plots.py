@@ -225,9 +225,11 @@ def acceptance_curve(predictor: SetPredictor, ax: Axes | None = None) -> Axes:
     errors = np.linspace(0, top, 21)[1:]
     rows = int(predictor.effective_groups or predictor.n_calibration)
     shares = expected_shares(meta, rows, errors, rule.confidence if rule else CONFIDENCE)
-    ax.plot([0, *errors], [0, *shares], color=BLUE)
+    ax.plot([0, *errors], [0, *shares], color=BLUE, alpha=0.4 if rule else 1, label="A forecast, before calibration")
     if rule:
-        ax.axvline(rule.max_error, color=ORANGE, linestyle=":", label="Your --max-error")
+        share = meta.share_accepted(rule.threshold)
+        label = f"Yours: {share:.0%}, with at most {percent(rule.max_error)} wrong"
+        ax.plot(rule.max_error, share, "o", color=ORANGE, markersize=9, clip_on=False, label=label)
         ax.legend(frameon=False, fontsize=9)
     ax.set(xlabel="Mistakes allowed among the accepted", ylabel="Predictions accepted", xlim=(0, top), ylim=(0, 1.03))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

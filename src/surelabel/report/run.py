@@ -12,6 +12,7 @@ import pandas as pd
 
 from surelabel.audit.result import Audit
 from surelabel.audit.verdicts import KindAudit
+from surelabel.cleaning.by_class import without_python
 from surelabel.conformal import metrics
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
@@ -138,8 +139,16 @@ class Run:
         return claims
 
     def worded(self, claim: Guarantee) -> Guarantee:
-        """With the job's folder in the commands that it advises."""
-        return replace(claim, advice=naming_job(claim.advice, self.inputs.source.job))
+        """For someone who works with commands, and with the job's folder in those that it advises."""
+        advice = naming_job(without_python(claim.advice), self.inputs.source.job)
+        return replace(claim, statement=without_python(claim.statement), advice=advice)
+
+    @property
+    def sets_are_full(self) -> bool:
+        thresholds = getattr(self.predictor, "thresholds", None)
+        if thresholds is not None and np.isinf(thresholds).all():
+            return True
+        return self.preview is not None and bool(self.preview.sets.mask.all())
 
     @property
     def wrong_share(self) -> float | None:

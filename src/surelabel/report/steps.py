@@ -7,9 +7,10 @@ from surelabel.checks.reasons import MENDED_BY_A_NEW_SAMPLE
 from surelabel.conformal.acceptance import least_accepted
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.quantile import least_rows
+from surelabel.core.errors import counted
 from surelabel.jobs.commands import CHECKS, Commands, Step, shell_line, unused
 from surelabel.jobs.job_inputs import JobInputs
-from surelabel.jobs.runs import table_names
+from surelabel.jobs.runs import VERIFIED, table_names
 from surelabel.jobs.way_out import WAY_OUT, ways_out
 from surelabel.report.run import Run
 from surelabel.tables.formats import own_suffix
@@ -54,7 +55,7 @@ def _steps_for_a_job(run: Run, job: JobInputs, out: Path) -> list[Step]:
     if not run.predictor:
         return steps + sampling
     predicting = [prediction_step(run, out)]
-    if run.predictor.acceptance or not run.by_chances:
+    if run.predictor.acceptance or run.sets_are_full or not run.by_chances:
         return steps + sampling + predicting
     return steps + predicting + sampling
 
@@ -69,9 +70,19 @@ def _sampling_a_job(run: Run, job: JobInputs, again: str) -> list[Step]:
         words = f"For {why}, extend the job's random sample to {size:,} rows, and run {run.command} again."
         return [Step(words, [shell_line("sample", folder, n=size), shell_line("review", folder), again])]
     if job.skipped:
-        words = f"Give your best answer for the sample's {job.skipped:,} skipped rows, and run {run.command} again."
-        return [Step(words, [shell_line("review", folder), again])]
+        where = f"by changing them in {folder}/{VERIFIED}"
+        return [Step(_best_answers(run, where), [shell_line("review", folder), again])]
     return []
+
+
+def _best_answers(run: Run, where_unclear: str) -> str:
+    unclear = run.inputs.unclear
+    parts = []
+    if skipped := run.inputs.skipped - unclear:
+        parts.append(counted(skipped, "skipped row"))
+    if unclear:
+        parts.append(f"{counted(unclear, 'row')} marked “Can't judge”, {where_unclear}")
+    return f"Give your best answer for the sample's {' and '.join(parts)}, and run {run.command} again."
 
 
 def prediction_step(run: Run, out: Path) -> Step:
@@ -124,12 +135,13 @@ def _sampling(run: Run, commands: Commands, out: Path) -> tuple[list[Step], Comm
         words = f"Check {size:,} random rows and run {run.command} again: {why}."
         sample = unused("verified.csv")
     elif sample is None or not Path(sample).is_file():
-        return [], commands
-    elif predictor and _too_few(predictor) and run.verified < (size or 0):
+        words = f"Verify more random rows, {size:,} in all, and run {run.command} again: the sets tell nothing yet."
+        return [Step(words, [])] if run.sets_are_full and run.verified < (size or 0) else [], commands
+    elif predictor and (_too_few(predictor) or run.sets_are_full) and run.verified < (size or 0):
         words = f"Extend the sample to {size:,} rows and run {run.command} again: so few can't vouch for predictions."
     elif inputs.skipped:
         size = len(inputs.verified.rows) if inputs.missing else None
-        words = f"Give your best answer for the sample's {inputs.skipped:,} skipped rows, and run {run.command} again."
+        words = _best_answers(run, "which the page lists under Answers")
     else:
         return [], commands
     after = commands.changed(verified=sample, noise=None, margin=None)

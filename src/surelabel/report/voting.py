@@ -66,5 +66,5 @@ def _in_words(confusions: list[tuple[Any, Any, int]]) -> str:
 
 def _more_votes_frame(audit: Audit, data: Dataset) -> pd.DataFrame:
     items = audit.more_votes(MOST_ITEMS).query(f"gain >= {LEAST_GAIN}")
-    items = items.assign(row=data.row_names[items.index], gain=items["gain"].astype(float).round(3))
+    items = items.assign(row=data.row_names[items.index], gain=items["gain"].astype(float).round(3), new_vote=None)
     return with_context(items, data.context)

@@ -65,7 +65,7 @@ class Desk:
 
     def _open(self, queue: Queue) -> None:
         self.queue = queue
-        self._authors: dict[tuple[int, int], Seat] = {}
+        self._authors: dict[tuple[int, int], Seat] = {}  # in the order of the acts
         self.skipped = {row for row in queue.passed if queue.answer_of(row)[0] is None}
         for seat in self.seats.values():
             seat.rows = []
@@ -130,6 +130,11 @@ class Desk:
     def working(self) -> list[Seat]:
         return [seat for seat in self.seats.values() if seat.rows]
 
+    def newest_first(self) -> list[int]:
+        """The rows that have an answer."""
+        times = {row: time for time, (row, _) in enumerate(self._authors)}
+        return sorted(self.queue.answered_rows(), key=lambda row: times.get(row, -1))[::-1]
+
     def answer(
         self, seat: Seat, row: int, turn: int, answer: Any, *, was: str | None = None, seconds: float | None = None
     ) -> None:
@@ -165,6 +170,7 @@ class Desk:
         with self._saving(row, turn, answer):
             self.queue.record(row, answer, by=seat.name, seconds=seconds)
         self._take_from_all(row)
+        self._authors.pop((row, turn), None)
         self._authors[row, turn] = seat
         seat.steps.append(Step(row, turn, (earlier, author), answer))
         if seconds:

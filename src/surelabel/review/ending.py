@@ -24,8 +24,6 @@ def ending(result: Cleaned, progress: Progress, answered: int, folder: JobFolder
         remarks.insert(0, result.guarantee.advice)
     else:
         remarks[:0] = [f"It assumes: {' '.join(result.guarantee.assumptions)}", " ".join(class_lines(result))]
-        if folder:
-            remarks.append(f"The table and its certificate are in the folder {folder.path}.")
         if not result.promises["kept"].all():
             verdict = "Done, but not every promise could be kept"
         elif many_unlabelled(certificate):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from surelabel.core.errors import InputError
 from surelabel.core.labels import NO_CLASS, UNCLEAR, NoLabel
-from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, RANKED_WITH, REUSED, CheckFile
+from surelabel.jobs.check_file import ANSWER_FROM, ANSWERED_BY, HELD, RANKED_WITH, REUSED, CheckFile
 from surelabel.jobs.check_reading import read_checks
 from surelabel.jobs.inputs import Inputs
 from surelabel.jobs.locks import Lock
@@ -26,7 +26,7 @@ from surelabel.tables.targets import check_csv, check_targets
 RECENT = 20  # answers by which the yield of the suspects is judged
 ONE_IN = 5  # checking more suspects pays while one in this many is wrong
 SAMPLE_EFFECTS = {
-    UNCLEAR: "Makes the guarantees approximate. Guess if you can.",
+    UNCLEAR: "Makes the guarantees approximate, and an export empties the label. Guess if you can.",
     NO_CLASS: "Counts as a wrong label that no prediction can get right.",
 }
 NO_EFFECT = "No guarantee changes. Export empties the label, and no model learns from this answer."
@@ -53,7 +53,7 @@ class FileQueue(Queue):
         self._given_here: Answers = {}
         content = self._content()
         self._adopt(self._read(), content)
-        asked = ~self.checks.answered | (self.checks.column(ANSWER_FROM) != REUSED)
+        asked = ~self.checks.held & (~self.checks.answered | (self.checks.column(ANSWER_FROM) != REUSED))
         reach = self.checks.reach
         self.passed = self.checks.rows[:reach][asked[:reach]].tolist()
 
@@ -150,6 +150,17 @@ class SampleQueue(FileQueue):
     title = "Check a random sample"
     skipping = "Until a skipped row is answered, the guarantees are only approximate."
     effects = SAMPLE_EFFECTS
+
+    def __init__(self, data: Dataset, path: Path, encoding: str | None) -> None:
+        self._skipped: set[int] = set()
+        super().__init__(data, path, encoding)
+
+    def _with_answers(self, checks: CheckFile, answers: Answers) -> CheckFile:
+        """A blank line that an answer leaves behind was only held by another page, unless somebody skipped it."""
+        self._skipped |= {row for row, (answer, _) in answers.items() if answer is None}
+        after = super()._with_answers(checks, answers)
+        blank = after.rows[~after.answered & np.isin(np.arange(len(after.rows)), range(checks.reach, after.reach))]
+        return after.noting(ANSWER_FROM, [row for row in blank.tolist() if row not in self._skipped], HELD)
 
     @property
     def order(self) -> np.ndarray:

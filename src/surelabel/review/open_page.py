@@ -12,6 +12,7 @@ from waitress import wasyncore
 
 from surelabel.review.desk import Desk
 from surelabel.review.queue import Queue
+from surelabel.review.results import Writer
 from surelabel.review.server import LOOPBACK, create_app, create_server
 
 LAST_WORD = 2.5  # seconds in which every open page hears that the job is done
@@ -35,6 +36,7 @@ class OpenPage:
         guidance: dict[str, str],
         show_label: bool = False,
         after: Callable[[], None] | None = None,
+        write_results: Writer | None = None,
     ) -> None:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._queue = queue
@@ -45,7 +47,14 @@ class OpenPage:
         self._channels: dict[int, Any] = {}
         self._stopping = threading.Lock()
         secret = secrets.token_urlsafe(16) if share else ""
-        app = create_app(Desk(queue), show_label=show_label, guidance=guidance, secret=secret, on_done=self._on_done)
+        app = create_app(
+            Desk(queue),
+            show_label=show_label,
+            guidance=guidance,
+            secret=secret,
+            on_done=self._on_done,
+            write_results=write_results,
+        )
         self._server = create_server(app, port, shared=share, channels=self._channels)
         port = self._server.effective_port
         queue.announce(f"http://{LOOPBACK}:{port}/")

@@ -20,6 +20,7 @@ from surelabel.kinds.answers import no_label_meant
 from surelabel.kinds.contract import Kind, Unreadable
 from surelabel.review.desk import NOT_ASKED, Desk, Seat
 from surelabel.review.queue import Queue, Refused
+from surelabel.review.results import Results, Writer
 from surelabel.review.views import Views, fault_in_words
 from surelabel.tables.spellings import cell_text
 
@@ -42,6 +43,7 @@ def create_app(
     guidance: dict[str, str] | None = None,
     secret: str = "",
     on_done: Callable[[], None] = lambda: None,
+    write_results: Writer | None = None,
 ) -> flask.Flask:
     """With a ``secret`` it answers under any host name, and gives data only to requests that hold the secret."""
     for ending, kind in MEDIA_TYPES.items():
@@ -50,6 +52,7 @@ def create_app(
     app.config.update(TRUSTED_HOSTS=None if secret else [LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=2**20)
     lock = threading.Lock()
     views = Views(desk, show_label=show_label, guidance=guidance or {})
+    results = Results(write_results)
     request = flask.request
     user = "" if secret else os.environ.get("USER") or os.environ.get("USERNAME", "")
 
@@ -84,6 +87,8 @@ def create_app(
         with lock:
             found = views.state(seat())
             if found["finished"]:
+                results.write_once()
+                found["results"] = results.for_page(is_owner=_is_from_this_machine(request))
                 on_done()
         return found | {"problem": problem or found["stalled"], "again": again, "shared": bool(secret), "user": user}
 
@@ -103,6 +108,13 @@ def create_app(
             if row not in desk.queue.answered_rows():
                 flask.abort(404)
             return views.row(row)
+
+    @app.get("/api/results/<name>")
+    def result(name: str) -> flask.Response:
+        paths = [path for path in results.files if path.name == name and _is_from_this_machine(request)]
+        if not paths:
+            flask.abort(404)
+        return flask.send_file(paths[0].absolute(), "application/octet-stream", as_attachment=True)
 
     @app.post("/api/leave")
     def leave() -> dict[str, Any]:
@@ -142,6 +154,11 @@ def _is_from_own_page(request: flask.Request) -> bool:
     if site != "none":
         return site == "same-origin"
     return urlsplit(request.headers.get("Origin", request.host_url)).netloc == request.host
+
+
+def _is_from_this_machine(request: flask.Request) -> bool:
+    page = urlsplit(request.referrer or request.host_url)
+    return request.remote_addr == LOOPBACK and page.hostname in (LOOPBACK, "localhost")
 
 
 def _answer(desk: Desk, seat: Seat, views: Views, body: dict[str, Any]) -> None:

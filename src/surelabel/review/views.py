@@ -21,6 +21,7 @@ THUMBNAIL = 96
 MOST_FIELDS = 200
 LONGEST_FIELD = 100_000  # characters
 LISTED = 40  # answers at a time
+LISTED_FIELDS = 6
 SNIPPET = 200  # characters of a row that the list shows
 SEARCHED = 2000  # and that it searches
 
@@ -178,12 +179,13 @@ class Views:
             heading = _squashed([self.name(row) or "", str(answer), by, *NO_LABEL_WORDS.get(answer, ())[:2]])
             return all(word in heading or word in self._searched(row) for word in words)
 
-        rows = [row for row in queue.answered_rows()[::-1] if not words or matches(row)]
+        rows = [row for row in self.desk.newest_first() if not words or matches(row)]
         return {"count": len(rows), "answers": [*map(self._line, rows[start : start + LISTED])]}
 
     def _line(self, row: int) -> dict[str, Any]:
         answer, by = self.desk.queue.answer_of(row)
-        text = " · ".join(text for _, text in self._fields(row, SNIPPET)[:3])
+        fields = self._fields(row, SNIPPET)
+        text = " · ".join(f"{name}: {text}" if len(fields) > 1 else text for name, text in fields[:LISTED_FIELDS])
         pictures, _ = self._pictures(row, THUMBNAIL)
         return {
             "position": row,

@@ -45,6 +45,7 @@ function listSuspects(list) {
   const tools = Object.assign(document.querySelector(".tools"), { hidden: false });
   tools.oninput = () => ((most = PAGE), show());
   $("more").onclick = () => ((most *= 2), show());
+  addEventListener("pageshow", () => setTimeout(show)); // after Back, the browser restores the fields without a word
   show();
 }
 

@@ -1,7 +1,8 @@
 // The classes to choose from: their keys, the search, and the two answers that name none.
-import { $, element, say } from "./dom.js";
+import { $, element, overflows, say } from "./dom.js";
 
 const DIGITS = [..."1234567890"];
+const SLIP = 5; // the rank from which a name matches only nearly
 export const MOST_SHOWN = 200;
 const OTHERS = new Map([
   ["(unclear)", { text: "Can't judge", key: "?" }],
@@ -32,7 +33,23 @@ export const answerOfKey = (key) => state.others.find(({ name }) => OTHERS.get(n
 export const classOfKey = (key) => [...hotkeys()].find(([, own]) => own === key)?.[0];
 export const guidance = (name) => (Object.hasOwn(state.guidance, name) ? state.guidance[name] : "");
 
-// Lower is better: the very name, its start, its words in any order, and last the words of its guidance.
+// The fewest slips of the keyboard that turn the query into a part of the text. Swapped neighbours are one slip.
+function slips(query, text) {
+  const table = [Array(text.length + 1).fill(0)];
+  for (let q = 1; q <= query.length; q++) {
+    const line = (table[q] = [q]);
+    for (let t = 1; t <= text.length; t++) {
+      const isSwapped = q > 1 && query[q - 1] === text[t - 2] && query[q - 2] === text[t - 1];
+      const replaced = table[q - 1][t - 1] + (query[q - 1] !== text[t - 1]);
+      line[t] = Math.min(table[q - 1][t] + 1, line[t - 1] + 1, replaced, isSwapped ? table[q - 2][t - 2] + 1 : q);
+    }
+  }
+  return Math.min(...table[query.length]);
+}
+
+const isNearly = (word, text) => slips(word, text) <= (/\d/.test(word) ? 0 : (word.length >= 4) + (word.length >= 9));
+
+// Lower is better: the very name, its start, its words in any order, the words of its guidance, and last a slip.
 function rank(name, typed) {
   const query = squashed(typed);
   const words = typed.split(/[\p{Pd}\s_]+/u).map(squashed);
@@ -42,12 +59,14 @@ function rank(name, typed) {
   const own = squashed(name);
   const holds = (text) => words.every((word) => text.includes(word));
   const tests = [name === typed, own === query, own.startsWith(query), holds(own), holds(own + squashed(guidance(name)))];
-  return tests.includes(true) ? tests.indexOf(true) : null;
+  if (tests.includes(true)) return tests.indexOf(true);
+  return words.every((word) => isNearly(word, own)) ? SLIP + slips(query, own) / 100 : null;
 }
 
 export function matches(names, typed) {
   const ranked = names.map((name) => ({ name, rank: rank(name, typed) })).filter(({ rank }) => rank !== null);
-  return ranked.sort((a, b) => a.rank - b.rank).slice(0, MOST_SHOWN);
+  const exact = ranked.filter(({ rank }) => rank < SLIP);
+  return (exact.length ? exact : ranked).sort((a, b) => a.rank - b.rank).slice(0, MOST_SHOWN);
 }
 
 function search() {
@@ -63,6 +82,28 @@ function search() {
   }
   $("choices").scrollTop = 0;
   draw();
+  fit();
+}
+
+// The roomiest layout that shows every class. The last shows the guidance of one class at a time.
+function fit() {
+  const layouts = ["", "paired", "brief"];
+  const lay = (layout) => {
+    $("choices").className = layout;
+    $("guide").hidden = layout !== "brief" || !Object.keys(state.guidance).length;
+    return !overflows("choices");
+  };
+  if ($("search").value) return lay("");
+  $("work").classList.remove("wide-panel");
+  if (!layouts.some(lay)) {
+    $("work").classList.add("wide-panel");
+    if (overflows("row")) $("work").classList.remove("wide-panel");
+  }
+  $(`choice-${selected}`)?.scrollIntoView({ block: "nearest" });
+}
+
+function explain(choice) {
+  $("guide").textContent = choice && guidance(choice.name) ? `${choice.name}: ${guidance(choice.name)}` : "For a class's guidance, point at it or type its name.";
 }
 
 function draw() {
@@ -71,7 +112,7 @@ function draw() {
     const caps = [keys.get(choice.name), at === selected && "Enter"].filter(Boolean).map((cap) => element("kbd", {}, cap));
     const name = element("bdi", {}, choice.isNew ? `Add “${choice.name}” as a new class…` : wording(choice.name));
     const words = element("span", {}, name, guidance(choice.name) && element("small", {}, guidance(choice.name)));
-    const properties = { id: `choice-${at}`, role: "option", ariaSelected: at === selected, onclick: () => onchoice(choice) };
+    const properties = { id: `choice-${at}`, role: "option", ariaSelected: at === selected, onclick: () => onchoice(choice), onpointerenter: () => explain(choice) };
     return element("div", properties, ...caps, words);
   });
   const hidden = !$("search").value && state.classes.length - choices.length;
@@ -79,6 +120,7 @@ function draw() {
   $("choices").replaceChildren(...options, ...(note ? [element("small", {}, note)] : []));
   $("search").setAttribute("aria-activedescendant", options[selected]?.id ?? "");
   options[selected]?.scrollIntoView({ block: "nearest" });
+  explain(choices[selected]);
 }
 
 function move(by) {
@@ -91,7 +133,7 @@ export function reset(newState, choose, question) {
   [state, onchoice] = [newState, choose];
   $("others").replaceChildren(...state.others.map(({ name, effect }) => {
     const title = element("span", {}, element("kbd", {}, OTHERS.get(name).key), wording(name));
-    return element("button", { onclick: () => choose({ name }) }, title, element("small", {}, effect));
+    return element("button", { onclick: () => choose({ name }), title: effect }, title, element("small", {}, effect));
   }));
   Object.assign($("search"), { value: "", placeholder: question, ariaLabel: question });
   say("invalid", "");
@@ -102,6 +144,12 @@ export const classes = {
     reset(newState, choose, "Which class is it? Type to search");
     suggested = row.suggested;
     search();
+  },
+  // A row is shown before the last answer is saved, and so before the class that it added is known.
+  update(newState) {
+    const isChanged = newState.classes.join("\n") !== state.classes.join("\n");
+    state = newState;
+    if (isChanged) search();
   },
   isTyping: () => !!$("search").value,
   oninput: search,

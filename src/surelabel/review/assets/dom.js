@@ -10,6 +10,8 @@ export function element(tag, properties, ...children) {
 
 export const keyed = (key, words, onclick, className = "") => element("button", { onclick, className }, element("kbd", {}, key), words);
 
+export const overflows = (id) => $(id).scrollHeight > $(id).clientHeight + 1;
+
 export function say(id, text) {
   $(id).textContent = text || "";
   $(id).hidden = !text;

@@ -1,24 +1,26 @@
 // The checking page. An answer shows the row that was loaded ahead at once, and is saved meanwhile.
 import { openList } from "./answers.js";
 import { classes, wording } from "./choices.js";
-import { $, count, element, say } from "./dom.js";
+import { $, count, element, overflows, say } from "./dom.js";
 import { goalWords, openGoals, showGoals } from "./goals.js";
-import { link, send, storage, talk } from "./link.js";
+import { link, request, send, storage, talk } from "./link.js";
 import { numbers } from "./numbers.js";
 import { tags } from "./tags.js";
 import { texts } from "./texts.js";
 
-// A control has offer, isTyping and actFor. It may have oninput, move for the arrows, and clear for Escape.
+// A control has offer, isTyping and actFor. It may have update, oninput, move for the arrows, and clear for Escape.
 const CONTROLS = { class: classes, number: numbers, tags, text: texts };
 const control = () => CONTROLS[link.state.kind.name];
 
 const DOUBLE_CLICK = 400; // milliseconds in which a repeat can't be meant for the new row
 const DOUBLE_PRESS = 150;
 const LONG = 120; // characters of a text that gets the row's whole width
+const ROOMY = 520; // pixels of a row's card, from which its fields may stand in two columns
 let shown = null; // the row on screen
 let shownAt = 0;
 let wanted = null; // the row that an answer would be for
 let changing = null; // an answered row that was opened from the list
+const offered = new Set(); // the names of a finished job's files
 let lastPress = {};
 let settling; // the timer that ends the pause after a click
 
@@ -80,7 +82,7 @@ function show() {
   wanted = currentRow();
   const idle = !wanted && !outbox.length;
   $("work").hidden = idle || !(wanted || shown);
-  $("work").className = wanted ? "" : "waiting";
+  $("work").classList.toggle("waiting", !wanted);
   $("finished").hidden = !idle || !!stalled;
   if (idle) showEnd(state);
   $("changing").hidden = !changing;
@@ -90,6 +92,7 @@ function show() {
   $("list").disabled = state.finished && state.ends;
   $("revisit").hidden = !state.skipped;
   if (wanted && (wanted.key !== shown?.key || wanted.answer !== shown.answer)) showRow(wanted);
+  else if (wanted) control().update?.(state);
   if (!wanted && shown) shown = {};
   if (state.shared && !link.name && !$("naming").open) askName();
   showGoals();
@@ -126,7 +129,22 @@ function showEnd(state) {
   $("verdict").className = wary ? "fault" : "";
   $("remarks").replaceChildren(...remarks.map((remark) => element("p", {}, remark)));
   $("commands").replaceChildren(...commands.flatMap(([what, line]) => [element("dt", {}, what), element("dd", {}, element("code", {}, line))]));
+  say("written", state.results?.words);
+  for (const name of state.results?.downloads ?? []) offerFile(name);
   $("take_over").hidden = !state.held || state.choosing;
+}
+
+// It is fetched at once, since the server stops soon after the job is done.
+async function offerFile(name) {
+  if (offered.has(name)) return;
+  offered.add(name);
+  const anchor = $("downloads").appendChild(element("a", { download: name, hidden: true }, `Download ${name}`));
+  try {
+    const response = await request(`results/${encodeURIComponent(name)}`);
+    Object.assign(anchor, { href: URL.createObjectURL(await response.blob()), hidden: !response.ok });
+  } catch {
+    anchor.remove(); // the page still says where the file is
+  }
 }
 
 function showRow(row) {
@@ -143,6 +161,8 @@ function showRow(row) {
     return [element("dt", properties, name), element("dd", properties, text)];
   }));
   $("fields").className = fields.length === 1 ? "single" : "";
+  $("work").classList.remove("wide-panel");
+  if (fields.length > 1 && $("row").clientWidth > ROOMY && overflows("row")) $("fields").className = "paired";
   Object.assign($("votes"), { hidden: !row.votes.length, open: false });
   $("cast").replaceChildren(...row.votes.map(([who, label]) => element("li", {}, element("bdi", {}, who), ": ", element("b", {}, label))));
   $("row").scrollTop = 0;
@@ -155,7 +175,7 @@ function showRow(row) {
     if (row.suggested !== null && row.suggested !== row.given) $("opinion").append(" Suggested: ", element("b", {}, row.suggested));
   }
   control().offer(link.state, row, choose);
-  $("scroll").hidden = $("row").scrollHeight <= $("row").clientHeight;
+  $("scroll").hidden = !overflows("row");
   if (matchMedia("(hover: hover)").matches) $("search").focus({ preventScroll: true }); // a phone's keyboard would hide the row
 }
 
@@ -188,7 +208,7 @@ function actFor(event) {
   if (!wanted || (target.tagName === "BUTTON" && [" ", "Enter"].includes(key))) return null;
   if (key === "Escape") return empty ? () => change(null) : control().clear ?? (() => control().offer(link.state, wanted, choose));
   if (empty && key === "ArrowRight") return !changing && $("skip").onclick;
-  if (empty && key === " ") return target !== $("row") && $("keep").onclick;
+  if (empty && key === " ") return !(target === $("row") && $("keep").hidden) && $("keep").onclick;
   return control().actFor(event);
 }
 
@@ -213,6 +233,9 @@ document.addEventListener("click", (event) => {
   settling = setTimeout(() => (document.body.className = ""), DOUBLE_CLICK);
 }, { capture: true });
 
+// A clicked button would keep the focus, and Space would press it again.
+document.addEventListener("click", (event) => event.detail && event.target.closest("main button")?.blur(), { capture: true });
+
 for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
 $("search").oninput = () => control().oninput();
 $("undo").onclick = undo;
@@ -222,6 +245,7 @@ $("cancel").onclick = () => change(null);
 $("list").onclick = () => openList(change);
 $("revisit").onclick = () => send("revisit");
 $("take_over").onclick = () => send("take_over");
+$("explain").onclick = () => ($("explain").ariaExpanded = $("others").classList.toggle("explained"));
 $("goals").onclick = openGoals;
 $("who").onclick = askName;
 $("named").onclick = keepName;
