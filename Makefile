@@ -7,19 +7,23 @@ LOWEST ?= .venv-lowest
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
 
-.PHONY: demo docs test test-lowest lint release-check
+.PHONY: demo docs test test-slow test-lowest lint release-check
 
 demo: $(VENV)/.installed
 	$(BIN)/surelabel demo --out demo-run
 
 test: $(VENV)/.installed-dev browser
-	$(BIN)/python -m pytest -n $(WORKERS)
+	$(BIN)/python -m pytest -n $(WORKERS) -m "not slow"
+
+# The long simulations, which show that the guarantees hold, and the other tests that take many seconds.
+test-slow: $(VENV)/.installed-dev browser
+	$(BIN)/python -m pytest -n $(WORKERS) -m slow
 
 # The same tests with every dependency at the lowest version that pyproject.toml admits.
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/python .ci/lowest-versions > $(LOWEST)/constraints.txt
-	$(MAKE) test VENV=$(LOWEST) CONSTRAINTS=$(LOWEST)/constraints.txt
+	$(MAKE) test test-slow VENV=$(LOWEST) CONSTRAINTS=$(LOWEST)/constraints.txt
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -52,5 +52,5 @@ nav:
       - test-sets.md
       - own-model.md
       - own-network.md
-  - Reference: [guarantees.md, api.md, files.md, scale.md, moving-over.md, upgrading.md]
+  - Reference: [guarantees.md, api.md, files.md, loose-files.md, scale.md, moving-over.md, upgrading.md]
   - Background: [benchmarks.md, papers.md, architecture.md]

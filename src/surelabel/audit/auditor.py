@@ -29,7 +29,8 @@ CONSENSUS = "consensus"
 HEURISTIC = Guarantee(
     "none",
     "The flags are a model's best guess: nothing bounds the share of false ones.",
-    advice="For a bound, pass a checked random sample (`surelabel sample`) as verified, and leave the rule at auto.",
+    advice="For a bound, pass a checked random sample (`surelabel sample`) as --verified (verified=), and leave "
+    "--rule (rule=) at auto.",
 )
 FDR_NEEDS_SAMPLE = "The fdr rule needs verified rows. `surelabel sample` draws the rows to check."
 UNSEEN = "Without verified rows, mistakes that follow from the features, as a rule's or an LLM's do, can't be seen."

@@ -18,7 +18,7 @@ from surelabel.core.schema import Stored
 _LARGER_RESIDUALS = "Within each given class, the model finds wrong labels less likely than right ones."
 _LIMITS = (
     "This doesn't bound the share of false flags, and only about that share of each class can be flagged, however "
-    "noisy it is. For a bound on false flags, pass verified rows and leave the rule at auto."
+    "noisy it is. For a bound on false flags, pass verified rows and leave --rule (rule=) at auto."
 )
 
 

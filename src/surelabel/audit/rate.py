@@ -16,7 +16,7 @@ UNCHECKED = Guarantee(
     "none",
     "The share of wrong labels and each row's chance are a model's rough estimates. They miss mistakes that are common "
     "enough for the model to have learned them.",
-    advice="Check a random sample (`surelabel sample`) and pass it as verified.",
+    advice="Check a random sample (`surelabel sample`) and pass it as --verified (verified=).",
 )
 ALREADY_APPLIED = (
     "No check found a wrong label. If these answers were already applied to the table, they are spent and the "

@@ -20,7 +20,7 @@ from surelabel.core.notebook import joined
 from surelabel.core.schema import Stored
 from surelabel.kinds.contract import Kind
 
-SAMPLE_ADVICE = "Check a random sample (`surelabel sample`) and pass it as verified."
+SAMPLE_ADVICE = "Check a random sample (`surelabel sample`) and pass it as --verified (verified=)."
 ONLY_RANKED = Guarantee(
     "none",
     "No unchecked row is flagged. The ranking is a model's best guess, and can't see mistakes that follow a pattern.",
