@@ -45,7 +45,8 @@ def test_each_annotation_is_its_authors_vote(cli):
     assert items["id"].tolist() == [f"d{at}" for at in range(91)]
     cli("predict run t.json --out sets.csv")
     assert pd.read_csv("sets.csv")["row"].tolist() == list(range(1000, 1091))
-    assert "Name the label column" in cli("evaluate run o.csv", code=1).err
+    assert "Name one of its Choices" in cli("evaluate run t.json", code=1).err
+    cli("evaluate run o.csv")
     cli("evaluate run t.json --label topic")
 
 

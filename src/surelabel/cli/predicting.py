@@ -14,7 +14,7 @@ from surelabel.conformal.acceptance import Acceptance
 from surelabel.conformal.drift import Drift
 from surelabel.conformal.predictor import SetPredictor
 from surelabel.conformal.sets import PredictionSets
-from surelabel.core.errors import InputError
+from surelabel.core.errors import InputError, without_warnings
 from surelabel.core.progress import track
 from surelabel.core.schema import encode
 from surelabel.jobs.commands import shell_line
@@ -23,7 +23,7 @@ from surelabel.jobs.runs import LABELS, read_summary
 from surelabel.report.evaluation import Evaluation, Rival
 from surelabel.tables.hugging_face import ClassNames
 from surelabel.tables.new_rows import NewRows, load_model, repeats_in, sets_frame, sets_of
-from surelabel.tables.reading import with_label_studios_votes
+from surelabel.tables.reading import read_chunks, with_label_studios_votes
 from surelabel.tables.source import Source
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_csv, check_targets
@@ -114,8 +114,7 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
     with noting():
         model = load_model(run, source)
         trained_on = _training_data(run)
-        if not source.label and not trained_on.get("votes"):
-            source = replace(source, label=trained_on.get("label"))
+        source = replace(source, label=source.label or _usual_label(source, trained_on))
         class_names = ClassNames(tuple(trained_on.get("class_names") or ()))
         source = with_label_studios_votes(source)
         inputs = Inputs.read(source, known=_predictor(model).classes.tolist(), class_names=class_names)
@@ -153,6 +152,15 @@ def evaluate(run: Path, source: Source, versus: Path | None, *, as_json: bool) -
         options |= {"probs": source.probs, "embeddings": source.embeddings, "encoding": source.encoding}
         for command in [*commands, shell_line("evaluate", run, source.path, **options)]:
             say(command, indent=2, wrap=False)
+
+
+def _usual_label(source: Source, trained_on: dict[str, Any]) -> str | None:
+    """A run on votes named its consensus itself, so only an export of votes has that column."""
+    label = trained_on.get("label")
+    if not trained_on.get("votes"):
+        return label
+    with without_warnings():
+        return next(read_chunks(source.path, expect=[label], encoding=source.encoding)).find(label)
 
 
 def _basis_of_noise(trained_on: dict[str, Any], *, has_audit: bool) -> str:

@@ -24,7 +24,8 @@ class Tasks:
         """In the order in which they were imported. None if these are other rows, or a task's own key is wanted."""
         if not rows or not all(isinstance(row.get("data"), dict) and _annotations_key(row) for row in rows):
             return None
-        if set(map(name_key, rows[0])) & set(wanted) - {"id"}:
+        own_keys = set(map(name_key, rows[0])) - {"id", *map(name_key, rows[0]["data"])}
+        if not own_keys.isdisjoint(wanted):
             return None
         is_numbered = all(isinstance(row.get("id"), int) for row in rows)
         return cls(sorted(rows, key=lambda row: row["id"]) if is_numbered else rows)
