@@ -111,7 +111,7 @@ def test_a_cleaning_job_goes_on_with_the_same_coins(folder, cli, tmp_path, monke
     assert sl.load("saved").next_rows(20).tolist() == json.loads(Path("due.json").read_text())
     due = pd.read_csv("job/to_check.csv")["row"]
     assert "changed" not in cli(make.CLEAN).err
-    assert sorted(pd.read_csv("job/to_check.csv")["row"]) == due.tolist()
+    assert sorted(pd.read_csv("job/to_check.csv")["row"]) == sorted(due)
 
 
 @pytest.mark.parametrize("kind", sorted(set(schema.RECORDS) - {"classifier", "cleaning", "history"}))

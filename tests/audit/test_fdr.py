@@ -35,6 +35,7 @@ def false_and_found(audit, wrong):
     return np.sum(flagged & ~wrong) / max(1, flagged.sum()), np.sum(flagged & wrong) / max(1, wrong.sum())
 
 
+@pytest.mark.slow
 def test_the_false_share_is_bounded_and_most_wrong_labels_are_found():
     given, probs, true = noisy(0, 1500, 3, 0.3, 2.5)
     audits = (sl.find_label_errors(given, probs, verified=revealed(true, 300, seed), seed=seed) for seed in range(70))
@@ -44,6 +45,7 @@ def test_the_false_share_is_bounded_and_most_wrong_labels_are_found():
     assert np.mean(found) >= 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The likeliest class", "ignore:No guarantee")
 @pytest.mark.parametrize(("rate", "signal"), [(0.0, 2.5), (0.3, 0.0)])
 def test_a_list_seldom_appears_where_there_is_nothing_to_find(rate, signal):
@@ -54,6 +56,7 @@ def test_a_list_seldom_appears_where_there_is_nothing_to_find(rate, signal):
     assert np.mean([audit.flagged[~audit.checked].any() for audit in bounded]) <= 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 8])
 def test_the_audit_of_a_table_keeps_the_bound_with_a_learner_that_memorises(size):
     """Each group has ``size`` nearly equal rows and one annotator's habit, so that its labels err together."""
@@ -112,6 +115,7 @@ def test_a_sample_that_is_not_random_loses_its_guarantees(picked):
     assert sl.calibrate(given, probs, verified=verified).guarantee.level == "none"
 
 
+@pytest.mark.slow
 def test_the_noise_interval_covers_and_beats_the_samples_own():
     given, probs, true = noisy(0, 3000, 3)
     share, class_rate = np.mean(given != true), np.mean(true[given == 0] != 0)

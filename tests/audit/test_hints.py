@@ -29,12 +29,14 @@ def precision(audit, given, true):
     return average_precision_score((given != true)[~audit.checked], audit.p_wrong[~audit.checked])
 
 
+@pytest.mark.slow
 def test_a_rule_s_mistakes_are_found_with_verified_rows_and_called_unseen_without():
     X, given, true = by_rule(0, 1200)
     assert precision(sl.find_label_errors(given, X=X, verified=revealed(true, 300)), given, true) > 0.9
     assert "can't be seen" in sl.find_label_errors(given, X=X).guarantee.advice
 
 
+@pytest.mark.slow
 def test_the_false_share_holds_when_a_forest_helps_to_rank():
     shares = []
     for seed in range(25):
@@ -47,6 +49,7 @@ def test_the_false_share_holds_when_a_forest_helps_to_rank():
     assert 0.15 < mean <= 0.3 + error
 
 
+@pytest.mark.slow
 def test_evidence_serves_with_features_with_probabilities_and_alone():
     X, given, true, confidence = by_model(0, 1000)
     verified, probs = revealed(true, 300), special.softmax(X[:, :3], axis=1)
@@ -60,6 +63,7 @@ def test_evidence_serves_with_features_with_probabilities_and_alone():
         sl.find_label_errors(given, probs, verified=verified, evidence=confidence[:-1])
 
 
+@pytest.mark.slow
 def test_on_the_command_line_evidence_is_no_feature(cli):
     X, given, true, confidence = by_model(0, 600)
     frame = pd.DataFrame(X).add_prefix("x").assign(y=given, truth=revealed(true, 200), sure=confidence)

@@ -6,6 +6,7 @@ import surelabel as sl
 from surelabel.core.intervals import clopper_pearson
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learned", [False, True])
 def test_the_intervals_cover_and_are_never_wider_than_the_samples_own(learned):
     given, probs, true = noisy(0, 2000, rate=0.1, signal=2)

@@ -56,6 +56,7 @@ def test_the_consensus_trusts_the_best_annotator_and_says_who_is_useless():
     assert pickle.loads(pickle.dumps(audit)).annotators.equals(table)
 
 
+@pytest.mark.slow
 def test_verified_rows_reveal_a_shared_mistake_and_the_guarantees_hold():
     false, covered, gained = [], [], []
     for seed in range(25):
@@ -95,6 +96,7 @@ def test_more_votes_go_where_they_help_whatever_was_checked_and_leave_the_checks
         assert after(rows).guarantee.reasons == ("voted_apart",)
 
 
+@pytest.mark.slow
 def test_a_classifier_and_a_cleaning_job_learn_from_votes(tmp_path):
     X, _, true = blobs(0, 600, apart=1.5)
     votes, verified = sl.Votes(voted(true, [0.95, 0.4, 0.4])), revealed(true, 200)

@@ -155,6 +155,7 @@ def test_the_model_trains_on_the_cleaned_labels_also_of_a_class_that_none_was_gi
     assert linear().fit(X, names[given], checks=job).score(X, names[true]) > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_a_job(method):
     X, given, true = blobs(0, apart=4)
@@ -179,6 +180,7 @@ def test_the_advised_sample_makes_the_claim_exact_and_accepts_predictions():
     assert later.predict(probs).accepted.any()
 
 
+@pytest.mark.slow
 def test_the_job_decides_the_roles_whatever_the_seed_and_ids():
     X, given, true = blobs(0)
     job = job_of(given, true, sample=90, seed=3)

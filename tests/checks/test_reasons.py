@@ -32,6 +32,7 @@ def test_a_skipped_row_weakens_every_claim_and_stopping_early_weakens_none():
     assert mended.guarantee.level == "exact"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No guarantee")
 def test_applied_checks_are_seen_to_be_spent_and_a_clean_table_is_seldom_accused():
     spent, accused = [], []
@@ -83,6 +84,7 @@ def test_suspects_are_harmless_only_under_the_split_that_ranked_them(options, le
     assert (claim.level, "picked_with_help" in claim.reasons) == (level, level != "exact")
 
 
+@pytest.mark.slow
 def test_sets_cover_after_the_suspects_are_checked_and_trained_on():
     coverages = []
     for seed in range(40):

@@ -110,6 +110,7 @@ def test_a_repeat_goes_to_another_person_and_each_has_their_figures():
     assert checkers.loc["ann", "low"] > checkers.loc["bo", "high"]
 
 
+@pytest.mark.slow
 def test_slips_cost_few_looks_and_their_rate_is_found():
     confirmed, unconfirmed, rates = [], [], []
     for seed in range(4):

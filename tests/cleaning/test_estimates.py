@@ -85,6 +85,7 @@ def test_a_survey_that_is_cut_off_anywhere_picks_each_row_with_its_stated_chance
     assert np.mean(weights, axis=0) == pytest.approx(1, abs=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The likeliest class is the given label")
 def test_the_checks_correct_errors_that_the_model_has_learned_and_that_all_point_one_way():
     rng = np.random.default_rng(1)
@@ -184,6 +185,7 @@ def test_unclear_rows_have_a_share_of_their_own():
     assert shares["value"].sum() == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 def test_narrowing_stops_with_intervals_that_are_narrow_enough_and_hold():
     held = []
     for seed in range(40):

@@ -64,6 +64,7 @@ def along_the_way(seed, *, batch=200, slips=0.0, **options):
     return forecasts, looks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"batch": 2000}, {"confirm": True, "slips": 0.04}])
 def test_the_range_holds_the_looks_four_times_in_five_and_is_not_much_wider_than_it_must_be(options):
     held = []

@@ -231,6 +231,7 @@ def test_more_rows_do_not_wash_out_a_refutation():
     assert table.job.result().guarantee.level == "exact"
 
 
+@pytest.mark.slow
 def test_the_sample_stays_uniform_and_serves_exact_sets():
     new_rows = []
     for seed in range(20):
@@ -320,6 +321,7 @@ def count_failures(*changes, hide=False):
     return failures
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 def test_each_certificate_of_a_changing_table_fails_no_more_often_than_it_may():
     failures = count_failures(grow, spoil_unchecked_rows, delete_what_was_wrong, grow)
@@ -327,6 +329,7 @@ def test_each_certificate_of_a_changing_table_fails_no_more_often_than_it_may():
     assert failures.min() >= 4  # so the bound isn't kept by checking everything
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 def test_deleting_the_wrong_rows_that_are_asked_about_hides_nothing(monkeypatch):
     assert count_failures(hide=True)[0] <= MOST_FAILURES
@@ -335,6 +338,7 @@ def test_deleting_the_wrong_rows_that_are_asked_about_hides_nothing(monkeypatch)
     assert count_failures(hide=True)[0] > MOST_FAILURES
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 def test_the_simulation_catches_a_rule_that_forgets_the_earlier_parts(monkeypatch):
     added = instalments.added
@@ -342,6 +346,7 @@ def test_the_simulation_catches_a_rule_that_forgets_the_earlier_parts(monkeypatc
     assert count_failures(grow)[1] > MOST_FAILURES
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 def test_the_known_chances_of_all_parts_give_the_right_coverage():
     """The sets' model agrees with every given label, so it misses just the rows whose label is wrong."""

@@ -10,6 +10,7 @@ from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.risk import Opinion
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [100, 2000])
 def test_the_guess_is_within_a_factor_of_two_all_the_way_and_ends_below_the_bound(batch):
     held = []

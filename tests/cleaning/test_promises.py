@@ -251,6 +251,7 @@ def count_failures(**options):
     return failures
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 @pytest.mark.parametrize(
     ("options", "least"),
@@ -265,6 +266,7 @@ def test_promises_fail_no_more_often_than_they_may(options, least):
     assert least <= count_failures(**options) <= MOST_FAILURES
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fooled_model")
 def test_the_simulation_catches_a_walk_that_may_miss_more_than_it_counts(monkeypatch):
     plan = promise_plan.plan

@@ -61,6 +61,7 @@ def test_second_looks_that_often_differ_refute():
     assert job.result().guarantee.reasons == ("second_looks_refute",)
 
 
+@pytest.mark.slow
 def test_honest_jobs_are_hardly_ever_refused():
     given, probs, true = noisy(2, 600, rate=0.2, signal=3)
     refused = 0

@@ -59,6 +59,7 @@ def false_certificates(runs):
     return false / runs
 
 
+@pytest.mark.slow
 def test_the_certificate_holds_where_whole_sets_are_wrong_and_one_coin_for_a_set_would_break_it(monkeypatch):
     assert false_certificates(60) <= 0.3
     toss = Walk._toss
@@ -102,6 +103,7 @@ def test_it_needs_the_rows():
         sl.clean([0, 1] * 100, print, ask_once=True)
 
 
+@pytest.mark.slow
 def test_the_command_suggests_it_and_new_copies_cost_no_question(cli):
     X, given, true, items = repeated(600, 40)
     X.assign(kind=given)[:400].to_csv("t.csv", index=False)

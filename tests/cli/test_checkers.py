@@ -36,6 +36,7 @@ def wrong_labels(folder="job"):
     return int(np.sum(pd.read_csv(f"{folder}/cleaned.csv")["kind"] != TRUE))
 
 
+@pytest.mark.slow
 def test_the_figures_of_the_checking_are_those_of_the_batches(cli, table):
     cli(START)
     rng = np.random.default_rng(0)
@@ -89,6 +90,7 @@ def test_a_target_that_is_no_share_is_refused(cli, table, typed):
     assert not Path("job").exists()
 
 
+@pytest.mark.slow
 def test_a_withheld_certificate_says_what_was_seen_and_its_way_out_ends_in_a_true_one(cli, withheld):
     guarantee = summary()["guarantee"]
     assert (summary()["certificate"], guarantee["level"], guarantee["reasons"]) == (None, "none", ["sample_refutes"])
@@ -111,6 +113,7 @@ def test_a_withheld_certificate_says_what_was_seen_and_its_way_out_ends_in_a_tru
     assert "Cheap & Co" in next(Path("job/earlier").glob("*corrections.csv")).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["export job --out out.csv", "calibrate job --out run", "review job", "clean job"])
 def test_every_command_on_a_refuted_job_offers_the_way_out(cli, withheld, command):
     said = cli(command)
@@ -119,6 +122,7 @@ def test_every_command_on_a_refuted_job_offers_the_way_out(cli, withheld, comman
     assert not re.search("JOB|--by NAME", said.out + said.err + re.sub('base64,[^"]*', "", written))
 
 
+@pytest.mark.slow
 def test_a_sample_that_wasnt_random_is_left_behind_by_a_new_job(cli, table):
     wrong = np.flatnonzero(GIVEN != TRUE)[:60]
     pd.DataFrame({"row": wrong, "given_label": GIVEN[wrong], "verified_label": TRUE[wrong]}).to_csv(
@@ -132,6 +136,7 @@ def test_a_sample_that_wasnt_random_is_left_behind_by_a_new_job(cli, table):
     assert wrong_labels() <= summary()["certificate"]["most_wrong"] == 30
 
 
+@pytest.mark.slow
 def test_second_looks_that_differ_withhold_the_certificate_until_their_author_is_rechecked(cli, table):
     cli(START)
     finish(cli)
@@ -142,6 +147,7 @@ def test_second_looks_that_differ_withhold_the_certificate_until_their_author_is
     assert "At most 5%" in cli("recheck job --by Ben").out
 
 
+@pytest.mark.slow
 def test_recheck_takes_back_just_the_answers_that_it_is_told_to(cli, table):
     cli(f"{START} --no-confirm")
     first = filled(by=None)
@@ -158,6 +164,7 @@ def test_recheck_takes_back_just_the_answers_that_it_is_told_to(cli, table):
     assert summary()["checks"] == 0
 
 
+@pytest.mark.slow
 def test_advice_names_the_job_in_the_report_and_the_summary_too(cli, table):
     cli(START)
     finish(cli)
@@ -168,6 +175,7 @@ def test_advice_names_the_job_in_the_report_and_the_summary_too(cli, table):
     assert "JOB" not in said.err + " ".join(summary("run")["notes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every", [4, 150])
 def test_many_rows_without_a_label_stand_in_the_headline(cli, table, every):
     cli(START)
@@ -178,6 +186,7 @@ def test_many_rows_without_a_label_stand_in_the_headline(cli, table, every):
     assert [f"but {count} rows" in headline for headline in headlines] == [every == 4] * 2
 
 
+@pytest.mark.slow
 def test_the_models_changes_are_listed_and_an_edited_list_is_kept(cli, table):
     listing = Path("job/changed_by_model.csv")
     cli(f"{START} --relabel")
@@ -196,6 +205,7 @@ def test_the_models_changes_are_listed_and_an_edited_list_is_kept(cli, table):
     assert not listing.exists()
 
 
+@pytest.mark.slow
 def test_the_stand_in_finishes_a_job_whose_sample_was_extended(cli):
     cli("example")
     pd.read_csv("tickets.csv")[:400].to_csv("tickets.csv", index=False)

@@ -67,6 +67,7 @@ def test_export_keeps_other_formats_and_their_types(cli, verdicts):
     assert Path("out.csv").read_text() == "n,y\n1,a\n,a\n4,b\n"
 
 
+@pytest.mark.slow
 def test_formulas_stay_text_in_every_result_and_read_back(cli, news):
     frame, _ = news
     names = {"sport": "=SUM(A1)", "money": "@x", "space": "-1+2"}

@@ -49,6 +49,7 @@ def goal_is_fixed():
     return sl.open_job("job").history.progress.goal_is_fixed
 
 
+@pytest.mark.slow
 def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monkeypatch):
     said = work(cli, true, share=0.85).out
     certificate, cleaned, data = summary()["certificate"], pd.read_csv("job/cleaned.csv"), pd.read_csv("data.csv")
@@ -71,6 +72,7 @@ def test_batches_lead_to_a_certified_file_and_its_next_steps_run(cli, true, monk
     assert "95% confidence" in cli(f"{CLEAN} --batch 80").out
 
 
+@pytest.mark.slow
 def test_an_edited_answer_counts_and_a_blanked_one_takes_the_certificate_away(cli, true):
     work(cli, true)
     fixes = pd.read_csv("job/corrections.csv")
@@ -93,6 +95,7 @@ def test_a_slip_in_a_batch_is_named_and_loses_nothing(cli, true):
     assert Path("job/to_check.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_second_looks_come_as_a_batch(cli, true):
     work(cli, true)
     checks = summary()["checks"]
@@ -100,6 +103,7 @@ def test_second_looks_come_as_a_batch(cli, true):
     assert summary()["certificate"]["second_looks"] == np.ceil(0.1 * checks)
 
 
+@pytest.mark.slow
 def test_a_changed_goal_needs_a_restart_and_a_sorted_table_does_not(cli, true):
     work(cli, true, until=goal_is_fixed)
     made = summary()["checks"]
@@ -124,6 +128,7 @@ def answers_in(name):
     return pd.read_csv(name).set_index("row")["verified_label"].dropna().to_dict()
 
 
+@pytest.mark.slow
 def test_a_refused_edit_leaves_no_trace_and_a_left_out_goal_stays(cli, true):
     work(cli, true)
     before, sample = Path("job/verified.csv").read_bytes(), pd.read_csv("job/verified.csv")
@@ -134,6 +139,7 @@ def test_a_refused_edit_leaves_no_trace_and_a_left_out_goal_stays(cli, true):
     assert Path("job/verified.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_changed_answer_voids_the_certificate_even_if_the_run_fails(cli, true):
     work(cli, true)
     pd.read_csv("job/corrections.csv").assign(verified_label="cat").to_csv("job/corrections.csv", index=False)
@@ -210,6 +216,7 @@ def test_the_page_calls_its_rows_random_only_while_they_are(cli, true, monkeypat
     assert ("rows are random" in said[0]) != brought
 
 
+@pytest.mark.slow
 def test_a_table_with_labels_from_the_model_gets_its_note(cli, true):
     work(cli, true, f"{CLEAN} --target 0.1 --relabel")
     cli(f"{CLEAN} --out plain --batch 80")

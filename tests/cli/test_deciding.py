@@ -19,6 +19,7 @@ def true(cli):
     return true
 
 
+@pytest.mark.slow
 def test_accepted_predictions_and_true_figures_on_a_noisy_test_set(cli, true, monkeypatch):
     assert "need 298 rows" in cli("sample train.csv --label y -n 200 --out unused.csv").out
     assert "at most 5% of the accepted" in cli(f"{FIT} --verified truth --max-error 0.05 --out run").out
@@ -42,10 +43,14 @@ def test_accepted_predictions_and_true_figures_on_a_noisy_test_set(cli, true, mo
     assert figures["accuracy"] + 0.05 < low <= np.mean(sets["prediction"] == true) <= high
 
 
+@pytest.mark.slow
 def test_a_shortfall_on_true_labels_is_explained(cli, true):
     cli(f"{FIT} --verified truth --no-audit --out run")
-    shifted = pd.read_csv("test.csv").assign(a=0, y=true, checked=revealed(true, 300))
-    shifted.to_csv("test.csv", index=False)
+    rows = pd.read_csv("test.csv")
+    rows.assign(a=0, y=true, checked=revealed(true, 300)).to_csv("test.csv", index=False)
+    said = cli("evaluate run test.csv --verified checked").out
+    assert "Column 'a' has the median 0" in said
+    rows.assign(y=np.roll(true, 1), checked=revealed(np.roll(true, 1), 300)).to_csv("test.csv", index=False)
     said = cli("evaluate run test.csv --verified checked").out
     assert "The coverage here is below 95%. That is more than chance" in said
 

@@ -53,6 +53,7 @@ def in_batches(cli, command):
     return pd.concat(batches), said.out
 
 
+@pytest.mark.slow
 def test_the_terminal_the_report_json_and_python_give_the_same_figures(cli, finished):
     assert "`surelabel estimate job` corrects them" in finished
     assert "surelabel estimate job" in report()
@@ -70,6 +71,7 @@ def test_the_terminal_the_report_json_and_python_give_the_same_figures(cli, fini
     assert summary()["certificate"]["confidence"] == 0.95
 
 
+@pytest.mark.slow
 def test_predictions_come_from_a_column_or_a_file_in_any_order(cli, finished):
     pd.DataFrame({"row": ROWS, "guess": [name.upper() for name in OLD]})[::-1].to_csv("old.csv", index=False)
     lead = figures(cli, "--prediction new --versus old")["estimates"]
@@ -78,6 +80,7 @@ def test_predictions_come_from_a_column_or_a_file_in_any_order(cli, finished):
     assert "new is better than old" in cli("estimate job --prediction old --versus new --by shop").out
 
 
+@pytest.mark.slow
 def test_a_model_that_fit_trained_on_the_job_gets_no_guarantee_even_as_a_column_of_the_sorted_table(cli, finished):
     cli("fit job --method ce --learner linear --no-audit --out run")
     cli("predict run t.csv --out sets.csv")
@@ -106,6 +109,7 @@ def test_it_reads_beside_an_open_page_and_leaves_a_half_filled_batch_where_it_is
     assert figures(cli)["guarantee"]["level"] == "approximate"
 
 
+@pytest.mark.slow
 def test_from_nothing_in_batches_and_then_on_to_a_certificate(cli):
     command = f"{FROM_NOTHING} --within 5% --batch 500"
     assert "more checks to get every interval within ±5 points" in cli(command).out
@@ -117,6 +121,7 @@ def test_from_nothing_in_batches_and_then_on_to_a_certificate(cli):
     assert summary()["certificate"]["confidence"] == 0.95
 
 
+@pytest.mark.slow
 def test_a_comparison_asks_only_about_disagreements_and_hides_the_predictions(cli):
     asked, said = in_batches(cli, f"{FROM_NOTHING} --prediction new --versus old --within 0.02 --batch 500")
     assert (OLD != NEW)[asked["row"]].all()
@@ -125,6 +130,7 @@ def test_a_comparison_asks_only_about_disagreements_and_hides_the_predictions(cl
     assert "Accuracy of" not in said
 
 
+@pytest.mark.slow
 def test_the_page_asks_until_the_intervals_are_narrow_enough(cli):
     cli(f"{FROM_NOTHING} --within 0.08 --batch 5")
     folder = JobFolder(Path("job"), Settings.of_job(Path("job")))

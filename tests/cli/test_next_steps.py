@@ -83,6 +83,7 @@ def sets_claim(cli, command):
     return claim["level"], claim["reasons"]
 
 
+@pytest.mark.slow
 def test_a_table_without_its_flagged_rows_earns_sets_no_guarantee_nor_do_its_exports(cli, world):
     pd.read_csv("t.csv").assign(true=world[2]).to_csv("t.csv", index=False)
     cli(f"audit t.csv {AUDIT}")
@@ -101,6 +102,7 @@ def test_a_table_without_its_flagged_rows_earns_sets_no_guarantee_nor_do_its_exp
     assert sets_claim(cli, f"fit kept.csv {fit} --ignore checked") == ("exact", [])
 
 
+@pytest.mark.slow
 def test_labels_from_a_model_calibrate_nothing_but_a_new_sample_of_their_table_does(cli, world):
     cli(f"audit t.csv {AUDIT}")
     cli("export t.csv --label y --run run --flagged relabel --out clean.csv")
@@ -110,6 +112,7 @@ def test_labels_from_a_model_calibrate_nothing_but_a_new_sample_of_their_table_d
     assert claim == ("approximate", ["relabelled_with_help"])
 
 
+@pytest.mark.slow
 def test_the_training_table_gives_no_true_figures_under_any_name(cli, world):
     sampled(cli, world[2], "t.csv -n 300")
     cli("fit t.csv --label y --verified s.csv --learner linear --method ce --out run")
@@ -142,6 +145,7 @@ def test_a_table_that_really_is_clean_keeps_its_interval(cli, world):
     assert audit["noise_interval"] == [0, pytest.approx(0.008, abs=0.002)]
 
 
+@pytest.mark.slow
 def test_a_sample_that_grew_after_an_empty_list_is_no_longer_exact(cli, world):
     for size, level in ((60, "exact"), (600, "approximate"), (600, "approximate")):
         sampled(cli, world[2], f"t.csv -n {size}")
@@ -219,6 +223,7 @@ def test_a_file_of_reviewed_suspects_is_no_sample_and_disagreeing_answers_are_na
     assert "disagree on" in cli(f"audit t.csv {AUDIT} --verified s.csv --corrections c.csv").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", ["rewritten", "deleted"])
 def test_following_the_advice_for_a_lost_row_restores_the_guarantee(cli, world, fate):
     sampled(cli, world[2], "t.csv -n 300")
@@ -240,6 +245,7 @@ def test_following_the_advice_for_a_lost_row_restores_the_guarantee(cli, world, 
     assert summary()["audit"]["guarantee"]["level"] == "exact"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("everywhere", "reason"), [(True, "new_labels"), (False, "spent")])
 def test_a_relabelled_table_keeps_its_sample_unless_only_checked_rows_changed(cli, world, everywhere, reason):
     given, _, true = world
@@ -256,6 +262,7 @@ def test_a_column_that_marks_the_checked_rows_holds_no_answers(cli, world):
     assert "is a mask" in cli("audit t.csv --label y --verified checked --out run", code=1).err
 
 
+@pytest.mark.slow
 def test_a_cleaned_table_is_not_all_true_under_any_name(cli, world):
     clean = "clean t.csv --label y --probs p.npy --target 0.05 --batch 2000 --out job"
     while cli(clean) and Path("job/to_check.csv").exists():

@@ -51,6 +51,7 @@ def steps():
     return len(sl.open_job("job").history.events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["", "--relabel"])
 def test_the_same_command_again_and_again_ends_in_both_promises_and_no_target(cli, table, more):
     said = [cli(f"{BOTH} {more}").out]
@@ -69,6 +70,7 @@ def test_the_same_command_again_and_again_ends_in_both_promises_and_no_target(cl
     assert np.all(np.array(shares("dog")) >= (0.9, 0.85))
 
 
+@pytest.mark.slow
 def test_a_promise_works_on_votes(cli):
     names = np.array(["cat", "dog", "émeu"], dtype=object)
     votes = voted(np.searchsorted(names, TRUE), np.array([0.85, 0.8, 0.8])).astype(int)
@@ -77,6 +79,7 @@ def test_a_promise_works_on_votes(cli):
     assert "The rows labelled dog hold at least 90% of all real ones" in finish(cli)
 
 
+@pytest.mark.slow
 def test_a_promise_that_is_added_asks_no_row_again_and_leaves_the_job_unfinished_meanwhile(cli, table):
     cli(f"{TABLE} --target 10% --no-confirm")
     finish(cli)
@@ -140,6 +143,7 @@ def test_a_new_job_needs_a_target_or_a_promise(cli, table):
     assert not Path("job").exists()
 
 
+@pytest.mark.slow
 def test_the_new_job_of_a_way_out_has_the_same_promises(cli, table):
     wrong = np.flatnonzero(GIVEN != TRUE)[:100]
     lines = {"row": wrong, "given_label": GIVEN[wrong], "verified_label": TRUE[wrong]}
@@ -150,6 +154,7 @@ def test_the_new_job_of_a_way_out_has_the_same_promises(cli, table):
     assert (asked("job-2"), summary("job-2")["goal"]) == (asked(), summary()["goal"])
 
 
+@pytest.mark.slow
 def test_unclear_rows_leave_a_recall_unproven_and_a_lower_one_can_be_had(cli, table):
     answers = np.where(np.arange(600) % 15, TRUE, "unclear")
     cli(f"{TABLE} --recall dog=0.95")
@@ -169,6 +174,7 @@ def test_promises_are_priced_before_any_check_and_nearly_every_row_is_said_at_on
     assert int(re.search(r"At a first guess.* ([\d,]+) of the 3,000 rows", said)[1].replace(",", "")) < 500
 
 
+@pytest.mark.slow
 def test_without_a_promise_the_missing_members_are_shown_and_the_flag_that_is_named_works(cli, rare):
     cli(f"{RARE} --target 5%")
     said = finish(cli, rare)

@@ -21,6 +21,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_the_main_job(cli, news, monkeypatch):
     frame, true = news
     assert "Columns used: text (text), length (number), desk (category)" in cli(f"{FIT} auto").out
@@ -47,12 +48,14 @@ def test_the_main_job(cli, news, monkeypatch):
     assert np.mean(sets["prediction"] == test["topic"]) == figures["accuracy"]
 
 
+@pytest.mark.slow
 def test_without_verified_rows_fit_says_what_is_missing(cli, news):
     said = cli("fit train.csv --label topic --out run").out
     assert "about given labels only" in said
     assert "surelabel sample train.csv --label topic" in said
 
 
+@pytest.mark.slow
 def test_a_verified_column_is_no_feature_and_skipped_rows_weaken_the_guarantee(cli, news):
     frame, true = news
     frame.assign(truth=revealed(true, 100)).to_csv("both.csv", index=False)
@@ -66,6 +69,7 @@ def test_a_verified_column_is_no_feature_and_skipped_rows_weaken_the_guarantee(c
     assert summary()["audit"]["guarantee"]["level"] == sl.load("run").guarantee_.level == "approximate"
 
 
+@pytest.mark.slow
 def test_bad_input_gets_one_line_and_leaves_the_earlier_run_whole(cli, news):
     frame, true = news
     cli(f"{FIT} prune")
@@ -92,6 +96,7 @@ def test_bad_input_gets_one_line_and_leaves_the_earlier_run_whole(cli, news):
     assert contents("run") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("error", "code"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt(), 130)])
 def test_a_full_disk_or_ctrl_c_leaves_the_earlier_run_whole(cli, news, monkeypatch, error, code):
     def fail(*_):
@@ -175,6 +180,7 @@ def test_a_folder_of_images_with_an_unreadable_one(cli):
     assert np.mean(sets["prediction"] == sets.index.str.split("/").str[0]) > 0.95
 
 
+@pytest.mark.slow
 def test_the_demo(cli):
     said = cli("demo").out
     assert all(words in said for words in ("Cross-entropy", "Conf-MWN", "Mean set size", "Wrong labels found"))

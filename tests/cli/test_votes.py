@@ -33,6 +33,7 @@ def summary():
     return json.loads(Path("run/summary.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_from_votes_to_a_consensus_and_a_certificate(cli, true, form):
     data = f"{form}.csv {FORMS[form]}"
@@ -59,6 +60,7 @@ def test_from_votes_to_a_consensus_and_a_certificate(cli, true, form):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:These columns differ")
 def test_later_votes_keep_the_checks_and_the_page_shows_votes_only_for_suspects(cli, true, page):
     cli(f"sample long.csv {FORMS['long']} -n 80 --out v.csv")
@@ -82,6 +84,7 @@ def test_later_votes_keep_the_checks_and_the_page_shows_votes_only_for_suspects(
     assert page.locator("#cast li").count() == 0
 
 
+@pytest.mark.slow
 def test_checks_added_as_votes_are_mended_by_the_next_steps(cli, true):
     data = "wide.csv --label ann --label bo"
     cli(f"sample {data} -n 60 --out v.csv")

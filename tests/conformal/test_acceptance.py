@@ -17,6 +17,7 @@ def test_the_test_is_the_binomial_tail():
     assert (level, least_accepted(0.02, 0.95)) == (pytest.approx(0.05, abs=1e-4), 149)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The accepted predictions hardly ever find")
 @pytest.mark.parametrize("risk", ["rising", "just over", "uneven"])
 @pytest.mark.parametrize("meta", [True, False])
@@ -56,7 +57,7 @@ def test_a_picked_sample_accepts_nothing_and_groups_are_approximate():
     probs, true = calibrated(np.random.default_rng(0), 4000, 3, sharpness=5)
     easy = np.where(probs.max(axis=1) > 0.99, true, None)
     picked = sl.calibrate(true, probs, verified=easy, max_error=0.05)
-    assert (picked.acceptance.guarantee.level, picked.predict(probs).accepted.any()) == ("none", False)
+    assert (picked.acceptance.guarantee.level, picked.predict(probs, compare=False).accepted.any()) == ("none", False)
     X, true, groups = in_groups(np.random.default_rng(0), np.full(1000, 4))
     alone, grouped = (
         sl.calibrate(true, special.softmax(2 * X[:, :4], axis=1), noise=0, max_error=0.05, groups=each).acceptance

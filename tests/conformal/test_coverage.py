@@ -48,11 +48,12 @@ def simulate(world, n, *, trials=200, given=None, **options):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", sl.SurelabelWarning)
             predictor = sl.calibrate(seen, probs[:n], seed=trial, **{"noise": 0, "alpha": 0.1} | options)
-        hits.append(np.asarray(predictor.predict(probs[n:]))[np.arange(200), true[n:]])
+        hits.append(np.asarray(predictor.predict(probs[n:], compare=False))[np.arange(200), true[n:]])
         labels.append(true[n:])
     return np.array(hits), np.array(labels), predictor.guarantee
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [9, 45])
 @pytest.mark.parametrize("score", [*SCORES, sl.scores.APS(randomized=False), lambda p: -np.sqrt(p)])
 def test_marginal_coverage_lies_between_its_bounds(score, n):
@@ -77,6 +78,7 @@ def test_one_row_too_few_gives_full_sets_and_says_how_many_are_needed():
         assert np.asarray(sl.calibrate(labels, probs, noise=0).predict(probs)).all()
 
 
+@pytest.mark.slow
 def test_by_class_covers_each_common_class_and_the_pool():
     def skewed(rng, n):
         labels = rng.choice(5, size=n, p=[0.6, 0.3, 0.04, 0.03, 0.03])

@@ -33,7 +33,7 @@ def population():
 def calibrations(population, n, **options):
     (probs, labels), rng = population, np.random.default_rng(1)
     for rows in rng.integers(len(labels), size=(300, n)):
-        yield sl.calibrate(labels[rows], probs[rows], noise=0, **options).predict(probs)
+        yield sl.calibrate(labels[rows], probs[rows], noise=0, **options).predict(probs, compare=False)
 
 
 @pytest.mark.parametrize(("score", "n"), [("hps", 25), ("aps", 80)])

@@ -97,6 +97,7 @@ def test_a_text_gets_the_model_s_own_prompt_pooling_and_length(tmp_path):
         assert encoder(["cat", "cat cat topic"])[0] == pytest.approx(bare.mean(dim=0), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_text_encoder_knows_unseen_words_and_is_recorded(tmp_path):
     frame, true = articles(0)
     sl.SureClassifier(encoder="auto", method="prune").fit(frame[["text"]], true).save(tmp_path)
@@ -107,6 +108,7 @@ def test_the_text_encoder_knows_unseen_words_and_is_recorded(tmp_path):
     assert (encoder.name, len(encoder.revision)) == (DEFAULTS["text"], 40)
 
 
+@pytest.mark.slow
 def test_the_image_encoder_matches_a_photo_in_other_forms_and_names_a_broken_one(tmp_path):
     temple, flower = map(Image.fromarray, load_sample_images().images)
     (tmp_path / "broken.jpg").write_bytes(b"not an image")
@@ -141,6 +143,7 @@ def test_the_cache_survives_an_interruption(monkeypatch):
     assert len(seen) == 100
 
 
+@pytest.mark.slow
 def test_an_encoder_folder_is_pinned_by_its_weights(tmp_path):
     from transformers import AutoModel, AutoTokenizer
 

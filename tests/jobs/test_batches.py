@@ -41,6 +41,7 @@ def slipped(cli, begun):
     return lines, row, said
 
 
+@pytest.mark.slow
 def test_the_instructions_have_the_classes_and_the_guide_which_the_job_remembers(cli):
     write_table()
     Path("guide.csv").write_text("class,guidance\nDog,Wolves count too.\n")
@@ -112,6 +113,7 @@ def test_nothing_in_a_batch_tells_a_repeat(cli, slipped):
     assert shared.tolist() == fresh[fresh.isin(shared)].tolist(), "the order depends on the rows alone"
 
 
+@pytest.mark.slow
 def test_a_repeat_in_a_new_batch_is_a_further_look(cli, slipped):
     _, row, _ = slipped
     hand_in(cli, filled(by="Ben"))
@@ -130,6 +132,7 @@ def test_an_old_batch_is_no_look_whether_it_is_corrected_or_not(cli, slipped):
     assert (seen(row), looks().made) == ([("cat", "Ana")], made)
 
 
+@pytest.mark.slow
 def test_a_batch_that_comes_twice_gives_one_look_and_its_correction_replaces_that(cli, slipped):
     _, row, _ = slipped
     second = filled(by="Ben")

@@ -72,6 +72,7 @@ def one_note(notes):
     return notes
 
 
+@pytest.mark.slow
 @with_and_without_ids
 def test_a_longer_table_asks_only_about_its_new_rows_and_the_old_certificate_stays(finished):
     before = {name: Path("job", name).read_bytes() for name in ("cleaned.csv", "report.html", "summary.json")}
@@ -202,6 +203,7 @@ def test_copies_of_checked_rows_are_new_rows(finished):
     assert_certified(table)
 
 
+@pytest.mark.slow
 def test_new_labels_after_a_finished_walk_have_the_full_confidence(finished):
     before = answers()
     assert "Every answer is kept. So much has changed that a new walk begins, with 95%" in finished.run(RELABELLED)
@@ -209,6 +211,7 @@ def test_new_labels_after_a_finished_walk_have_the_full_confidence(finished):
     assert_certified(RELABELLED)
 
 
+@pytest.mark.slow
 def test_new_labels_in_the_middle_of_a_walk_take_a_restart(walking):
     store = Path("job/job.sqlite").read_bytes()
     assert "--restart" in walking.run(RELABELLED, code=1)
@@ -249,6 +252,7 @@ def test_a_kill_in_the_middle_of_the_carry_loses_nothing(finished, monkeypatch, 
     assert_certified(LONGER[::-1])
 
 
+@pytest.mark.slow
 def test_a_store_from_before_the_growth_keeps_every_answer_and_pays_for_what_it_forgot(finished):
     store = Path("job/job.sqlite").read_bytes()
     finished.run(LONGER)
@@ -292,6 +296,7 @@ def test_the_first_change_from_python_carries_the_folder_over(finished):
     assert rows.min() >= 600
 
 
+@pytest.mark.slow
 def test_a_new_class_and_a_class_that_is_gone(cli):
     table, true = articles(0, 190, rate=0.1)
     table["text"] += [f" {row}" for row in range(190)]
@@ -316,6 +321,7 @@ def test_a_new_class_and_a_class_that_is_gone(cli):
     assert "Some answers are 'sport', which is no class now" in cli("clean job --batch 60", code=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["--label a --label b --label c", "--label vote --annotator who"])
 def test_new_votes(cli, layout):
     votes = pd.DataFrame(NAMES[voted(TRUE[:300], [0.8, 0.8, 0.8]).astype(int)], columns=list("abc"))
@@ -342,6 +348,7 @@ def test_new_votes(cli, layout):
     assert summary()["certificate"]["confidence"] == 0.95
 
 
+@pytest.mark.slow
 def test_promises_are_made_again_for_the_longer_table(cli):
     job = Growing(cli, ids=True, options="--precision cat=0.9 --recall cat=0.9")
     job.run(FIRST)
@@ -351,6 +358,7 @@ def test_promises_are_made_again_for_the_longer_table(cli):
     assert [(each["kept"], each["confidence"]) for each in summary()["certificate"]["promises"]] == [(True, 0.95)] * 2
 
 
+@pytest.mark.slow
 def test_runs_say_which_rows_they_are_about_and_the_sample_follows(finished, cli):
     def answer_the_sample():
         lines = lines_of("job/verified.csv")

@@ -61,6 +61,7 @@ def holds(content, folder):
     return any(path.is_file() and path.read_bytes() == content for path in Path(folder).rglob("*"))
 
 
+@pytest.mark.slow
 def test_every_command_takes_the_job_and_only_a_full_sample_makes_sets_exact(cli, finished):
     checks = summary()["checks"]
     for command in ("fit job --learner linear --method ce", "calibrate job"):
@@ -89,6 +90,7 @@ def test_every_command_takes_the_job_and_only_a_full_sample_makes_sets_exact(cli
     assert "with 95% confidence" in cli(RESUME).out
 
 
+@pytest.mark.slow
 def test_python_gets_the_sets_of_the_command_line(cli, finished):
     cli("calibrate job --alpha 0.1 --out run")
     probs = pd.read_csv("p.csv").drop(columns="id")
@@ -105,6 +107,7 @@ def test_an_unfinished_job_gives_what_its_sample_supports_and_reading_writes_not
     assert before == {path: path.read_bytes() for path in Path("job").iterdir()}
 
 
+@pytest.mark.slow
 def test_a_job_survives_a_move_and_names_a_missing_or_changed_table(cli, finished, monkeypatch):
     Path("elsewhere").mkdir()
     for name in ("job", "t.csv", "p.csv"):
@@ -120,6 +123,7 @@ def test_a_job_survives_a_move_and_names_a_missing_or_changed_table(cli, finishe
     assert "1 row is deleted" in cli("export job --out out.csv").err
 
 
+@pytest.mark.slow
 def test_a_column_of_answers_never_becomes_a_feature(cli):
     TABLE.assign(gold=np.where(np.arange(500) % 5, None, NAMES[TRUE])).to_csv("t.csv", index=False)
     command = "clean t.csv --label kind --id id --learner linear --batch 9 --out job"
@@ -129,6 +133,7 @@ def test_a_column_of_answers_never_becomes_a_feature(cli):
     assert summary("run")["data"]["columns_left_out"]["gold"] == "ignored"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dropped", [["which_look"], ["job_mark"], ["which_look", "job_mark"]])
 def test_second_looks_stay_second_looks_whichever_columns_are_dropped(cli, finished, dropped):
     first = answers_in("job")
@@ -151,6 +156,7 @@ def test_a_batch_for_another_question_is_refused_with_or_without_its_marks(cli, 
     assert not sl.open_job("job").result().checked.any()
 
 
+@pytest.mark.slow
 def test_a_batch_may_correct_itself_but_not_a_later_edit(cli, begun):
     lines = fill()
     one, other = lines["row"][:2]
@@ -163,6 +169,7 @@ def test_a_batch_may_correct_itself_but_not_a_later_edit(cli, begun):
     assert (answers_in("job")[one], answers_in("job")[other]) == (corrected[one], "(unclear)")
 
 
+@pytest.mark.slow
 def test_a_blank_takes_back_only_what_that_file_held(cli, finished):
     before = answers_in("job")
     cli("sample t.csv --label kind --id id -n 200 --out job/verified.csv")
@@ -178,6 +185,7 @@ def test_a_blank_takes_back_only_what_that_file_held(cli, finished):
     assert set(before) - set(answers_in("job")) == {gone}
 
 
+@pytest.mark.slow
 def test_a_persons_notes_stay_in_a_view(cli, finished):
     fixes = lines_of("job/corrections.csv")
     fixes.assign(note=fixes["row"] + "!").to_csv("job/corrections.csv", index=False)
@@ -187,6 +195,7 @@ def test_a_persons_notes_stay_in_a_view(cli, finished):
     assert noted["note"].tolist() == (noted["row"] + "!").tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copied", ["before the walk", "in the walk"])
 def test_a_store_from_an_older_copy_keeps_every_answer_and_pays_for_the_walk_it_forgot(cli, begun, copied):
     small = "clean job --batch 8"
@@ -217,6 +226,7 @@ def test_answers_that_outlive_a_saved_walk_leave_it_as_likely_to_catch_the_rest(
     assert len(older.next_rows()) > 10
 
 
+@pytest.mark.slow
 def test_new_labels_and_new_evidence_void_no_answer(cli, begun):
     finish(cli, lambda: summary()["checks"])
     answers = answers_in("job")
@@ -230,6 +240,7 @@ def test_new_labels_and_new_evidence_void_no_answer(cli, begun):
     assert summary("run")["data"]["verified"] == 51
 
 
+@pytest.mark.slow
 def test_the_cleaned_table_in_place_of_the_given_one_gets_a_new_sample(cli, finished):
     old = set(lines_of("job/verified.csv")["row"])
     answers = answers_in("job")
@@ -240,6 +251,7 @@ def test_the_cleaned_table_in_place_of_the_given_one_gets_a_new_sample(cli, fini
     assert answers_in("job") == answers
 
 
+@pytest.mark.slow
 def test_the_answers_of_deleted_rows_come_back_with_them(cli, begun):
     finish(cli, lambda: summary()["checks"])
     answers = answers_in("job")
@@ -254,6 +266,7 @@ def test_the_answers_of_deleted_rows_come_back_with_them(cli, begun):
     assert answers_in("job") == answers
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cleaned.csv", "cleaned_so_far.csv", "summary.json", "report.html"])
 def test_clean_loses_no_file_of_the_user(cli, begun, name):
     Path("job", name).write_bytes(b"mine")
@@ -263,6 +276,7 @@ def test_clean_loses_no_file_of_the_user(cli, begun, name):
         assert len(list(Path("job/earlier").iterdir())) == 1, "its own files are simply replaced"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["labels.csv", "summary.json", "report.html", "model/model.json"])
 def test_a_run_loses_no_edited_file(cli, finished, name):
     for command in ("audit", "calibrate", "audit", "calibrate"):
@@ -275,6 +289,7 @@ def test_a_run_loses_no_edited_file(cli, finished, name):
     assert holds(edited, "run")
 
 
+@pytest.mark.slow
 def test_no_other_command_touches_a_certificate(cli, finished):
     before = Path("job/summary.json").read_bytes()
     for command in ("audit job", "calibrate job", "audit t.csv --label kind --probs p.csv"):
@@ -283,6 +298,7 @@ def test_no_other_command_touches_a_certificate(cli, finished):
     assert Path("job/summary.json").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_noise_0_on_an_exported_job_is_not_exact(cli, finished):
     Path("far/away").mkdir(parents=True)
     cli("export job --out far/away/out.csv")
@@ -290,6 +306,7 @@ def test_noise_0_on_an_exported_job_is_not_exact(cli, finished):
     assert summary("run")["sets"]["guarantee"]["level"] != "exact"
 
 
+@pytest.mark.slow
 def test_a_cut_or_damaged_store_gives_a_message_or_the_same_job(cli, finished):
     whole = Path("job/job.sqlite").read_bytes()
     expected = Path("job/cleaned.csv").read_bytes()

@@ -22,7 +22,7 @@ def simulated(sizes, runs, *, named=True, verified=500, **options):
         (X, true, groups), (new, new_true, _) = (in_groups(rng, sizes(rng)) for _ in range(2))
         checks = {"verified": revealed(true, verified, seed)} if verified else {}
         model = memoriser(random_state=seed, **options).fit(X, true, groups=groups if named else None, **checks)
-        yield model.guarantee_, sl.metrics.coverage(model.predict_set(new), new_true)
+        yield model.guarantee_, sl.metrics.coverage(model.predict_set(new, compare=named), new_true)
 
 
 def equal(_):

@@ -104,7 +104,7 @@ def test_rows_that_repeat_by_nature_are_covered_with_keep_copies_and_never_calle
             model.fit(X[old], given, verified=revealed(true[old], 200, seed))
             assert model.guarantee_.level == ("exact" if keep else "approximate")
             assert keep or "--keep-copies" in model.guarantee_.advice
-            found.append(sl.metrics.coverage(model.predict_set(X[new]), true[new]))
+            found.append(sl.metrics.coverage(model.predict_set(X[new], compare=keep), true[new]))
     (kept, error), (held_out, _) = map(mean_and_error, coverages.values())
     assert held_out < 0.8 - error <= kept
 

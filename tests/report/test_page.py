@@ -59,7 +59,7 @@ def test_suspects_can_be_searched_filtered_sorted_opened_and_printed(cli, page):
     opened(page)
     rows, late = page.locator("#suspects li:visible"), ranked["row"].iloc[120]
     assert page.locator(".lead p").count() == 3
-    assert page.get_attribute("main a", "href") == "labels.csv"
+    assert page.get_attribute("#wrong + p a", "href") == "labels.csv"
     page.emulate_media(media="print")
     assert (rows.count(), page.locator(".finding li:visible").count()) == (50, 3)
     page.emulate_media(media="screen", color_scheme="dark")

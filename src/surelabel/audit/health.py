@@ -1,11 +1,9 @@
 """What else an audit finds wrong with a table: copies, outliers, and classes that the features can't tell apart."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy  # scipy.stats is slow to load, and this way loads on first use
 
 from surelabel.core.labels import rows_by_class
 from surelabel.core.probs import Probs
@@ -16,7 +14,7 @@ LEAST_OUTLYING = 1.3  # and its distance this many times the usual one
 FEWEST_OF_A_CLASS = 30
 MOST_OF_A_CLASS = 1000  # rows that are compared
 ALIKE = 0.65  # the most often that the model may put a row of one class before a row of the other
-MOST_CELLS = 5_000_000
+MOST_CELLS = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -69,24 +67,25 @@ def alike_pairs(probs: Probs, given: np.ndarray) -> np.ndarray:
         for code, rows in enumerate(rows_by_class(given, probs.n_classes))
         if len(rows) >= FEWEST_OF_A_CLASS
     }
-    if len(members) < 3 or sum(map(len, members.values())) * probs.n_classes > 10 * MOST_CELLS:
+    if len(members) < 3 or sum(map(len, members.values())) * probs.n_classes > 20 * MOST_CELLS:
         return np.empty((0, 3))
     chosen = np.sort(np.concatenate(list(members.values())))
     table = probs.read(chosen)
-    of_class = {code: table[np.searchsorted(chosen, rows)] for code, rows in members.items()}
+    lines = {code: np.searchsorted(chosen, rows) for code, rows in members.items()}
     codes = np.array(list(members))
     pairs = set()
-    for code, own in of_class.items():
+    for code, own in lines.items():
         rivals = codes[codes != code]
-        pairs.add(tuple(sorted([code, int(rivals[own[:, rivals].mean(axis=0).argmax()])])))
-    found = [(*pair, told) for pair in sorted(pairs) if (told := _told_apart(pair[0], pair[1], of_class)) is not None]
+        pairs.add(tuple(sorted([code, int(rivals[table[own].mean(axis=0)[rivals].argmax()])])))
+    found = [(*pair, told) for pair in sorted(pairs) if (told := _told_apart(pair, table, lines)) is not None]
     n_alike = len({code for *pair, _ in found for code in pair})
     return np.array(found if n_alike < len(members) else [], np.float64).reshape(-1, 3)
 
 
-def _told_apart(first: int, second: int, of_class: dict[int, Any]) -> float | None:
+def _told_apart(pair: tuple[int, ...], table: np.ndarray, lines: dict[int, np.ndarray]) -> float | None:
     """The area under the curve for the two classes' odds, or None unless it is surely low."""
-    odds = [np.log(of_class[code][:, [first, second]].clip(1e-12)) @ [1, -1] for code in (first, second)]
+    odds = [np.log(table[np.ix_(lines[code], pair)].clip(1e-12)) @ [1, -1] for code in pair]
     sizes = np.array([*map(len, odds)])
-    area = scipy.stats.mannwhitneyu(*odds, method="asymptotic").statistic / sizes.prod()
+    below = sum(np.searchsorted(np.sort(odds[1]), odds[0], side).sum() for side in ("left", "right")) / 2
+    area = below / sizes.prod()
     return float(area) if area + 1.96 * np.sqrt(np.sum(1 / sizes) / 12) < ALIKE else None

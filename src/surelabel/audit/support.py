@@ -11,7 +11,7 @@ from surelabel.core.labels import class_counts
 from surelabel.core.probs import Probs
 
 FLOOR = 1e-3  # below this, differences between probabilities are mostly noise
-LEAST_LIFT = 4  # a class shows in the features if its rows get this many times its share
+LEAST_LIFT = 2  # a class shows in the features if its rows get this many times its share
 MOST_UNSHOWN = 0.1  # of the rows. If more are in classes that don't show, the model is weak, and not those classes
 TIE = 1e-6  # a probability this close to its class's threshold reaches it
 

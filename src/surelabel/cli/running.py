@@ -10,7 +10,7 @@ import pandas as pd
 
 from surelabel.checks.record import split_verified
 from surelabel.cli.options import SetFlags
-from surelabel.cli.terminal import noting, say, say_step
+from surelabel.cli.terminal import Notes, noting, say, say_step
 from surelabel.conformal.calibrate import calibrate as calibrate_sets
 from surelabel.conformal.calibrator import SetOptions
 from surelabel.conformal.predictor import SetPredictor
@@ -43,6 +43,7 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
         raise InputError("With --probs no model is trained: there is no use for --encoder, --embeddings or --learner.")
     with noting(source.job) as notes:
         inputs = _read(source, out)
+        notes.hold()
         columns: dict[str, Any] = {}
         if source.probs is None:
             X, columns = _features(inputs, needed=inputs.data.has_classes and not (source.evidence or source.has_votes))
@@ -55,14 +56,15 @@ def audit(source: Source, out: Path, typed: dict[str, Any], **options: Any) -> N
             inputs.data.given, corrections=inputs.picked, evidence=inputs.data.evidence(), **checks, **options
         )
         run = Run(command="audit", inputs=inputs, seed=options["seed"], notes=notes, audit=found, **columns)
-        _finish(run, out, typed)
+        _finish(run, out, typed, notes)
 
 
 def fit(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, **options: Any) -> None:
     _refuse_other_kinds("fit", source)
     with noting(source.job) as notes:
         inputs = _read(source, out)
-        _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out, typed)
+        notes.hold()
+        _finish(fitted(inputs, sets, notes, regrown=looked_before(out, inputs), **options), out, typed, notes)
 
 
 def fitted(inputs: Inputs, sets: SetFlags, notes: list[str], *, regrown: bool = False, **options: Any) -> Run:
@@ -90,6 +92,7 @@ def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, 
         raise InputError("calibrate needs --probs: your model's out-of-sample probabilities for these rows.")
     with noting(source.job) as notes:
         inputs = _read(source, out)
+        notes.hold()
         inputs.warn_of_unnamed_groups()
         labels = inputs.data.labels
         probs, classes = inputs.probs()
@@ -100,7 +103,7 @@ def calibrate(source: Source, out: Path, typed: dict[str, Any], sets: SetFlags, 
         rows = _calibration_rows(inputs, predictor, seed)
         preview = Preview.of(inputs, rows, lambda rows: predictor.predict(probs.read(rows)))
         run = Run(command="calibrate", inputs=inputs, seed=seed, notes=notes, predictor=predictor, preview=preview)
-        _finish(run, out, typed)
+        _finish(run, out, typed, notes)
 
 
 def _refuse_other_kinds(command: str, source: Source) -> None:
@@ -141,9 +144,12 @@ def _features(inputs: Inputs, *, needed: bool = True) -> tuple[pd.DataFrame, dic
     return X, {"used": {name: column_kind(X[name]) for name in X}, "left_out": left_out}
 
 
-def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
+def _finish(run: Run, out: Path, typed: dict[str, Any], notes: Notes) -> None:
     run = replace(run, typed=typed)
     write_run(run, out)
+    found = findings(run)
+    said = " ".join(f"{each.warning} {each.guarantee.statement} {each.guarantee.advice}" for each in found)
+    notes.release(lambda note: unsaid(note, said))
     checked = f"{run.verified:,} verified"
     if run.job:
         checked = f"{run.job.progress.checked.sum():,} checked, of which {run.verified:,} are a random sample"
@@ -152,15 +158,14 @@ def _finish(run: Run, out: Path, typed: dict[str, Any]) -> None:
         say(f"Columns used: {_listed(run.used)}. Left out: {_listed(run.left_out)}.")
     if run.model:
         say(f"Method: {method_words(run.model.method_)}.")
-    for finding in findings(run):
+    for finding in found:
         claim = finding.guarantee
         say()
         say(f"{finding.question} {finding.figure}", style="bold")
-        if warning := unsaid(finding.warning, " ".join(run.notes)):
-            say(warning, style="yellow", indent=2)
+        if finding.warning:
+            say(finding.warning, style="yellow", indent=2)
         say(" ".join(finding.sentences), indent=2)
-        advice = unsaid(claim.advice, " ".join(run.notes))
-        say(f"{claim.headline}. {claim.statement} {advice}", style=COLOURS[claim.level], indent=2)
+        say(f"{claim.headline}. {claim.statement} {claim.advice}", style=COLOURS[claim.level], indent=2)
     if run.health and run.health.sentences:
         say()
         say("What else is wrong with the table?", style="bold")

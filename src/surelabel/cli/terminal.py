@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,24 +63,55 @@ def say_commands(step: Step, *, indent: int = 2) -> None:
         say(command, indent=indent, wrap=False)
 
 
+class Notes(list[str]):
+    """A command's warnings. Each is printed once: as it comes or, after ``hold``, when they are released."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: list[str] | None = None
+
+    def add(self, text: str) -> None:
+        if text in self:
+            return
+        self.append(text)
+        if self._held is None:
+            _print_note(text)
+        else:
+            self._held.append(text)
+
+    def hold(self) -> None:
+        """For while a result is worked out that may say the same."""
+        self._held = []
+
+    def release(self, left_to_say: Callable[[str], str] = str) -> None:
+        for text in filter(None, map(left_to_say, self._held or ())):
+            _print_note(text)
+        self._held = None
+
+
+def _print_note(text: str) -> None:
+    print(f"Note: {_printable(text)}", file=sys.stderr)
+
+
 @contextmanager
-def noting(job: Path | None = None) -> Iterator[list[str]]:
-    """Print each of our warnings once, as a note, and collect them. Their commands name the ``job``."""
-    notes: list[str] = []
+def noting(job: Path | None = None) -> Iterator[Notes]:
+    """Print our warnings as notes, and collect them. Their commands name the ``job``."""
+    notes = Notes()
     show = warnings.showwarning
 
     def note(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
-        text = naming_job(without_python(str(message)), job)
-        if not issubclass(category, SurelabelWarning):
+        if issubclass(category, SurelabelWarning):
+            notes.add(naming_job(without_python(str(message)), job))
+        else:
             show(message, category, *where, **more)
-        elif text not in notes:
-            notes.append(text)
-            print(f"Note: {_printable(text)}", file=sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", SurelabelWarning)
         warnings.showwarning = note
-        yield notes
+        try:
+            yield notes
+        finally:
+            notes.release()
 
 
 def complain(error: Exception) -> bool:
