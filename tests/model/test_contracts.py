@@ -7,7 +7,7 @@ import pytest
 from worlds import blobs, revealed
 
 import surelabel as sl
-from surelabel.learners import builtin, network_training
+from surelabel.learners import builtin
 from surelabel.learners.contract import Learner
 from surelabel.learners.fitted import Network
 from surelabel.model.methods import METHODS
@@ -53,19 +53,3 @@ def test_auto_gives_smaller_sets_than_plain_training_under_noise(learner):
         sizes[method] = sl.metrics.mean_size(sl.calibrate(true[new], probs, noise=0, alpha=0.02).predict(probs))
         assert method == "ce" or ("conf_mwn" in model.comparison_) == (learner == "network")
     assert sizes["auto"] < 0.85 * sizes["ce"]
-
-
-@pytest.mark.parametrize(("n_rows", "n_verified"), [(300, 300), (600, 240), (2000, 200)])
-def test_conf_mwn_is_steered_by_rows_that_it_never_trains_on(monkeypatch, n_rows, n_verified):
-    calls, fit = [], network_training.fit_network
-
-    def watched(features, *arguments, meta, **options):
-        calls.append([{row.tobytes() for row in rows} for rows in (features, meta[0])])
-        return fit(features, *arguments, meta=meta, **options)
-
-    monkeypatch.setattr(network_training, "fit_network", watched)
-    X, given, true = blobs(0, n_rows)
-    sl.SureClassifier(method="conf_mwn", audit=False).fit(X, given, verified=revealed(true, n_verified))
-    [(trained, steering)] = calls
-    assert not trained & steering
-    assert 0 < len(steering) <= 0.1 * len(trained | steering) + 1

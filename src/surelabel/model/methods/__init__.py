@@ -2,8 +2,9 @@
 
 from surelabel.model.methods.auto import Auto
 from surelabel.model.methods.correct import BLEND, CORRECT
-from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN, MetaWeighted, NetworkLoss
+from surelabel.model.methods.gradient import CE, CO_TEACHING, NetworkLoss
 from surelabel.model.methods.prune import PRUNE
+from surelabel.model.methods.weighted import CONF_MWN, MetaWeighted
 
 METHODS = {
     method.name: method

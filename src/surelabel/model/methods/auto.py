@@ -9,8 +9,9 @@ from scipy import special
 from surelabel.conformal.planning import expected_size
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.methods.correct import BLEND, CORRECT
-from surelabel.model.methods.gradient import CE, CO_TEACHING, CONF_MWN
+from surelabel.model.methods.gradient import CE, CO_TEACHING
 from surelabel.model.methods.prune import PRUNE
+from surelabel.model.methods.weighted import CONF_MWN
 from surelabel.model.training_set import ENOUGH_TO_CORRECT, TrainingSet
 
 CANDIDATES = (BLEND, CORRECT, CONF_MWN, CE)
@@ -28,7 +29,7 @@ class Auto(Method):
         best = min(candidates, key=lambda method: sizes[method.name])
         if sizes[best.name] >= CLEARLY_SMALLER * sizes[default.name]:
             best = default
-        training = CONF_MWN.model(data, shown).training if data.favours_network else None
+        training = CONF_MWN.steered(data).training if data.favours_network else None
         return replace(best.model(data, shown), training=training, comparison=sizes)
 
 

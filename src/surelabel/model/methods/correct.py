@@ -1,10 +1,12 @@
 """Label correction, alone and joined with Conf-MWN."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from surelabel.learners.crossfit import fit_blend
 from surelabel.model.methods.contract import Method, TrainedModel
-from surelabel.model.methods.gradient import CONF_MWN
+from surelabel.model.methods.weighted import CONF_MWN
 from surelabel.model.training_set import TrainingSet
 
 # If the meta rows are a smaller share of the table, the model that was trained without them serves as the final one.
@@ -18,7 +20,7 @@ class Correct(Method):
     learns_from_votes = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if shown.all() and 0 < np.mean(~data.beside_meta) < NEGLIGIBLE_SHARE:
+        if shown.all() and _meta_rows_are_negligible(data):
             return self.model(data, data.beside_meta)
         first_round = data.corrected
         targets = data.corrected_targets(first_round.probs)
@@ -32,11 +34,19 @@ class CorrectWithConfMWN(Method):
     needs_network = True
 
     def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        corrected = CORRECT.model(data, shown)
-        weighted = CONF_MWN.model(data, shown)
+        if shown.all() and _meta_rows_are_negligible(data):
+            return self.model(data, data.beside_meta)
         outputs = [CORRECT.on_meta_rows(data), CONF_MWN.on_meta_rows(data)]
-        blend = fit_blend([corrected.model, weighted.model], outputs, data.targets(data.meta.codes))
-        return TrainedModel(self.name, blend, weighted.training)
+        blend = fit_blend([CORRECT, CONF_MWN], outputs, data.targets(data.meta.codes))
+        corrected = CORRECT.model(data, shown)
+        _, mwn_weight = blend.weights
+        # Without a say in the blend, Conf-MWN isn't worth training again on every row.
+        weighted = CONF_MWN.model(data, shown) if mwn_weight > 0 else CONF_MWN.steered(data)
+        return TrainedModel(self.name, replace(blend, members=[corrected.model, weighted.model]), weighted.training)
+
+
+def _meta_rows_are_negligible(data: TrainingSet) -> bool:
+    return bool(0 < np.mean(~data.beside_meta) < NEGLIGIBLE_SHARE)
 
 
 CORRECT = Correct("correct")

@@ -1,16 +1,11 @@
 """The methods that are one run of the built-in network through the training loop."""
 
-import math
-
 import numpy as np
 
 from surelabel.audit.joint import wrong_share
 from surelabel.core.labels import MISSING
 from surelabel.model.methods.contract import Method, TrainedModel
 from surelabel.model.training_set import ENOUGH_TO_CORRECT, TrainingSet
-
-MOST_LEFT_OUT = 0.1  # at most this share of the table stays out of training, to steer the weights
-LEAST_STRIDE = 3  # where the meta rows are a larger share, at most one in this many of them stays out
 
 
 class NetworkLoss(Method):
@@ -36,29 +31,6 @@ class NetworkLoss(Method):
             progress=data.settings.progress,
         )
         return TrainedModel(self.name, model, result)
-
-
-class MetaWeighted(NetworkLoss):
-    """The meta rows steer the weights, and usually stay out of training.
-
-    In a small table they train too, because there their labels are worth more than their independence. Conf-MWN still
-    leaves some of them out, since memorised rows already have the smallest sets, and so can't steer. Their
-    cross-entropy does still have a slope, so ``ce_mwn`` trains on them all.
-    """
-
-    needs_verified = True
-
-    def train(self, data: TrainingSet, shown: np.ndarray) -> TrainedModel:
-        if not shown.all():
-            return super().train(data, shown)
-        if np.mean(~data.beside_meta) < MOST_LEFT_OUT:
-            return self.model(data, data.beside_meta)
-        if self.name == "ce_mwn":
-            return super().train(data, shown)
-        stride = max(LEAST_STRIDE, math.ceil(len(data.meta) / (MOST_LEFT_OUT * len(shown))))
-        training_rows = shown.copy()
-        training_rows[data.meta.rows[::stride]] = False
-        return self.model(data, training_rows)
 
 
 class CrossEntropy(NetworkLoss):
@@ -88,5 +60,4 @@ def _noise_rate(data: TrainingSet) -> float:
 
 
 CE = CrossEntropy("ce")
-CONF_MWN = MetaWeighted("conf_mwn")
 CO_TEACHING = NetworkLoss("co_teaching")
