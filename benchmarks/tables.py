@@ -47,10 +47,8 @@ def _read(folder, name):
     if name in ("cifar100", "cifar25"):  # the second is the first 25 classes
         import encoded
 
-        saved, n_classes = encoded.cifar100(folder), int(name.removeprefix("cifar"))
-        train, test = (saved[f"{split}_label"] < n_classes for split in ("train", "test"))
-        labels = {"clean": saved["train_label"][train]}
-        return saved["train"][train], labels, saved["test"][test], saved["test_label"][test]
+        saved = encoded.cifar100(folder, int(name.removeprefix("cifar")))
+        return saved["train"], {"clean": saved["train_label"]}, saved["test"], saved["test_label"]
     if name in ("hotel", "churn"):
         frame = pd.read_parquet(folder / "tables" / f"{name}.parquet")
         train, code = (frame.pop("split") == "train").to_numpy(), pd.Index(np.unique(frame["true"])).get_indexer
@@ -71,21 +69,38 @@ def _read(folder, name):
     return train[["text"]], labels, test[["text"]], code(test[label])
 
 
-def problem(folder, setting, seed, *, n_verified=None, held_out=False):
-    """A setting is ``data:noise``. With ``held_out``, a fifth of the training rows stand in for the test set."""
-    name, noise = setting.split(":")
-    X, labels, X_test, y_test = _read(folder, name)
-    true, rng = labels["clean"], np.random.default_rng(seed)
-    transition = synthetic(noise, true.max() + 1)
+def _given(folder, name, noise, seed, rng):
+    X, labels, _, _ = _read(folder, name)
+    true = labels["clean"]
+    if noise == "weak":
+        import encoded
+
+        probs = encoded.weak_probabilities(folder, int(true.max()) + 1)
+        return np.argmax(np.log(probs) + rng.gumbel(size=probs.shape), axis=1)
     if noise.startswith("instance"):
-        given = sl.noise.instance_dependent(true, X, int(noise.removeprefix("instance")) / 100, seed=seed)
-    else:
-        given = labels[noise] if transition is None else sl.noise.corrupt(true, transition, seed=seed)
-    if held_out:
-        aside, kept = map(np.sort, np.split(rng.permutation(len(true)), [len(true) // 5]))
-        X, given, true, X_test, y_test = take(X, kept), given[kept], true[kept], take(X, aside), true[aside]
+        return sl.noise.instance_dependent(true, X, int(noise.removeprefix("instance")) / 100, seed=seed)
+    transition = synthetic(noise, true.max() + 1)
+    return labels[noise] if transition is None else sl.noise.corrupt(true, transition, seed=seed)
+
+
+def problem(folder, setting, seed, *, n_verified=None, held_out=False):
+    """A setting is ``data:noise``, or ``data:noise:rows`` for a table of so many random training rows.
+
+    With ``held_out``, training rows stand in for the test set: a fifth of them, or those that such a table leaves.
+    """
+    name, noise, *cut = setting.split(":")
+    X, labels, X_test, y_test = _read(folder, name)
+    true = labels["clean"]
+    rng = np.random.default_rng(seed)
+    given = _given(folder, name, noise, seed, rng)
+    if cut or held_out:
+        n_aside = len(true) - int(cut[0]) if cut else len(true) // 5
+        aside, kept = map(np.sort, np.split(rng.permutation(len(true)), [n_aside]))
+        if held_out:
+            X_test, y_test = take(X, aside), true[aside]
+        X, given, true = take(X, kept), given[kept], true[kept]
     rows = rng.permutation(len(true))[: VERIFIED[name] if n_verified is None else n_verified]
-    if name == "news" and n_verified is None and not held_out:
+    if name == "news" and n_verified is None and not held_out and not cut:
         rows = pd.read_csv(folder / "news" / "verified.csv")["row"].to_numpy()
     verified = np.full(len(true), np.nan)
     verified[rows] = true[rows]
