@@ -112,6 +112,18 @@ def show(frame, *, digits=3):
     print("\n".join(f"| {' | '.join(row)} |" for row in rows), end="\n\n", flush=True)
 
 
+def show_changes(frame, column, base):
+    """Print each entry of ``column``'s change in ``size`` against ``base``, paired by ``setting`` and ``seed``."""
+    paired = frame.merge(frame[frame[column] == base], on=["setting", "seed"], suffixes=("", "_base"))
+    paired["change"] = 100 * (paired["size"] / paired["size_base"] - 1)
+
+    def summary(changes):
+        return f"{changes.mean():+.1f} ± {changes.sem():.1f} ({changes.max():+.1f})"
+
+    print(f"Set size against {base}, %: the mean, its standard error and the worst seed", end="\n\n")
+    show(paired[paired[column] != base].pivot_table("change", column, "setting", summary, sort=False))
+
+
 def fake_probabilities(n_rows, n_classes, seed):
     """Float32 probabilities of a model that is right about nine times in ten, and the true labels."""
     rng = np.random.default_rng(seed)

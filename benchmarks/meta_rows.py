@@ -12,7 +12,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import tables
-from common import cached, parser, show, size_near
+from common import cached, parser, show, show_changes, size_near
 from methods import prepared
 
 import surelabel as sl
@@ -43,7 +43,7 @@ def two_plain_networks(task):
     return Blend([Network("dense", layers), weighted.members[1]], weighted.weights)
 
 
-def single_run(task, *, method="conf_mwn", third=False, short=False):
+def single_run(task, *, third=False, short=False):
     steering = task.meta.rows[::3] if third else task.meta.rows
     rows = np.setdiff1d(np.arange(len(task.given)), steering if third else [])
     model, _ = fit_network(
@@ -51,7 +51,7 @@ def single_run(task, *, method="conf_mwn", third=False, short=False):
         task.best_labels[rows],
         task.n_classes,
         meta=(task.rows(steering).dense, task.best_labels[steering]),
-        method=method,
+        method="conf_mwn",
         recipe=sl.Recipe() if short else None,
         alpha=task.settings.alpha,
         seed=task.settings.seed,
@@ -69,17 +69,12 @@ VARIANTS = {
     "all steer, short": partial(single_run, short=True),
     "third steers, long": partial(single_run, third=True),
     "third steers, short": partial(single_run, third=True, short=True),
-    "ce_mwn, all steer, long": partial(single_run, method="ce_mwn"),
 }
 
 
 def measure(problem, preparation, variant):
     task, _, test, _ = preparation()
     return {"size": size_near(VARIANTS[variant](task)(test), problem.y_test, problem.alpha)}
-
-
-def mean_and_error(values):
-    return f"{values.mean():+.1f} ± {values.sem():.1f}"
 
 
 def main(args):
@@ -95,12 +90,9 @@ def main(args):
     frame = pd.DataFrame(rows)
     print("Set size", end="\n\n")
     show(frame.pivot_table("size", "variant", "setting", sort=False), digits=2)
-    for base in [name for name in ("ce", "conf_mwn") if name in args.variants]:
-        paired = frame.merge(frame[frame["variant"] == base], on=["setting", "seed"], suffixes=("", "_base"))
-        paired["change"] = 100 * (paired["size"] / paired["size_base"] - 1)
-        for title, summary in (("mean", mean_and_error), ("worst seed", "max")):
-            print(f"Against {base}, %: {title}", end="\n\n")
-            show(paired.pivot_table("change", "variant", "setting", summary, sort=False), digits=1)
+    for base in ("ce", "conf_mwn"):
+        if base in args.variants and len(args.variants) > 1:
+            show_changes(frame, "variant", base)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import tables
-from common import SPLITS, cached, halves, over_splits, parser, show, spread
+from common import SPLITS, cached, halves, over_splits, parser, show, show_changes, spread
 from peers import mapie_sets
 
 import surelabel as sl
@@ -95,7 +95,7 @@ def main(args):
         for name in args.methods:
             key = [setting, seed, n, name, args.encoder, args.held_out]
             figures = cached(args.results, "methods", key, partial(measure, problem, preparation, name))
-            rows.append({"setting": setting + f" {n}" * (n is not None), "method": name} | figures)
+            rows.append({"setting": setting + f" {n}" * (n is not None), "seed": seed, "method": name} | figures)
             print(
                 f"{rows[-1]['setting']}, seed {seed}, {name} ({figures['chosen']}): {figures['size']:.3f}",
                 file=sys.stderr,
@@ -109,6 +109,8 @@ def main(args):
         if figure in frame:
             print(title, end="\n\n")
             show(frame.dropna(subset=figure).pivot_table(figure, "method", "setting", summary, sort=False))
+    if "ce" in args.methods and len(args.methods) > 1:
+        show_changes(frame, "method", "ce")
 
 
 if __name__ == "__main__":
