@@ -84,7 +84,7 @@ def alike_pairs(probs: Probs, given: np.ndarray) -> np.ndarray:
 
 def _told_apart(pair: tuple[int, ...], table: np.ndarray, lines: dict[int, np.ndarray]) -> float | None:
     """The area under the curve for the two classes' odds, or None unless it is surely low."""
-    odds = [np.log(table[np.ix_(lines[code], pair)].clip(1e-12)) @ [1, -1] for code in pair]
+    odds = [np.log(table[lines[code][:, None], pair].clip(1e-12)) @ [1, -1] for code in pair]
     sizes = np.array([*map(len, odds)])
     below = sum(np.searchsorted(np.sort(odds[1]), odds[0], side).sum() for side in ("left", "right")) / 2
     area = below / sizes.prod()

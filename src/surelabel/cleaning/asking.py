@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.goals import USUAL_CONFIDENCE
-from surelabel.cleaning.job import Cleaning, keep_answers
+from surelabel.cleaning.job import Cleaning
+from surelabel.cleaning.repeats import keep_answers
 from surelabel.cleaning.result import Cleaned
 from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.labels import Column

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from surelabel.cleaning import goals, repeats, rounds
 from surelabel.cleaning.certifying import standing
 from surelabel.cleaning.checkers import check_checker, resting_on
+from surelabel.cleaning.choosing import LEFT_OVER, Chooser, without
 from surelabel.cleaning.estimates.questions import Asked
 from surelabel.cleaning.forecast import Forecast, forecast
 from surelabel.cleaning.growth import Growth
@@ -23,14 +23,13 @@ from surelabel.cleaning.narrowing import Narrowing
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import Cleaned, result_of
 from surelabel.cleaning.risk import Opinion, Ranker
-from surelabel.cleaning.round_trips import probably_due
 from surelabel.cleaning.setting_up import Start, risk_model, verdict_codes
 from surelabel.cleaning.sharing import Sharing
 from surelabel.cleaning.updating import Known, coded_again, known_by, moves_between
 from surelabel.core import store
 from surelabel.core.errors import InputError, check_share, warn
 from surelabel.core.hashing import uniforms
-from surelabel.core.labels import MISSING, UNKNOWN, warn_if_misaligned
+from surelabel.core.labels import MISSING, warn_if_misaligned
 from surelabel.core.notebook import view
 from surelabel.core.probs import Probs
 from surelabel.core.schema import Stored
@@ -38,7 +37,6 @@ from surelabel.kinds.contract import Kind
 from surelabel.kinds.labels import CLASS, Labels, check_kind
 from surelabel.model.arguments import coded_labels
 
-LEFT_OVER = 0.2  # of a round may be unanswered when the next begins
 MILESTONES = (0.5, 0.8)  # of the catches, at which the model learns from the walk
 
 
@@ -187,7 +185,7 @@ class Cleaning(Stored):
         With ``confirm``, rows that have an answer may be among them, and nothing shows which.
         """
         self._judge()
-        return repeats.deal(self.history, n, besides, self._first_looks, self._filling)
+        return repeats.deal(self.history, n, besides, self._chooser.first_looks, self._chooser.filling)
 
     def narrow(self, within: float, *, by: Any = None, predictions: Any = None, versus: Any = None) -> Narrowing:
         """More random checks, until each interval is at most ``within`` wide on either side, on average.
@@ -220,7 +218,8 @@ class Cleaning(Stored):
             by: who gave them.
             second_look: they are for the rows of ``second_rows``, and are only compared with the first answers.
         """
-        keep_answers(self.history, self._positions(rows), answers, seconds=seconds, by=by, second_look=second_look)
+        rows = self._positions(rows)
+        repeats.keep_answers(self.history, rows, answers, seconds=seconds, by=by, second_look=second_look)
         self._walk_to_next_check()
 
     def update(
@@ -308,7 +307,7 @@ class Cleaning(Stored):
         rows = np.flatnonzero(progress.checked & ~progress.inherited)
         shuffled = rows[np.argsort(uniforms(rows, progress.seed, "second look"))]
         chosen = shuffled[: math.ceil(share * len(rows))]
-        return _without(chosen, np.fromiter(progress.looks.compared, np.intp))
+        return without(chosen, np.fromiter(progress.looks.compared, np.intp))
 
     def forecast(self, *, options: bool = True) -> Forecast:
         """The checks that the job is likely to take; with ``options``, for other goals too."""
@@ -374,7 +373,7 @@ class Cleaning(Stored):
     def _opinion_for_survey(self, taught: bool) -> Opinion | None:
         """One that the answers so far have ``taught``, or one that none has."""
         if taught:
-            return self._opinion or self._current_opinion()
+            return self._latest_opinion()
         if self._model is None:
             return None
         return self._model.opinion(self._progress.taught.where(slice(0)), -1)
@@ -393,39 +392,11 @@ class Cleaning(Stored):
     def _judge(self) -> None:
         """By the opinion that the rows were asked with, so before any refit."""
         if self._progress.looks.unjudged:
-            repeats.judge(self.history, self._opinion or self._current_opinion())
+            repeats.judge(self.history, self._latest_opinion())
 
-    def _first_looks(self, n: int, besides: np.ndarray) -> np.ndarray:
-        progress = self._progress
-        rows = self._listed(besides)
-        n_waiting = len(_without(np.fromiter(progress.listed, np.intp), besides))
-        if len(rows) >= n or (len(rows) and n_waiting > LEFT_OVER * progress.round_size):
-            return np.append(rows, progress.to_ask(progress.due, besides))[:n]
-        if progress.open.any():
-            was_walking = self.walking
-            self._plan_ahead(n - len(rows))
-            rows = self._listed(besides)
-            if not was_walking and progress.walked.any():  # the walk has begun with a first stretch of its own
-                return np.append(rows, progress.to_ask(progress.due, besides))[:n]
-        if self.walking and len(rows) < n:
-            rows = np.append(rows, self._walk_on(n - len(rows), besides))
-        if self.walking and progress.claims and len(rows) < n:
-            rows = np.append(rows, self._for_promises(n - len(rows), np.append(besides, rows)))
-        return rows[:n]
-
-    def _filling(self, batch: np.ndarray, size: int, besides: np.ndarray) -> np.ndarray:
-        """Once every coin is read, a batch with room is filled."""
-        progress = self._progress
-        all_are_read = self.walking and not progress.open.any()
-        if not (all_are_read and 0 < len(batch) < size):
-            return batch[:0]
-        likely = probably_due(progress, self._opinion or self._current_opinion(), size)
-        rows = _without(likely, np.append(besides, batch))[: size - len(batch)]
-        self.history.ask_early(rows)
-        return rows
-
-    def _listed(self, besides: np.ndarray) -> np.ndarray:
-        return self._progress.to_ask(np.fromiter(self._progress.listed, np.intp), besides)
+    @property
+    def _chooser(self) -> Chooser:
+        return Chooser(self.history, self._latest_opinion, self._learn, self._plan_ahead)
 
     def _walk_to_next_check(self) -> None:
         """If the coins that are left pick no row, the job is done once they are read."""
@@ -435,7 +406,7 @@ class Cleaning(Stored):
             self._read_to_next_check()
 
     def _read_to_next_check(self) -> None:
-        self._first_looks(1, np.empty(0, np.intp))
+        self._chooser.first_looks(1, np.empty(0, np.intp))
 
     def _stage(self) -> int:
         """It rises whenever enough has been answered for a refit."""
@@ -450,6 +421,10 @@ class Cleaning(Stored):
         if len(progress.listed) > LEFT_OVER * progress.round_size:
             return False
         return bool(progress.open.any()) or progress.claim_to_begin is not None
+
+    def _latest_opinion(self) -> Opinion:
+        """Without a refit, if there is one."""
+        return self._opinion or self._current_opinion()
 
     def _current_opinion(self) -> Opinion:
         if self._round_is_over():
@@ -497,74 +472,6 @@ class Cleaning(Stored):
             return
         rounds.step_for_table(self.history, opinion, wanted)
         self._decided = opinion.stage
-
-    def _for_promises(self, n: int, besides: np.ndarray) -> np.ndarray:
-        """Once the table's walk is over: suspects, or the rows of the promises' walks, or rows to make them fit."""
-        progress = self._progress
-        while claim := progress.claim_to_begin:
-            up_to_date = self._learn()
-            assert self._opinion is not None
-            if up_to_date:
-                rounds.step_for_claim(self.history, self._opinion, claim, n)
-            else:
-                rounds.list_meanwhile(self.history, self._opinion, n)
-            if not progress.is_walked(claim):
-                break
-        rows = np.append(self._listed(besides), progress.to_ask(progress.due, besides))
-        if len(rows) or not progress.walk_is_over:
-            return rows
-        walked = [claim for claim in progress.claims if progress.is_walked(claim)]
-        helpful = [claim.to_mend(progress.labels(), progress.answers) for claim in walked]
-        most = min(n, max(rounds.LEAST_ROUND, int(rounds.ROUND_SHARE * progress.checked.sum())))
-        rows = _without(pd.unique(np.concatenate([rows, *helpful])), besides)[:most]
-        self.history.ask_early(rows)
-        return rows
-
-    def _walk_on(self, n: int, besides: np.ndarray) -> np.ndarray:
-        """The walk's due rows. Coins are read only as far as ``n`` of them need."""
-        progress = self._progress
-        assert progress.walk is not None
-        rows = progress.to_ask(progress.due_in_walk, besides)
-        if len(rows) >= n or not progress.open.any():
-            return rows
-        opinion = self._opinion or self._current_opinion()
-        ahead = opinion.safest_first(progress.open, progress.goal.relabel)
-        if not progress.tossing:
-            return np.append(progress.to_ask(ahead[::-1], besides)[:n], rows)
-        reach = progress.walk.reach(ahead, len(progress.catches), n - len(rows))
-        ahead = ahead[:reach].copy()
-        self.history.record("read_coins", rows=ahead, proposals=opinion.proposals[int(progress.goal.relabel), ahead])
-        return progress.to_ask(progress.due_in_walk, besides)
-
-
-def _without(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return rows[~np.isin(rows, others)]
-
-
-def keep_answers(
-    history: History,
-    rows: np.ndarray,
-    answers: Any,
-    *,
-    seconds: float | None = None,
-    by: str = "",
-    second_look: bool = False,
-    for_sample: bool = False,
-) -> bool:
-    """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once. It says
-    whether every row got an answer."""
-    progress = history.progress
-    coded = progress.coded(rows, answers)
-    usable = (coded.codes != MISSING) & (coded.codes != UNKNOWN)
-    if not second_look:
-        repeats.record_looks(history, rows[usable], coded[usable], for_sample=for_sample, seconds=seconds, by=by)
-    elif not progress.checked[rows].all():
-        raise InputError("A second look is for rows that have an answer.")
-    elif usable.any():
-        history.record("answer_again", rows=rows[usable], **coded[usable].as_event(), by=by)
-    if coded.problem:
-        raise InputError(f"{coded.problem} The other answers were kept.")
-    return bool(usable.all())
 
 
 def resumed(history: History, model: Ranker | None, opinion: Opinion | None) -> Cleaning:

@@ -9,8 +9,9 @@ from surelabel.cleaning.history import History
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.risk import Opinion
 from surelabel.cleaning.slips import exposure, surprising
-from surelabel.core.errors import check_count
+from surelabel.core.errors import InputError, check_count
 from surelabel.core.hashing import uniforms
+from surelabel.core.labels import MISSING, UNKNOWN
 from surelabel.kinds.answers import Answers
 
 LEAST_GAP = 25  # rows between two looks at one, so that a person has forgotten it
@@ -120,3 +121,29 @@ def record_looks(
     history.record("look_again", **further, seconds=seconds_of(len(latest)), **details)
     first = rows[~again]
     history.record_answers(first, answers[~again], for_sample=for_sample, seconds=seconds_of(len(first)), **details)
+
+
+def keep_answers(
+    history: History,
+    rows: np.ndarray,
+    answers: Any,
+    *,
+    seconds: float | None = None,
+    by: str = "",
+    second_look: bool = False,
+    for_sample: bool = False,
+) -> bool:
+    """``Cleaning.answer`` without the step to the next check, for a caller that asks for more rows at once. It says
+    whether every row got an answer."""
+    progress = history.progress
+    coded = progress.coded(rows, answers)
+    usable = (coded.codes != MISSING) & (coded.codes != UNKNOWN)
+    if not second_look:
+        record_looks(history, rows[usable], coded[usable], for_sample=for_sample, seconds=seconds, by=by)
+    elif not progress.checked[rows].all():
+        raise InputError("A second look is for rows that have an answer.")
+    elif usable.any():
+        history.record("answer_again", rows=rows[usable], **coded[usable].as_event(), by=by)
+    if coded.problem:
+        raise InputError(f"{coded.problem} The other answers were kept.")
+    return bool(usable.all())

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.goals import refuse_class_goals
-from surelabel.cleaning.job import Cleaning, keep_answers
+from surelabel.cleaning.job import Cleaning
 from surelabel.cleaning.promises import PRECISION, RECALL
+from surelabel.cleaning.repeats import keep_answers
 from surelabel.cleaning.sharing import WORTH_SUGGESTING
 from surelabel.cli.options import PageFlags
 from surelabel.cli.promising import PromiseFlags
