@@ -79,7 +79,11 @@ def serve_a_few(queue, *_, **__):
     answer_on_page(queue, tickets(ROWS)[1], 10)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
+def page_case(page):
+    return pytest.param(page, id=page.name, marks=() if page.name == "tutorial.md" else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("page", [page_case(page) for page in PAGES if any(examples(page))])
 def test_the_examples_run(page, cli, request, monkeypatch):
     names = {}
     if ("sh", "example") in examples(page):  # it needs nothing but an empty folder

@@ -49,6 +49,7 @@ sl.metrics.evaluate(sl.load({str(tmp_path)!r}).predict(probs), labels)
     assert not {"torch", "matplotlib"} & loaded_by(code)
 
 
+@pytest.mark.slow
 def test_a_table_of_numbers_and_categories_loads_no_torch():
     code = """
 import numpy as np, pandas as pd, surelabel as sl

@@ -45,6 +45,7 @@ def test_class_names_do_not_matter(seed, names, rule, score):
     assert named.to_list() == [names[codes].tolist() for codes in plain]
 
 
+@pytest.mark.slow
 @given(seeds, classes, st.integers(1, 400), rules, scores, st.booleans())
 def test_block_size_changes_nothing(seed, k, cells, rule, score, by_class):
     labels, probs, true = noisy(seed, 120, k)

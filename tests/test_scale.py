@@ -39,6 +39,7 @@ def test_files_give_the_arrays_results(tmp_path):
     assert results(np.load(tmp_path / "p.npy", mmap_mode="r")) == results(tmp_path / "p.parquet") == results(PROBS)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_arrays_results_also_when_a_worker_is_killed(client, tmp_path):
     def dies_once(block, block_id=None):
         if block_id == (3, 0) and not (tmp_path / "died").exists():

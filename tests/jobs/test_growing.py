@@ -183,6 +183,7 @@ def test_other_content_voids_an_answer_also_in_a_waiting_batch(walking, without)
     assert_certified(table)
 
 
+@pytest.mark.slow
 @with_and_without_ids
 def test_a_row_that_comes_back_has_its_answer(finished):
     before = answers()

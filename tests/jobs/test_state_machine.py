@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -289,4 +290,4 @@ class Job(RuleBasedStateMachine):
 
 
 Job.TestCase.settings = settings(max_examples=4, stateful_step_count=12, phases=[Phase.generate])  # shrinking is slow
-TestJob = Job.TestCase
+TestJob = pytest.mark.slow(Job.TestCase)

@@ -45,6 +45,7 @@ def test_checks_show_which_way_the_evidence_points():
         assert made.wrong()[audit.suspects[:30]].mean() > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_flags_and_the_share_keep_their_guarantees(kind):
     made = world(kind, n=500, rate=0.3)

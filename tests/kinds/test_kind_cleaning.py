@@ -48,6 +48,7 @@ def test_a_job_ends_with_fixed_labels_and_a_certificate(kind):
         sl.find_label_errors(result.labels, checks=result.checks, **made.inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_certificate_holds_where_no_model_can_help(kind):
     """At a confidence of 70%, so that a few runs can show both a bound that fails and one that is never used."""

@@ -30,6 +30,7 @@ def holds(frame, truth):
     return ((frame["low"] <= truth + 1e-9) & (truth - 1e-9 <= frame["high"])).to_numpy()
 
 
+@pytest.mark.slow
 def test_the_mean_is_the_true_one_where_the_cleaned_table_is_off():
     given, true = ratings()
     truth = pd.Series(true).groupby(SEGMENTS).mean().to_numpy()
@@ -98,6 +99,7 @@ def test_a_mean_is_narrowed_in_its_own_unit():
         job.narrow(0.01)
 
 
+@pytest.mark.slow
 def test_each_tags_share_allows_for_the_tags_that_labellers_drop():
     rng = np.random.default_rng(0)
     has = rng.random((ROWS, len(TAGS))) < 0.3
@@ -127,6 +129,7 @@ def test_the_share_of_right_labels_is_of_those_that_were_given(kind):
         result.accuracy(made.true)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "within", "words"),
     [("number", 0.25, "The true mean is"), ("tags", 0.08, "Each tag's true share"), ("text", 0.08, "are right")],

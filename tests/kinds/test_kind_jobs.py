@@ -62,6 +62,7 @@ def finish(cli, answers):
     return said.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_batches_end_in_a_certified_table_of_the_same_form(cli, kind):
     made = start(cli, kind)
@@ -110,6 +111,7 @@ def test_a_late_batch_says_nothing_of_labels_that_have_changed(cli, marked):
     assert sl.open_job("job").result().answers[rows[:3]].tolist() == [None, "A rewrite.", sl.RIGHT]
 
 
+@pytest.mark.slow
 def test_the_cleaned_table_grows_and_only_new_rows_are_asked_about(cli):
     made = world("tags", n=400)
     write(made.table[:300], "t.parquet")

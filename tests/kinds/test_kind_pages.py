@@ -38,6 +38,7 @@ def answered(page, job, act):
     return job.result().answers[row]
 
 
+@pytest.mark.slow
 def test_a_number_is_asked_blind(page):
     job = opened(page, [123.25 + row for row in range(200)], kind="number", tolerance=1)
     row = shown_row(page)
@@ -97,6 +98,7 @@ def answer_rightly(page, made, row):
         keys(page, "Control+Enter")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_new_user_takes_each_kind_to_a_certified_file(page, tmp_path, monkeypatch, kind):
     monkeypatch.chdir(tmp_path)

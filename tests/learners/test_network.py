@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import torch
 
 from surelabel.learners import network_training as network
@@ -22,6 +23,7 @@ def test_the_network_trains_on_one_thread_and_gives_the_others_back(monkeypatch)
         torch.set_num_threads(before)
 
 
+@pytest.mark.slow
 def test_gce_gives_up_on_no_cluster_of_rightly_labelled_rows():
     rng = np.random.default_rng(0)
     clusters = rng.integers(78, size=1500)

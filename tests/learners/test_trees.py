@@ -50,6 +50,7 @@ def test_auto_keeps_the_learners_that_earn_their_cost():
     assert "trees" in chosen(X, (X[:, 0] * 2 // 1 % 2).astype(int))
 
 
+@pytest.mark.slow
 def test_text_and_numbers_are_both_used():
     (frame, topics), (new, new_topics) = articles(0, 900), articles(1, 300)
     (X, y), (X_new, y_new) = (

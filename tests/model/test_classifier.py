@@ -25,6 +25,7 @@ VERIFIED = revealed(TRUE, 100)
 NEW, _, NEW_TRUE = blobs(1, 400)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_estimator_checks(monkeypatch):
     monkeypatch.setattr("surelabel.learners.network.MOST_EPOCHS", 8)
@@ -62,6 +63,7 @@ def test_a_text_pipeline_gets_the_texts():
     assert model.predict(["rocket orbit", "bank loan"]).tolist() == ["space", "money"]
 
 
+@pytest.mark.slow
 def test_verified_rows_pass_through_pipelines_and_searches():
     model = sl.SureClassifier(estimator=LogisticRegression(), alpha=0.2, method="correct")
     pipeline = make_pipeline(StandardScaler(), model).fit(X, GIVEN, sureclassifier__verified=VERIFIED)
@@ -80,6 +82,7 @@ def test_score_counts_only_the_rows_with_a_label():
         model.score(NEW, [None] * len(NEW))
 
 
+@pytest.mark.slow
 def test_each_kind_of_column_is_learned_from():
     frame, true = articles(0)
     codes = pd.factorize(true)[0]

@@ -40,6 +40,7 @@ def test_a_new_learner_and_a_new_method_train_and_are_saved(monkeypatch, tmp_pat
     assert sl.load(tmp_path).score(new, new_true) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["trees", "network"])
 def test_auto_gives_smaller_sets_than_plain_training_under_noise(learner):
     X, _, true = blobs(0, 5000, k=5, width=8)

@@ -29,6 +29,7 @@ def equal(_):
     return np.full(250, 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"verified": 0, "noise": 0}, {"cv_plus": 3}])
 def test_new_groups_are_covered_though_the_learner_memorises(options):
     claims, coverages = zip(*simulated(equal, 25, **options), strict=True)
@@ -51,6 +52,7 @@ def test_near_copies_are_seen_among_the_rows_that_have_no_group():
     assert claim.reasons == ("groups", "near_copies")
 
 
+@pytest.mark.slow
 def test_unequal_groups_whose_size_goes_with_their_difficulty_are_covered():
     runs = simulated(lambda rng: np.ceil(rng.lognormal(1, 1.2, 350)).astype(int), 40)
     coverages = [coverage for claim, coverage in runs if claim.level != "none"]

@@ -9,6 +9,7 @@ from worlds import articles, blobs, mean_and_error, revealed
 import surelabel as sl
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Answers that are not among")
 @pytest.mark.parametrize("options", [{}, {"method": "co_teaching", "nonconformity": "raps", "tune": True}])
 def test_calibration_labels_change_no_probability_score_suspect_or_choice(options):
@@ -29,6 +30,7 @@ def test_calibration_labels_change_no_probability_score_suspect_or_choice(option
     assert one.predictor_.thresholds[0] != other.predictor_.thresholds[0]
 
 
+@pytest.mark.slow
 def test_in_groups_the_labels_that_calibrate_sets_change_no_probability_or_suspect():
     X, given, true = blobs(0, 900)
     verified, groups = revealed(true, 400), np.arange(900) // 3
@@ -56,6 +58,7 @@ def test_a_calibration_row_and_its_copies_are_out_of_training_and_of_the_feature
     assert np.array_equal(*probs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, GaussianNB()])
 def test_the_audit_treats_calibration_rows_like_any_other(estimator):
     X, given, true = blobs(0, 400)
@@ -72,6 +75,7 @@ def test_copies_cannot_vouch_for_one_another():
     assert audit.flagged[given != true].mean() > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"cv_plus": 3, "method": "ce"}])
 def test_true_labels_are_covered_even_by_a_model_that_memorises(options):
     coverages = []

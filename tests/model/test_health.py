@@ -97,6 +97,7 @@ def test_the_checks_for_copies_and_groups_name_rows():
     assert int(first) // 3 == int(second) // 3
 
 
+@pytest.mark.slow
 def test_a_run_has_a_file_and_a_section_for_each_and_evaluate_names_repeated_rows(cli):
     X, labels = planted(600)
     table = pd.DataFrame(X).add_prefix("x").assign(kind=labels, name=[f"n{row}" for row in range(600)])

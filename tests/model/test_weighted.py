@@ -80,6 +80,7 @@ def test_the_blend_trains_conf_mwn_again_only_if_it_has_a_say(runs, monkeypatch,
     assert model.training_.weight_curves is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rate", "most"), [(0.0, 1.03), (0.4, 0.85)])
 def test_sets_shrink_under_noise_and_hardly_grow_without_it(rate, most, tmp_path):
     X, given, true = blobs(0, 6000, k=8, rate=rate, width=40)

@@ -27,6 +27,7 @@ def table(n=2000, k=4, checked=400, **columns):
     return given, true
 
 
+@pytest.mark.slow
 def test_the_report_keeps_text_as_text_fits_a_phone_and_stays_small_and_offline(cli, page):
     given, probs, true = noisy(0, 6000, 77, signal=6)
     names = np.array([f"{HOSTILE} {'長い名前' * 9} {code:02}" for code in range(77)], dtype=object)

@@ -94,6 +94,7 @@ def test_filters_apply_after_back(cli, page):
     page.wait_for_function("() => search.value && found.textContent.startsWith('Showing 0')")
 
 
+@pytest.mark.slow
 def test_a_certificate_with_long_class_names_fits_one_page_and_has_no_jargon(cli, page):
     given, probs, true = noisy(0, 1400, 14, rate=0.1, signal=6)
     names = np.array([f"{at:02} Complaints about deliveries that were late, lost or damaged" for at in range(14)])

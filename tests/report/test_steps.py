@@ -42,6 +42,7 @@ def world(cli):
     return given, probs, true
 
 
+@pytest.mark.slow
 def test_the_steps_after_a_first_fit_keep_every_option(cli, monkeypatch):
     frame, true = articles(0)
     frame = frame.assign(desk=frame["desk"] + "é", leak=true).rename(columns={"topic": "the topic"})
@@ -58,6 +59,7 @@ def test_the_steps_after_a_first_fit_keep_every_option(cli, monkeypatch):
     assert (sets["alpha"], sets["guarantee"]["about"], data["split"]) == (0.2, "true labels", "seed 3 by position")
 
 
+@pytest.mark.slow
 def test_the_steps_mend_a_picked_sample_and_use_the_users_own_files(cli, monkeypatch, world):
     given, probs, true = world
     write_verified("picked.csv", given, true, np.argsort(probs[np.arange(600), given])[:40])
@@ -67,6 +69,7 @@ def test_the_steps_mend_a_picked_sample_and_use_the_users_own_files(cli, monkeyp
     assert not Path("corrections.csv").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "steps"), [(20, "sample review"), (200, "review")])
 def test_the_steps_extend_a_small_sample_and_finish_one_with_gaps(cli, monkeypatch, world, size, steps):
     cli(f"sample t.csv --label y -n {size} --out s.csv")

@@ -21,6 +21,7 @@ def opened(page, sample):
     return pd.read_csv("v.csv")["row"].tolist()
 
 
+@pytest.mark.slow
 def test_each_tab_has_its_own_rows_and_undo_and_a_closed_one_gives_them_back(browser, page, opened):
     first = shown_row(page)
     with browser.new_page() as other:
@@ -66,6 +67,7 @@ def test_an_earlier_answer_is_found_and_changed_alone(page, opened, sample):
     assert ([*saved().values()], shown_row(page)) == (["sport", "space", "sport"], opened[3])
 
 
+@pytest.mark.slow
 def test_words_for_no_class_make_none_and_a_new_class_is_asked_about_and_moves_no_key(page, opened):
     shown_row(page)
     for count, words in enumerate(("cant judge", "None of these"), 1):
@@ -83,6 +85,7 @@ def test_words_for_no_class_make_none_and_a_new_class_is_asked_about_and_moves_n
     assert [*saved().values()] == ["(unclear)", "(no class)", "art", "money", "art"]
 
 
+@pytest.mark.slow
 def test_an_answer_that_cant_be_written_is_kept_through_a_reload_and_tried_again(page, opened, monkeypatch):
     def locked(*_, **__):
         raise PermissionError(errno.EACCES, "Permission denied")
@@ -100,6 +103,7 @@ def test_an_answer_that_cant_be_written_is_kept_through_a_reload_and_tried_again
     assert saved() == {opened[0]: "space"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["next_rows", "status"])
 @pytest.mark.parametrize(
     "error", [OSError(errno.ENOSPC, "No space left on device"), InputError("No space is left for the job.")]
@@ -149,6 +153,7 @@ def test_a_folders_paths_stay_hidden_and_a_damaged_image_is_named(cli, page):
     assert not [response for response in sent if ".png" in response.text()]
 
 
+@pytest.mark.slow
 def test_many_long_classes_are_found_explained_and_fit_a_phone_with_a_long_text(cli, page):
     names = ["top_up_failed", "Top Up limits", "automatic-topup", *(f"{'とても長い名前' * 5}{n}" for n in range(74))]
     pd.DataFrame({"text": [f"{n} " + "word " * 3000 for n in range(308)], "y": names * 4}).to_csv("t.csv", index=False)

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from driving import HOSTILE, KEYS, command, press, saved, shown_row
 from playwright.sync_api import expect
 from worlds import articles
 
 
+@pytest.mark.slow
 def test_label_by_keyboard_kill_restart_fit_and_review_the_suspects(cli, page, sample):
     (texts, answers), review = sample, "review train.csv --label topic --verified v.csv"
     with command(review) as (address, _):
@@ -56,6 +58,7 @@ def test_label_by_keyboard_kill_restart_fit_and_review_the_suspects(cli, page, s
     assert saved("c.csv") == {first.row: first.suggested_label, second.row: second.given_label}
 
 
+@pytest.mark.slow
 def test_an_open_file_is_changed_by_no_second_command_and_is_free_after_a_kill(cli, sample):
     pd.read_csv("v.csv").assign(verified_label=sample[1]).to_csv("v.csv", index=False)
     review, extend = "review train.csv --label topic --verified v.csv", "sample train.csv --label topic -n 60 --out"
@@ -70,6 +73,7 @@ def test_an_open_file_is_changed_by_no_second_command_and_is_free_after_a_kill(c
     assert len(pd.read_csv("v.csv")) == 60
 
 
+@pytest.mark.slow
 def test_a_team_goes_through_a_kill_and_a_second_look_to_a_certified_file(cli, browser, page):
     frame, true = articles(0, rate=0.1)
     frame.to_csv("train.csv", index=False)

@@ -150,6 +150,7 @@ def test_a_batch_of_the_walk_that_is_out_is_named_at_the_choice(cli, begun):
 # The figures
 
 
+@pytest.mark.slow
 def test_a_resumed_page_says_what_is_left_at_every_stage(begun):
     said = []
     while True:
@@ -225,6 +226,7 @@ def test_the_ending_names_many_rows_without_a_label_and_how_the_checking_went():
 # In a browser
 
 
+@pytest.mark.slow
 def test_the_goal_is_chosen_by_keyboard_and_a_key_that_was_meant_for_a_row_chooses_nothing(page):
     job = new_job()
     app = app_of(job)
@@ -248,6 +250,7 @@ def test_the_goal_is_chosen_by_keyboard_and_a_key_that_was_meant_for_a_row_choos
     press(page, KEYS[TRUE[shown_row(page)]], f"{answered + 1} checked")
 
 
+@pytest.mark.slow
 def test_a_repeat_is_drawn_as_it_was_the_first_time_and_undone_alone(page):
     job = new_job()
     job.history.record("keep_goal")

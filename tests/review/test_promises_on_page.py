@@ -26,6 +26,7 @@ def work_through(tab):
     return states
 
 
+@pytest.mark.slow
 def test_without_a_target_there_is_a_price_and_then_a_forecast_but_no_choice():
     job = new_job(target=None, recall={"space": 0.9})
     ann = Tab(app_of(job), "Ann", chooses=True)

@@ -102,6 +102,7 @@ def test_what_cannot_be_judged_is_named_by_the_export_and_the_audit(cli, sample)
     assert "the sample's 1 row marked “Can't judge”, which the page lists under Answers" in said
 
 
+@pytest.mark.slow
 def test_the_last_screen_comes_after_the_table_is_written_and_hands_it_over(cli, page):
     pd.DataFrame({"text": [f"a pet {row}" for row in range(4)], "y": ["cat", "dog"] * 2}).to_csv("t.csv", index=False)
     np.save("p.npy", np.tile([[0.9, 0.1], [0.1, 0.9]], (2, 1)))

@@ -166,6 +166,7 @@ def test_a_new_class_is_named_with_its_lookalike_and_reused_answers_are_not_aske
     assert (state["row"]["position"], state["waiting"]) == (listed["row"][3], 47)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "level"), [(0, "exact"), (1, "approximate")])
 def test_reviewed_suspects_remember_the_split_that_ranked_them(cli, sample, seed, level):
     pd.read_csv("v.csv").assign(verified_label=sample[1]).to_csv("v.csv", index=False)

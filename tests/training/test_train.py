@@ -106,6 +106,7 @@ def test_another_runs_checkpoint_is_refused(tmp_path):
         sl.train(tiny.network(), NOISY, META, epochs=1, alpha=0.2, checkpoint=tmp_path / "run.pt")
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_one_process_update(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
