@@ -35,6 +35,24 @@ def test_the_consensus_of_rules_is_nearly_the_best_possible(shares):
     assert audit.annotators["accuracy"].tolist() == pytest.approx(precisions, abs=0.12)
 
 
+def test_snorkels_minus_one_is_no_vote(cli):
+    _, frame, _ = ruled([0.5, 0.3, 0.2], n=600)
+    matrix = frame.fillna(-1).astype(int)
+    with pytest.warns(sl.SurelabelWarning, match="−1 is taken for no vote"):
+        votes = sl.Votes(matrix)
+    assert votes.classes.tolist() == [0, 1, 2]
+    assert votes.plurality.tolist() == sl.Votes(frame).plurality.tolist()
+    matrix.set_axis(list("abcdefghi"), axis=1).to_csv("votes.csv", index=False)
+    cli("sample votes.csv -n 600 --out v.csv", *(f"--label={name}" for name in "abcdefghi"))
+    assert set(pd.read_csv("v.csv")["given_label"].dropna()) == {0, 1, 2}
+
+
+def test_minus_one_stays_a_class_among_peoples_votes():
+    assert sl.Votes({"ann": [-1, 1, 1], "bo": [-1, -1, 1]}).classes.tolist() == [-1, 1]
+    with pytest.warns(sl.SurelabelWarning, match="is taken for a class"):
+        assert sl.Votes({"ann": [-1, 0, 1], "bo": [-1, 1, 0]}).classes.tolist() == [-1, 0, 1]
+
+
 def test_rules_help_beside_people():
     true, frame, _ = ruled([0.25] * 4)
     people = pd.DataFrame(voted(true, [0.7, 0.6])).add_prefix("person ")

@@ -1,5 +1,6 @@
 """Several annotators' labels for the same items."""
 
+import itertools
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError, quoted, warn
-from surelabel.core.labels import MISSING, Column, class_array, decode, with_lookalikes
+from surelabel.core.labels import MISSING, Column, class_array, decode, spelling_key, warn_of_gap_marks, with_lookalikes
 
 
 class Votes:
@@ -86,13 +87,16 @@ class Votes:
     def _hold(self, items: pd.Index, annotators: pd.Index, rows: np.ndarray, who: np.ndarray, labels: Column) -> None:
         if not len(rows):
             raise InputError("There are no votes: every label is missing.")
-        if idle := np.setdiff1d(np.arange(len(annotators)), who).tolist():
+        labels = _without_abstentions(labels, who)
+        cast = labels.index != MISSING
+        if idle := np.setdiff1d(np.arange(len(annotators)), who[cast]).tolist():
             warn(f"These annotators have no vote: {quoted(annotators[idle])}.")
         self.items = items
         self.annotators = annotators
         # Told of a gap, the column turns whole floats back into the integers that they were before it.
         self.classes = Column(labels.values, np.array([MISSING])).sorted_classes()
-        order = np.lexsort((who, rows))
+        warn_of_gap_marks(self.classes)
+        order = np.flatnonzero(cast)[np.lexsort((who[cast], rows[cast]))]
         self.rows = rows[order]
         self.who = who[order]
         self.codes = labels.codes(self.classes)[order]
@@ -136,6 +140,12 @@ class Votes:
         labels = self.classes[self.codes[span]].tolist()
         return list(zip(names, labels, strict=True))
 
+    def of_annotator(self, place: int) -> np.ndarray:
+        """For each item, the label that the annotator at this position gave it, or None."""
+        codes = np.full(len(self), MISSING)
+        codes[self.rows[self.who == place]] = self.codes[self.who == place]
+        return decode(codes, self.classes)
+
     def among(self, classes: np.ndarray) -> "Votes":
         """With these classes first, in their order, and then any other labels. Ties may no longer fall as they did."""
         places = Column.of(self.classes, "votes").codes(classes)
@@ -165,6 +175,22 @@ class Votes:
 
     def __repr__(self) -> str:
         return f"<{len(self.rows):,} votes by {len(self.annotators):,} annotators on {len(self):,} items>"
+
+
+def _without_abstentions(labels: Column, who: np.ndarray) -> Column:
+    """Snorkel writes −1 where a rule abstains. That is plain if most annotators give −1 and one other label, and not
+    all the same one."""
+    is_mark = np.array([spelling_key(label) == "-1" for label in labels.values])
+    if not is_mark.any():
+        return labels
+    abstains = is_mark[labels.index]
+    others = pd.Series(labels.index[~abstains]).groupby(who[~abstains]).agg(["nunique", "first"])
+    rules = others[(others["nunique"] == 1) & others.index.isin(who[abstains])]
+    if 2 * len(rules) < len(others) or rules["first"].nunique() < 2:
+        return labels
+    warn("Most annotators give either one label or −1, as Snorkel's rules do. So −1 is taken for no vote.")
+    places = np.where(is_mark, MISSING, np.cumsum(~is_mark) - 1)
+    return Column(list(itertools.compress(labels.values, ~is_mark)), places[labels.index])
 
 
 def _positions_and_names(values: Any, name: str, cast: np.ndarray, order: Any = None) -> tuple[np.ndarray, pd.Index]:
