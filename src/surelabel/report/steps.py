@@ -66,7 +66,7 @@ def _sampling_a_job(run: Run, job: JobInputs, again: str) -> list[Step]:
     if job.further_sample is not None or _spoiled(run) or (run.predictor and job.shaped == "rows"):
         return []
     if len(job.verified.rows) < size:
-        why = "an exact guarantee" if run.by_chances else "steadier results"
+        why = "an exact guarantee" if run.by_chances and run.data.groups is None else "steadier results"
         words = f"For {why}, extend the job's random sample to {size:,} rows, and run {run.command} again."
         return [Step(words, [shell_line("sample", folder, n=size), shell_line("review", folder), again])]
     if job.skipped:
