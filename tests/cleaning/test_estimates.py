@@ -158,6 +158,34 @@ def test_predictions_that_know_the_answers_get_no_guarantee(result):
         assert set(result.shares(by=result.labels)["note"]) == {"no guarantee"}
 
 
+def test_predictions_that_match_every_answer_come_with_a_warning(result):
+    corrected = np.where(result.checked, TRUE, MODEL)
+    claim = result.accuracy(corrected).guarantee
+    assert claim.level == "none" or "matches every answer" in claim.statement
+    assert "matches every answer" in result.accuracy(TRUE).guarantee.statement
+    assert "matches every answer" not in result.accuracy(MODEL).guarantee.statement
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::surelabel.SurelabelWarning")
+def test_intervals_hold_after_the_rows_that_were_found_wrong_are_deleted():
+    held = []
+    for seed in range(60):
+        job = new_job(probs=None, seed=seed, ids=np.arange(3000))
+        kept = ~(worked(job, job.narrow(0.03, predictions=GIVEN)).result().checked & (GIVEN != TRUE))
+        job.update(GIVEN[kept], ids=np.flatnonzero(kept))
+        low, high = job.result().accuracy(GIVEN[kept]).interval
+        assert high - low < 0.5
+        held.append(low <= np.mean((GIVEN == TRUE)[kept]) <= high)
+    assert np.mean(held) >= 0.93
+
+
+def test_a_comparisons_checks_dont_move_the_figures_of_the_other_rows():
+    job = new_job()
+    flawless = worked(job, job.narrow(0.02, predictions=TRUE, versus=np.where(TRUE == 0, GIVEN, TRUE))).result()
+    assert flawless.shares()["value"].to_numpy() == pytest.approx(SHARES, abs=0.05)
+
+
 def test_a_job_knows_the_model_that_it_trained():
     X, given, true = blobs(0, 190, apart=1.5)
     job = worked(sl.Cleaning(given, target=0.2), true=true)

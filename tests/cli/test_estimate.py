@@ -94,6 +94,30 @@ def test_a_model_that_fit_trained_on_the_job_gets_no_guarantee_even_as_a_column_
     assert figures(cli, "--prediction old")["guarantee"]["level"] == "approximate"
 
 
+def test_a_file_of_predictions_from_before_the_table_was_sorted_is_refused(cli):
+    cli(START)
+    filled().to_csv(BATCH, index=False)
+    cli(START)
+    pd.DataFrame({"row": ROWS, "guess": NEW}).to_csv("new.csv", index=False)
+    before = figures(cli, "--prediction new.csv")["estimates"]
+    for name in ("t.csv", "p.csv"):
+        pd.read_csv(name)[::-1].to_csv(name, index=False)
+    assert "before they were moved" in " ".join(cli("estimate job --prediction new.csv", code=1).err.split())
+    pd.DataFrame({"row": ROWS, "guess": NEW[::-1]}).to_csv("new.csv", index=False)
+    assert figures(cli, "--prediction new.csv")["estimates"][0]["value"] == pytest.approx(before[0]["value"])
+
+
+def test_an_annotators_votes_serve_as_predictions_and_as_segments(cli):
+    cli("estimate t.csv --label kind --label old --label new --probs p.csv --within 0.1 --batch 600 --out job")
+    filled().to_csv(BATCH, index=False)
+    [accuracy] = figures(cli, "--prediction OLD")["estimates"]
+    assert accuracy["low"] <= np.mean(OLD == TRUE) <= accuracy["high"] < 1
+    assert {line["segment"] for line in figures(cli, "--by new")["segments"]} == set(NAMES)
+    refusal = cli("estimate job --by region", code=1).err
+    assert "'old'" in refusal
+    assert "consensus" not in refusal
+
+
 def test_it_reads_beside_an_open_page_and_leaves_a_half_filled_batch_where_it_is(cli):
     cli(START)
     assert "no guarantee" in cli("estimate job").out

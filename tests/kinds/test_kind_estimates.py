@@ -83,7 +83,16 @@ def test_answers_that_are_copied_over_the_labels_dont_hide_the_other_rows_errors
     while len(rows := asking.next_rows(200)):
         job.answer(rows, true[rows])
     job.update(np.where(job.result().checked, true, given), ids=np.arange(ROWS))
-    assert holds(job.result().mean(), true.mean())
+    for figure in (job.result().mean(), job.result().share_right()):
+        assert figure["note"].item() == "no guarantee"
+    known = job.result().checked.sum()
+    narrowing = job.narrow(0.15)
+    while len(rows := narrowing.next_rows(200)):
+        job.answer(rows, true[rows])
+    mean = job.result().mean()
+    assert holds(mean, true.mean())
+    assert mean["high"].item() - mean["low"].item() <= 0.3
+    assert job.result().checked.sum() - known < ROWS / 5
 
 
 def test_a_mean_is_narrowed_in_its_own_unit():

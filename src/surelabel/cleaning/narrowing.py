@@ -11,6 +11,7 @@ import numpy as np
 from surelabel.cleaning import repeats
 from surelabel.cleaning.design import SAMPLE, WALK, Design, Hints
 from surelabel.cleaning.estimates.claims import NO_RANDOM_CHECK
+from surelabel.cleaning.estimates.designs import MOST_SLACK
 from surelabel.cleaning.estimates.figures import Estimator, Figures
 from surelabel.cleaning.estimates.forecast import Need, needs
 from surelabel.cleaning.estimates.questions import MEAN, Asked, Question
@@ -135,21 +136,28 @@ class Narrowing:
         if not progress.surveys or progress.coins_since_survey:
             return None
         latest = progress.surveys[-1]
-        return latest if latest.within <= self.within and np.array_equal(latest.strata, _strata(question)) else None
+        fits = latest.within <= self.within and np.array_equal(latest.strata, _strata(question))
+        return latest if fits and not self._is_too_slack(latest.base, question) else None
+
+    def _is_too_slack(self, design: Design, question: Question) -> bool:
+        """No further pick takes away the slack that a change to the table has left."""
+        allowed = self.within / question.span * question.segments.sizes.min() / 2
+        return design.slack > min(allowed, MOST_SLACK * len(question.among))
 
     def _begun(self, estimator: Estimator, question: Question, best: Design) -> Survey:
         history = self._history
         progress = history.progress
         labels = label_bytes(progress.given, progress.written)
         key = coin_key(progress.seed, len(progress.surveys), labels + progress.checked.tobytes())
-        survey = Survey.drawn(self._base(best, estimator.answered), _strata(question), self.within, key)
+        survey = Survey.drawn(self._base(best, question, estimator.answered), _strata(question), self.within, key)
         _refuse_nearly_all(estimator, question, survey)
         history.record("survey", **survey.as_event())
         return progress.surveys[-1]
 
-    def _base(self, best: Design, answered: np.ndarray) -> Design:
+    def _base(self, best: Design, question: Question, answered: np.ndarray) -> Design:
         """Picks by chance keep their weight, unless it pays more to take every answer for known and draw anew."""
-        if best.source != WALK and np.sum(answered & ~best.picked) >= best.by_chance.sum():
+        has_few_picks = best.source != WALK and np.sum(answered & ~best.picked) >= best.by_chance.sum()
+        if has_few_picks or self._is_too_slack(best, question):
             return Design.of_no_draw(answered, _hints(self._opinion(True)) or best.hints)
         if best.source == SAMPLE:
             return replace(best, hints=_hints(self._opinion(False)) or best.hints)

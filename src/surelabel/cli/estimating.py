@@ -19,7 +19,7 @@ from surelabel.cli.cleaning import guidance_of, say_batch, say_batch_taken, with
 from surelabel.cli.options import PageFlags
 from surelabel.cli.terminal import noting, say, say_table
 from surelabel.core.errors import InputError, check_choice, counted, warn
-from surelabel.core.labels import MISSING
+from surelabel.core.labels import MISSING, Column
 from surelabel.jobs.commands import naming_job, shell_line
 from surelabel.jobs.folder import JobFolder
 from surelabel.jobs.locks import Locked, is_job
@@ -31,6 +31,7 @@ from surelabel.report.estimates import Estimates
 from surelabel.tables.estimate_columns import read_predictions, read_segments
 
 WIDE = 0.02  # an interval that reaches further gets advice
+MOST_ADVISED = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class EstimateFlags:
     def asked(self, folder: JobFolder) -> Asked:
         data = folder.data
         encoding = folder.settings.source.encoding
-        by = None if self.by is None else read_segments(data.table, self.by)
+        by = None if self.by is None else read_segments(data, self.by)
         first = read_predictions(self.prediction, data, encoding) if self.prediction else None
         second = read_predictions(self.versus, data, encoding) if self.versus else None
         names = (f"Column {self.by!r}", f"--prediction {self.prediction}", f"--versus {self.versus}")
@@ -104,6 +105,21 @@ def _folder(settings: Settings, out: Path, flags: EstimateFlags) -> JobFolder:
     return JobFolder(out, replace(settings, source=source))
 
 
+def _refuse_earlier_order(folder: JobFolder, asked: Asked, flags: EstimateFlags) -> None:
+    """Without ids, a file of predictions names positions, which may be those from before the table was sorted."""
+    if folder.data.ids is not None:
+        return
+    for name, predictions in ((flags.prediction, asked.predictions), (flags.versus, asked.versus)):
+        if not name or folder.data.table.find(name) or not folder.data.has_classes:
+            continue
+        codes = Column.of(predictions, name).codes(folder.progress.classes)
+        if folder.ledger.fits_earlier_order(codes, folder.progress.given):
+            raise InputError(
+                f"{name} fits the order that the rows of {folder.data.table.path} had before they were moved. Make "
+                "the predictions again, from the table as it is now."
+            )
+
+
 def _estimates(folder: JobFolder, asked: Asked, flags: EstimateFlags) -> Estimates:
     estimator = estimator_of(folder.progress, checks_of(folder.progress), folder.kept_opinion())
     names = (flags.by, flags.prediction, flags.versus)
@@ -118,6 +134,7 @@ def _as_it_stands(folder: JobFolder, flags: EstimateFlags, notes: list[str]) -> 
     """The report is left alone unless that changes nothing else: a waiting batch may still be in someone's hands."""
     asked = flags.asked(folder)
     folder.read()
+    _refuse_earlier_order(folder, asked, flags)
     estimates = _estimates(folder, asked, flags)
     is_reported = False
     if not (folder.from_batch or folder.news):
@@ -126,9 +143,10 @@ def _as_it_stands(folder: JobFolder, flags: EstimateFlags, notes: list[str]) -> 
             write_results(folder, folder.cleaning(), notes, estimates)
             is_reported = True
     if not is_reported:
-        warn(
-            f"Every answer so far is used. The job is in other hands just now, so {folder.path / REPORT} isn't renewed."
-        )
+        why = "is in use or can't be written"
+        if folder.from_batch or folder.news:
+            why = "has yet to take up a batch or a changed table"
+        warn(f"Every answer so far is used. The job {why}, so {folder.path / REPORT} isn't renewed.")
     if not flags.as_json:
         _tell(estimates, is_reported=is_reported)
         _advise(estimates, flags, folder)
@@ -149,6 +167,7 @@ def _narrowed(
         job = folder.cleaning()
         if flags.confirm is not None:
             job.confirm = flags.confirm
+        _refuse_earlier_order(folder, asked, flags)
         narrowing = job.narrow_for(within, asked)
         if flags.batch:
             rows = narrowing.next_rows(flags.batch)
@@ -212,5 +231,7 @@ def _tell(estimates: Estimates, *, is_reported: bool) -> None:
 def _advise(estimates: Estimates, flags: EstimateFlags, folder: JobFolder) -> None:
     widest = estimates.asked.means.widest
     if estimates.guarantee.level == "approximate" and widest > WIDE * estimates.asked.question.span:
-        within = float(f"{widest / 2:.1g}") if estimates.subject == MEAN else max(WIDE, round(widest / 2, 2))
+        within = min(MOST_ADVISED, max(WIDE, round(widest / 2, 2)))
+        if estimates.subject == MEAN:
+            within = float(f"{widest / 2:.1g}")
         say(f"For narrower intervals, check more rows: `{flags.line(folder.path, within=within)}`.")

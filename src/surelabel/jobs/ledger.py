@@ -30,6 +30,7 @@ from surelabel.tables.dataset import Dataset
 OWN_STEPS = ("job", "moved", "batch", "lost")
 ENDS_CERTIFICATE = ("aim", "inherit", "drop_walk", "charge_walk", "change_promises", "look_again", "answer_again")
 ROWS_OF_EVENT = {"start": "sample", "extend_sample": "rows", "answer": "rows"}
+PLAINLY = 4  # standard errors
 
 Place = tuple[int, int]  # a version of the table, from 0, and a position in it
 
@@ -91,6 +92,19 @@ class Ledger:
                 return None
             rows = np.append(step.entry["to"], GONE)[rows]
         return rows
+
+    def fits_earlier_order(self, codes: np.ndarray, given: np.ndarray) -> bool:
+        """Whether a code for each position agrees far better with today's ``given`` labels as they once stood."""
+        for version in range(self.version):
+            moves = self.moves_since(version)
+            if moves is None or len(moves) != len(given):
+                continue
+            then = np.flatnonzero(moves != GONE)
+            now = moves[then]
+            gains = (codes[then] == given[now]).astype(int) - (codes[now] == given[now])
+            if gains.sum() > PLAINLY * np.sqrt(np.count_nonzero(gains)):
+                return True
+        return False
 
     def same_labels_since(self, version: int) -> np.ndarray | None:
         """Which of today's rows had their label in that version, if labels aren't classes and the job kept track."""

@@ -93,7 +93,7 @@ class Estimates:
         if self.subject == MEAN:
             return f"The true mean is {_written(self.whole, found.value)} ({_range(self.whole, low, high)})."
         if self.subject == RIGHT_SHARE:
-            return f"Of the labels as they were given, {found.value:.1%} are right ({_range(self.whole, low, high)})."
+            return f"Of the table's own labels, {found.value:.1%} are right ({_range(self.whole, low, high)})."
         if found.guarantee.level == "none":
             return f"These checks can't tell {'which model is better' if self.rival else 'how accurate the model is'}."
         if not self.rival:

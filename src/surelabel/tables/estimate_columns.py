@@ -1,5 +1,6 @@
 """What an estimate is about: a column of segments, and a model's predictions, in a column or in a file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,15 +8,28 @@ import pandas as pd
 
 from surelabel.core.errors import InputError, quoted, warn
 from surelabel.tables.dataset import Dataset, read_ids
+from surelabel.tables.headers import name_key
 from surelabel.tables.reading import Table, read_table
 from surelabel.tables.spellings import names_in
 
 ROW = "row"  # this and the next are the columns that ``predict`` writes
 PREDICTION = "prediction"
+MOST_NAMED = 12  # columns, in a message
 
 
-def read_segments(table: Table, name: str) -> np.ndarray:
+def _table_for(data: Dataset, name: str) -> Table:
+    """In a table of votes, each annotator's are a column again. Their plurality is none of the user's columns."""
+    if data.votes is None or data.table.find(name):
+        return data.table
+    names = [*map(str, data.votes.annotators)]
+    shown = [at for at, each in enumerate(names) if at < MOST_NAMED or name_key(each) == name_key(name)]
+    columns = {names[at]: data.votes.of_annotator(at).astype(object) for at in shown}
+    return replace(data.table, frame=data.table.frame.drop(columns=data.label).assign(**columns))
+
+
+def read_segments(data: Dataset, name: str) -> np.ndarray:
     """Whole numbers become integers, so that they sort as such."""
+    table = _table_for(data, name)
     cells = names_in(table, name)
     if cells.name in table.class_names:
         return table.class_names[cells.name].named(cells).to_numpy()
@@ -32,12 +46,13 @@ def read_predictions(name: str, data: Dataset, encoding: str | None) -> np.ndarr
 
 
 def _cells_of_predictions(name: str, data: Dataset, encoding: str | None) -> np.ndarray:
-    if data.table.find(name):
-        return names_in(data.table, name).to_numpy()
+    own = _table_for(data, name)
+    if own.find(name):
+        return names_in(own, name).to_numpy()
     if not Path(name).is_file():
         raise InputError(
             f"{name!r} is neither a file nor a column of {data.table.path}, whose columns are "
-            f"{quoted(data.table.frame.columns, most=12)}."
+            f"{quoted(own.frame.columns, most=MOST_NAMED)}."
         )
     table = read_table(Path(name), expect=[ROW, PREDICTION, *filter(None, [data.id_column])], encoding=encoding)
     data = data.keyed_like(table)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from surelabel.cleaning.design import Design, Hints
+from surelabel.cleaning.estimates.totals import most_stood_for
 from surelabel.cleaning.matching import Moves
 from surelabel.cleaning.survey import OUTSIDE, Survey
 from surelabel.core.labels import MISSING
@@ -27,7 +28,7 @@ def carried_survey(
     hints = old.base.hints
     reached = old.design(answers != MISSING)
     lost = reached.by_chance & ((~moves.kept & (answers != hints.labels)) | rejudged)
-    slack = old.base.slack + float(np.sum(1 / reached.chances[lost] - 1))
+    slack = old.base.slack + most_stood_for(reached.chances[lost])
     base = Design(
         moved(old.base.chances, 0),
         moved(old.base.picked, False),

@@ -18,15 +18,19 @@ FALSE_ALARM = 1e-3  # the most often that a model's predictions seem to follow t
 THE_SAME = 0.995  # of their predictions agree, if two columns are from one model
 THE_LABELS = 0.999  # of the unchecked rows have their label for a prediction, if it is a copy of the cleaned labels
 MOSTLY = 0.9
+SEVERAL = 5  # answers that overturned a label
 
 UNSEEN = "No model was trained or chosen with this job's answers or its cleaned labels."
+PERFECT = (
+    "Beware: a model here matches every answer, even where the label was wrong. If it has learned from those answers, "
+    "or was corrected with them, its figures are far too good and have no guarantee."
+)
 FIXED_SEGMENTS = "The segments weren't made from this job's answers or its cleaned labels."
 NO_RANDOM_CHECK = Reason(
     "no_random_check",
     "none",
     "No random rows for these figures are checked, or many are skipped, so they go by the labels as they stand.",
-    "Answer the rows that the job has asked about, or say how narrow the intervals should be, with --within or "
-    "job.narrow.",
+    "Answer the rows that the job has asked about, or have it draw some: `surelabel estimate JOB --within 0.05`.",
 )
 SEEN_SEGMENTS = Reason(
     "segments_saw_answers",
@@ -66,6 +70,8 @@ def claim_for(question: Question, design: Design, answers: np.ndarray, checks: J
     )
     if uncovered := np.sum(unknown & (design.chances == 0)):
         statement += f" {uncovered:,} rows have had no chance of a check, so it allows for any label in those."
+    if any(_matches_every_answer(predicted, answers, checks) for predicted in question.models):
+        statement += f" {PERFECT}"
     assumptions = [RIGHT_ANSWERS]
     if question.subject == MEAN:
         span = f"{question.origin:.6g} to {question.origin + question.span:.6g}"
@@ -94,6 +100,13 @@ def _sign_of_training(predicted: np.ndarray, design: Design, answered: np.ndarra
     if n_picked and special.pdtrc(n_picked - 1, design.chances[departs].sum()) < FALSE_ALARM:
         return "These predictions depart from the labels mainly in the rows that were checked."
     return ""
+
+
+def _matches_every_answer(predicted: np.ndarray, answers: np.ndarray, checks: JobChecks) -> bool:
+    """So does a flawless model, which nothing tells from a copy of the answers. So this withdraws no guarantee."""
+    has_class = answers >= 0
+    n_overturned = np.sum(has_class & (answers != checks.given))
+    return bool(n_overturned >= SEVERAL and np.mean((predicted == answers)[has_class]) >= THE_SAME)
 
 
 def _follows_cleaned_labels(segments: np.ndarray, checks: JobChecks) -> bool:

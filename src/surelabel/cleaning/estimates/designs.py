@@ -8,11 +8,20 @@ from surelabel.checks import reasons
 from surelabel.checks.job_checks import JobChecks
 from surelabel.checks.record import CheckRecord
 from surelabel.cleaning.design import SAMPLE, WALK, Design, Hints
+from surelabel.cleaning.estimates.totals import most_stood_for
 from surelabel.cleaning.state import JobState
 from surelabel.core.errors import without_warnings
 
 FEWEST = 10  # a shorter start of a sample may have its answers for other reasons
 MOST_SKIPPED = 0.05  # of the part of a sample that counts. A skipped row may have any label, so more would cost
+MOST_SLACK = 0.02  # of the rows, where labels aren't classes. The figure itself may be off by that much
+
+OUTDATED = reasons.Reason(
+    "checks_outdated",
+    "none",
+    "Checked rows have been mended in the table or deleted, so they no longer show how wrong the other rows are.",
+    "Ask for new checks.",
+)
 
 
 def designs_of(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -> list[Design]:
@@ -20,7 +29,14 @@ def designs_of(state: JobState, checks: JobChecks, p_given: np.ndarray | None) -
     walks = [] if checks.chances is None else [_of_walk(state, checks)]
     surveys = [survey.design(state.checked) for survey in state.surveys]
     later = [*surveys, *walks] if state.coins_since_survey else [*walks, *surveys]
-    return [_of_sample(state, checks, p_given), *later]
+    return [_of_sample(state, checks, p_given), *(_unless_outdated(design, state) for design in later)]
+
+
+def _unless_outdated(design: Design, state: JobState) -> Design:
+    """A verdict is about one label. With that label gone, its row can't stand for the others that have theirs."""
+    if state.written is None or design.slack <= MOST_SLACK * len(state.given):
+        return design
+    return replace(Design.of_no_draw(state.checked, design.hints), reasons=(OUTDATED,))
 
 
 def _reached(sample: np.ndarray, answered: np.ndarray) -> np.ndarray:
@@ -65,15 +81,17 @@ def _of_walk(state: JobState, checks: JobChecks) -> Design:
 
 def _slack(state: JobState) -> float:
     """Nothing shows whether the rows that a catch stood for went with it, or were mended with it."""
-    gone = 0.0
-    mended = 0.0
+    gone = []
+    mended = []
+    near_enough = 0.0
     for walk in state.walks:
         chances = walk.row_chances(walk.catches(state.answers))
-        for place, coin in walk.gone if len(chances) else ():
-            chance = chances[max(place, 0)]
-            gone += 1 / chance - 1 if coin < chance else 0
+        if not len(chances):
+            continue
+        gone += [chances[max(place, 0)] for place, coin in walk.gone if coin < chances[max(place, 0)]]
         caught = (walk.coins < chances) & (state.answers[walk.rows] != walk.proposals)
-        mended += np.sum(1 / chances[caught & (state.given[walk.rows] != walk.proposals)] - 1)
-        if not state.kind.is_exact and len(chances):  # a label that was near enough may have been mended too
-            gone = max(gone, state.origins.replaced * (1 / chances.min() - 1))
-    return float(gone + min(mended, state.origins.replaced))
+        mended += chances[caught & (state.given[walk.rows] != walk.proposals)].tolist()
+        if not state.kind.is_exact:  # a label that was near enough may have been mended too
+            near_enough = max(near_enough, state.origins.replaced * (1 / chances.min() - 1))
+    of_gone = max(most_stood_for(np.array(gone)), near_enough)
+    return float(of_gone + min(most_stood_for(np.array(mended)), state.origins.replaced))

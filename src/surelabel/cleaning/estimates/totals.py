@@ -34,6 +34,11 @@ def ends(seen: np.ndarray, least_chance: np.ndarray, down: np.ndarray, up: np.nd
     return np.minimum(low, seen[0]), np.maximum(high, seen[0])
 
 
+def most_stood_for(chances: np.ndarray) -> float:
+    """The top of the interval for the number of other rows that picks with these chances stand for."""
+    return float(_quantile(moments(np.ones(len(chances)), chances).sum(axis=1), (1 + CONFIDENCE) / 2))
+
+
 def _with_unseen(seen: np.ndarray, worst: np.ndarray) -> np.ndarray:
     """Among many surprises the normal law holds, and a shift would only widen the interval."""
     mean, variance, third = CAUTION * worst
@@ -76,7 +81,8 @@ class Tally:
         columns = np.column_stack([height, 1 - height, believed - apparent, design.hints.labels[rows] < 0])
         taught = picked & answered & (chances < 1)
         slopes = _slopes(columns[taught], (found - believed)[taught], chances[taught])
-        expected = np.clip(believed + columns @ slopes, least, 1)
+        corrections = np.where(chances > 0, columns @ slopes, 0)  # the picks say nothing of rows that had no chance
+        expected = np.clip(believed + corrections, least, 1)
         return cls(chances, picked, answered, expected, np.where(answered, found, expected), least, design.slack)
 
     @property
