@@ -101,8 +101,10 @@ def test_growth_in_the_middle_of_a_walk():
 def test_the_cleaned_labels_are_no_edit():
     table = Table(relabel=True)
     table.finish()
-    table.become(FIRST, table.job.result().labels)
+    before = table.job.result()
+    table.become(FIRST, before.labels)
     assert (table.job.done, table.confidence) == (True, 0.95)
+    assert before.p_wrong.sum() / 3 < table.job.result().p_wrong.sum() < 3 * before.p_wrong.sum()
 
 
 def test_an_unchecked_row_with_another_label_is_a_new_row():

@@ -119,7 +119,10 @@ def _scaled_to_catches(risks: np.ndarray, chances: np.ndarray, n_caught: int) ->
     """Among the rows that a walk has passed, each catch stands for (1 − chance) / chance missed labels."""
     missed = np.sum(1 / chances[:n_caught] - 1)
     prior = 1 / max(chances.min(initial=1), 1e-9)  # the risks count as much as one catch
-    return (risks * (missed + prior) / (risks.sum() + prior)).clip(max=1)
+    scale = (missed + prior) / (risks.sum() + prior)
+    # A model that sees no wrong label, as in a table that has the job's own fixes, can't explain the catches away.
+    least = missed * n_caught / (n_caught + 1) / max(risks.sum(), 1e-9)
+    return (risks * max(scale, least)).clip(max=1)
 
 
 def _log_odds(risks: np.ndarray) -> np.ndarray:
