@@ -60,3 +60,6 @@ def test_a_frame_joins_the_inputs_index_and_columns(results, name, column, field
     assert result.to_frame(ROWS.index).equals(result.to_frame().set_axis(frame.index))
     with pytest.raises(sl.InputError, match="data has 5 rows"):
         result.to_frame(ROWS[:5])
+    assert result.to_frame(ROWS.assign(**{column: 0, f"data_{column}": 1})).columns.is_unique
+    with pytest.raises(sl.InputError, match="can't be joined"):
+        result.to_frame(np.zeros((len(ROWS), 2, 2)))

@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 import pandas as pd
+from scipy import sparse
 
 from surelabel.core.arrays import to_numpy_or_pandas
 from surelabel.core.errors import InputError
@@ -30,8 +31,17 @@ def joined(results: pd.DataFrame, data: Any) -> pd.DataFrame:
     if data is None:
         return results
     data = to_numpy_or_pandas(data)
+    if sparse.issparse(data) or getattr(data, "ndim", 1) > 2:
+        raise InputError("data must be a table, a column or an index. Images and sparse matrices can't be joined.")
     data = pd.DataFrame(index=data) if isinstance(data, pd.Index) else pd.DataFrame(data)
     if len(data) != len(results):
         raise InputError(f"data has {len(data):,} rows, and this result has {len(results):,}.")
-    data = data.rename(columns={name: f"data_{name}" for name in results.columns})
+    taken = {*results.columns, *data.columns}
+    data = data.rename(columns={name: _prefixed(name, taken) for name in results.columns})
     return pd.concat([results, data.set_axis(results.index)], axis=1).set_axis(data.index)
+
+
+def _prefixed(name: str, taken: set[Any]) -> str:
+    while name in taken:
+        name = f"data_{name}"
+    return name
