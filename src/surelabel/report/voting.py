@@ -22,14 +22,18 @@ class Voting:
     Attributes:
         annotators: the rows of annotators.csv. The best come first, and the unranked last.
         more_votes: the rows of more_votes.csv. They show no label, because the next annotator will see them.
+        gain: how many more labels those votes should put right. A checked item's is right already.
     """
 
     annotators: pd.DataFrame
     more_votes: pd.DataFrame
+    gain: float
 
     @classmethod
     def of(cls, audit: Audit, data: Dataset) -> "Voting":
-        return cls(_annotators_frame(audit), _more_votes_frame(audit, data))
+        items = audit.more_votes(MOST_ITEMS).query(f"gain >= {LEAST_GAIN}")
+        gain = float(items["gain"][~audit.checked[items.index]].sum())
+        return cls(_annotators_frame(audit), _more_votes_frame(items, data), gain)
 
     def section(self) -> dict[str, Any]:
         """What the report's section on votes shows."""
@@ -47,7 +51,7 @@ class Voting:
             "unranked": len(everyone) - len(ranked),
             "measured": int((everyone["rests_on"] == "checks").sum()),
             "items": len(self.more_votes),
-            "gain": self.more_votes["gain"].sum(),
+            "gain": self.gain,
         }
 
 
@@ -64,7 +68,6 @@ def _in_words(confusions: list[tuple[Any, Any, int]]) -> str:
     return "; ".join(f"{true} as {given} ({count:,})" for true, given, count in confusions)
 
 
-def _more_votes_frame(audit: Audit, data: Dataset) -> pd.DataFrame:
-    items = audit.more_votes(MOST_ITEMS).query(f"gain >= {LEAST_GAIN}")
+def _more_votes_frame(items: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     items = items.assign(row=data.row_names[items.index], gain=items["gain"].astype(float).round(3), new_vote=None)
     return with_context(items, data.context)
