@@ -3,8 +3,11 @@
 from surelabel.cleaning.certifying import many_unlabelled
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import Cleaned
+from surelabel.core.errors import counted
 from surelabel.jobs.checking_words import checking_with_checkers
+from surelabel.jobs.commands import shell_line
 from surelabel.jobs.folder import JobFolder
+from surelabel.jobs.runs import CORRECTIONS, VERIFIED
 from surelabel.jobs.way_out import choice_of, ways_out, ways_out_in_python
 from surelabel.jobs.wording import class_lines, remarks_of
 from surelabel.review.queue import ALL_DONE, Status
@@ -24,6 +27,11 @@ def ending(result: Cleaned, progress: Progress, answered: int, folder: JobFolder
         remarks.insert(0, result.guarantee.advice)
     else:
         remarks[:0] = [f"It assumes: {' '.join(result.guarantee.assumptions)}", " ".join(class_lines(result))]
+        if (n_blank := certificate["without_label"]) and not many_unlabelled(certificate):
+            remarks.insert(0, f"The table has no label for {counted(n_blank, 'row')}.")
+        if folder:
+            resume = shell_line("clean", folder.path)
+            remarks.append(f"To change an answer, edit the job's {CORRECTIONS} or {VERIFIED}, and run: {resume}")
         if not result.promises["kept"].all():
             verdict = "Done, but not every promise could be kept"
         elif many_unlabelled(certificate):
