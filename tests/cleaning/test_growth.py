@@ -107,6 +107,14 @@ def test_the_cleaned_labels_are_no_edit():
     assert before.p_wrong.sum() / 3 < table.job.result().p_wrong.sum() < 3 * before.p_wrong.sum()
 
 
+def test_deleting_the_rows_that_the_model_changed_thins_the_table():
+    table = Table(relabel=True)
+    table.finish()
+    result = table.job.result()
+    table.become(FIRST[~np.isin(FIRST, result.changed_by_model)])
+    assert table.job.result().checks.sample.shaped == "rows"
+
+
 def test_an_unchecked_row_with_another_label_is_a_new_row():
     table = Table()
     table.finish()

@@ -397,6 +397,39 @@ def test_sets_lose_their_guarantee_when_the_rows_found_wrong_are_deleted(finishe
     assert "thinned" in summary("run")["sets"]["guarantee"]["reasons"]
 
 
+def set_reasons(cli):
+    said = cli("calibrate job --out run").out
+    return summary("run")["sets"]["guarantee"]["reasons"], said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ids", [True])
+def test_wrong_rows_are_known_after_their_fixes_and_the_guarantee_returns_with_them(finished, cli):
+    cleaned = FIRST.assign(kind=lines_of("job/cleaned.csv")["kind"])
+    finished.run(cleaned)
+    finished.run(cleaned[cleaned["kind"] == FIRST["kind"]])
+    assert "No guarantee for predictions" in cli("sample job -n 300").out
+    finished.finish()
+    reasons, said = set_reasons(cli)
+    assert "thinned" in reasons
+    assert "extend the job's random sample" not in said
+    cli("export job --out e.csv")
+    assert Path("e.csv.rows-dropped.txt").exists()
+    assert Path("job/cleaned.csv.rows-dropped.txt").exists()
+    finished.run(FIRST)
+    finished.finish()
+    assert "thinned" not in set_reasons(cli)[0]
+    assert not Path("job/cleaned.csv.rows-dropped.txt").exists()
+
+
+def test_a_recheck_brings_no_old_label_into_the_table_so_far(finished, cli):
+    cleaned = FIRST.assign(kind=lines_of("job/cleaned.csv")["kind"])
+    finished.run(cleaned)
+    cli("recheck job --all")
+    assert lines_of("job/cleaned_so_far.csv")["kind"].tolist() == cleaned["kind"].tolist()
+    assert summary()["changed_by_model"] == 0
+
+
 def test_a_sample_that_is_extended_after_growth_is_uniform(cli):
     """A third of the rows are new. Going on with the first draw's order would add those a second time."""
     new_rows = 0

@@ -62,7 +62,7 @@ def skipped(count: int) -> Reason:
         "skipped",
         "approximate",
         f"The {count:,} skipped rows of the sample are no harder than the checked ones.",
-        f"{count:,} rows of the sample were passed over or called unclear. It is biased until they have a label.",
+        f"{count:,} rows of the sample have no answer or were called unclear. It is biased until they have a label.",
     )
 
 
@@ -206,8 +206,9 @@ PICKED_WITH_HELP = Reason(
 THINNED = Reason(
     "thinned",
     "none",
-    "The flagged rows were dropped from this table, so it is easier than new rows, and sets would miss too often.",
-    "Use the table as it was before the export: fit copes with its wrong labels.",
+    "The flagged rows were dropped from this table, or those that checks found wrong. So it is easier than new rows, "
+    "and sets would miss too often.",
+    "Use the table as it was before the export or the deletion: fit copes with its wrong labels.",
 )
 MODEL_LABELS = Reason(
     "model_labels",

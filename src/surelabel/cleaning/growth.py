@@ -109,6 +109,7 @@ class Growth:
         if sources is None:
             sources = {int(self._moves.to[row]): (old, row) for row in old.by if self._moves.kept[row]}
         carry_looks(history, sources, confirming=old.looks.confirming)
+        self._note_thinning(history, n_back=sum(job is not old for job, _ in sources.values()))
         history.record("withhold", rows=self._moves.of(np.flatnonzero(~old.teaches & old.checked)))
         if old.goal_kept:
             history.record("keep_goal")
@@ -142,20 +143,40 @@ class Growth:
         history.record(
             "describe",
             ranked_with=sorted(self._checks.others.ranked_with),
-            shaped="rows" if self._wrong_rows_went() else origins.shaped,
             added=(self.counts.new or origins.added) if self._moves.is_whole else 0,
         )
         return history
 
-    def _wrong_rows_went(self) -> bool:
-        """Whether the deleted rows are mainly those that were found wrong. The rest are then easier than new rows."""
+    def _note_thinning(self, history: History, n_back: int) -> None:
+        """A row is remembered as wrong also once the table has its fix. ``n_back`` checked rows have come back."""
         old = self._old
+        origins = old.origins
         found_wrong = old.checked & (old.answers != old.given)
-        gone = ~self._moves.kept
-        n_wrong = int(np.sum(found_wrong & gone)) - self.counts.edited
-        if not self._moves.is_whole or 2 * n_wrong < max(1, self.counts.deleted, found_wrong.sum() / 5):
+        found_wrong[list(origins.found_wrong)] = True
+        changed = found_wrong | ((old.labels() != old.given) & (old.given != MISSING))
+        changed[list(origins.changed)] = True
+        shaped = origins.shaped
+        thinned_checks = max(0, origins.thinned_checks - n_back)
+        if origins.thinned_checks and not thinned_checks:
+            shaped = None
+        if self._mainly_went(found_wrong) or self._mainly_went(changed):
+            if shaped != "rows" or thinned_checks:  # nothing undoes a thinning from before the job
+                thinned_checks += int(np.sum(old.checked & ~self._moves.kept))
+            shaped = "rows"
+        history.record(
+            "describe",
+            shaped=shaped,
+            thinned_checks=thinned_checks,
+            found_wrong=self._moves.of(np.flatnonzero(found_wrong)).tolist(),
+            changed=self._moves.of(np.flatnonzero(changed & ~found_wrong)).tolist(),
+        )
+
+    def _mainly_went(self, wrong: np.ndarray) -> bool:
+        """Whether the deleted rows are mainly these. The rest are then easier than new rows."""
+        n_wrong = int(np.sum(wrong & ~self._moves.kept)) - self.counts.edited
+        if not self._moves.is_whole or 2 * n_wrong < max(1, self.counts.deleted, wrong.sum() / 5):
             return False
-        return bool(special.bdtrc(n_wrong - 1, self.counts.deleted, found_wrong.mean()) < BY_CHANCE)
+        return bool(special.bdtrc(n_wrong - 1, self.counts.deleted, wrong.mean()) < BY_CHANCE)
 
     def _keep_refutations(self, history: History) -> None:
         """More rows would dilute the evidence against the answers, and a new sample would lose it."""

@@ -309,6 +309,7 @@ def sample_of(progress: Progress, rows: np.ndarray) -> Checks:
 
 def result_of(progress: Progress, opinion: Opinion) -> Cleaned:
     codes = progress.labels(opinion.proposals[int(progress.goal.relabel)])
+    codes[progress.awaiting_mended] = progress.given[progress.awaiting_mended]
     risks = chances_of_wrong(progress, opinion)
     missing = None
     if progress.written is None:

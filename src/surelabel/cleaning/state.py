@@ -59,6 +59,8 @@ class Origins:
         sample_ranked_with, ranked_with: ``Checks.ranked_with`` of an earlier sample, and of earlier corrections.
         added: how many rows came when the table last grew.
         replaced: how many rows have left the walk because their labels changed.
+        found_wrong, changed: the rows whose label in an earlier table a check found wrong, or the model changed.
+        thinned_checks: how many checked rows went when those that were found wrong were deleted, and aren't back.
     """
 
     split: str | None = None
@@ -71,6 +73,9 @@ class Origins:
     ranked_with: Collection[str] = ()
     added: int = 0
     replaced: int = 0
+    found_wrong: Collection[int] = ()
+    changed: Collection[int] = ()
+    thinned_checks: int = 0
 
 
 @dataclass(frozen=True)
@@ -290,6 +295,11 @@ class JobState:
         return np.where(self.checked, self.answers.clip(MISSING), proposals)
 
     @property
+    def awaiting_mended(self) -> np.ndarray:
+        """The rows without an answer that the user's table has mended since their labels froze."""
+        return self._mended[self.answers[self._mended] == MISSING]
+
+    @property
     def settled_answers(self) -> np.ndarray:
         """The ``answers``, with MISSING for those that may yet be overturned."""
         answers = self.answers.copy()
@@ -313,7 +323,7 @@ class JobState:
         """A row that the user's table has mended since its label froze needs its answer, or the old label returns."""
         settled = self.settled_answers
         due = [walk.due(self.answers, walk.catches(settled)) for walk in self.walks]
-        return pd.unique(np.concatenate([*due, self._mended[self.answers[self._mended] == MISSING]]))
+        return pd.unique(np.concatenate([*due, self.awaiting_mended]))
 
     @property
     def due(self) -> np.ndarray:

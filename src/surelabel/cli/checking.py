@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surelabel.checks.answers import Shaping
 from surelabel.checks.drawing import CALIBRATION_SHARE
 from surelabel.checks.reasons import THINNED
 from surelabel.cli import serving
@@ -29,6 +30,7 @@ from surelabel.kinds.labels import CLASS, for_classes_only
 from surelabel.model.finding import find_label_errors
 from surelabel.review.file_queues import open_queue
 from surelabel.tables import export as exporting
+from surelabel.tables.dataset import Dataset
 from surelabel.tables.rewritten import Rewrites
 from surelabel.tables.shaping import note_shaping
 from surelabel.tables.source import Source
@@ -76,15 +78,15 @@ def sample(
     reused = checks.answered.sum() - before.answered.sum()
     if reused:
         say(f"{reused:,} of them have their answer from {source.corrections}, so nobody is asked twice.")
-    say_what_it_buys(n, alpha, max_error, inputs)
+    say_what_it_buys(n, alpha, max_error, data, inputs.shaped)
     say("Fill in verified_label from the top down, in a spreadsheet or with")
     say(Commands.of(source).line("review", verified=out), indent=2, wrap=False)
 
 
-def say_what_it_buys(n: int, alpha: float, max_error: float, inputs: Inputs) -> None:
+def say_what_it_buys(n: int, alpha: float, max_error: float, data: Dataset, shaped: Shaping | None) -> None:
     """What a checked sample of ``n`` rows can show. A thinned table has lost the rows that a model doubted."""
-    thinned = inputs.shaped == "rows"
-    can_predict = inputs.data.has_classes
+    thinned = shaped == "rows"
+    can_predict = data.has_classes
     low, high = clopper_pearson(round(TYPICAL_NOISE * n), n)
     points = 100 * (high - low) / 2
     calibrating = int(CALIBRATION_SHARE * n)

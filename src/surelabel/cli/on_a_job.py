@@ -47,7 +47,7 @@ def sample(job: Path, settings: Settings, size: int, alpha: float, max_error: fl
         say("All of them have an answer.")
         return
     say(f"{to_check:,} need a check. The others have an answer in the job already.")
-    checking.say_what_it_buys(n_rows, alpha, max_error, folder.inputs)
+    checking.say_what_it_buys(n_rows, alpha, max_error, folder.data, folder.shaped)
     say(f"Fill in verified_label in {job / VERIFIED} from the top down, in a spreadsheet or with")
     say(shell_line("review", job), indent=2, wrap=False)
     if folder.progress.looks.confirming:

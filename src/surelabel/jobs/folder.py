@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from surelabel.checks.answers import Shaping
 from surelabel.cleaning.goals import aim, asked_promises, first_goal
 from surelabel.cleaning.history import History
 from surelabel.cleaning.job import Cleaning, resumed
@@ -38,6 +39,7 @@ from surelabel.jobs.settings import Settings
 from surelabel.jobs.store import Store
 from surelabel.jobs.trained import trained_models
 from surelabel.jobs.versions import NextVersion, TableNow
+from surelabel.tables.shaping import gravest_of
 from surelabel.tables.spreadsheet import write_csv
 from surelabel.tables.targets import check_targets
 from surelabel.tables.vote_tables import CONSENSUS
@@ -106,6 +108,11 @@ class JobFolder:
     @property
     def progress(self) -> Progress:
         return self.history.progress
+
+    @property
+    def shaped(self) -> Shaping | None:
+        """By a note beside the table, or by what the job has seen of its changes."""
+        return gravest_of(self.inputs.shaped, self.progress.origins.shaped)
 
     @property
     def batches(self) -> Batches:

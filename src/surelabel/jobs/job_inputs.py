@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surelabel.checks.answers import Checks
+from surelabel.checks.answers import Checks, Shaping
 from surelabel.checks.job_checks import JobChecks, sample_and_corrections
 from surelabel.cleaning.progress import Progress
 from surelabel.cleaning.result import checks_of
@@ -47,7 +47,7 @@ class JobInputs(Inputs):
             warn(f"The answers of a waiting batch are used here. `{resume}` goes on from them.")
         brought = folder.inputs
         checks = checks_of(folder.progress)
-        checks = replace(checks, sample=replace(checks.sample, shaped=brought.shaped or checks.sample.shaped))
+        checks = replace(checks, sample=replace(checks.sample, shaped=folder.shaped))
         if checks.refutations:
             reasons = [reason.name for reason in checks.refutations]
             advice = as_advice(ways_out(folder.progress, reasons, source, source.job, folder.batches.size)[:1])
@@ -67,6 +67,10 @@ class JobInputs(Inputs):
             further_sample=further,
             batch_size=folder.batches.size,
         )
+
+    @property
+    def shaped(self) -> Shaping | None:
+        return self.job_checks.sample.shaped
 
     @property
     def picked(self) -> Checks:

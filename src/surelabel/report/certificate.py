@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surelabel.checks.answers import Shaping
 from surelabel.checks.drawing import advised_size
 from surelabel.cleaning.by_class import promised, without_python
 from surelabel.cleaning.certifying import many_unlabelled
@@ -55,6 +56,7 @@ class CleaningRun:
     """
 
     inputs: Inputs
+    shaped: Shaping | None
     result: Cleaned
     done: bool
     goal: Goal
@@ -200,7 +202,7 @@ class CleaningRun:
             summary |= self._summary(digest)
             (scratch / REPORT).write_text(self._page(digest), encoding="utf-8", errors="replace")
         by_model = (result.changed & ~result.checked).any()
-        inherited = None if self.inputs.shaped == "cleaned" else self.inputs.shaped  # the summary tells of cleaning
+        inherited = None if self.shaped == "cleaned" else self.shaped  # the summary tells of cleaning
         note_shaping(self.table, inherited, "labels" if by_model else None)
         note_shaping(self.out / other_table)
 
@@ -287,6 +289,7 @@ def write_results(
         ways = ways_out(folder.progress, result.guarantee.reasons, source, folder.path, folder.batches.size)
     run = CleaningRun(
         inputs=folder.inputs,
+        shaped=folder.shaped,
         result=result,
         done=job.done,
         goal=folder.progress.goal,

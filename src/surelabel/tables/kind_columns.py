@@ -27,7 +27,7 @@ def read_column(table: Table, column: str, kind: str, *, tolerance: float | None
         advice = "Delete any that isn't data, such as totals."
         if kind == TagsKind.name:
             advice = f"If a blank cell means that no tag applies, write {NO_TAGS} in it."
-        warn(f"Rows without a label: {quoted(blank, most=5)}. Cleaning will ask for their labels. {advice}")
+        warn(f"Rows without a label: {quoted(blank, most=5)}. Cleaning asks about those that have no answer. {advice}")
     return labels
 
 

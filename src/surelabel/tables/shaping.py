@@ -32,9 +32,13 @@ def shaping_of(table: Path) -> Shaping | None:
     return next((shaping for shaping in NOTES if os.path.exists(note_of(table, shaping))), None)
 
 
+def gravest_of(*shapings: Shaping | None) -> Shaping | None:
+    return next((shaping for shaping in NOTES if shaping in shapings), None)
+
+
 def note_shaping(table: Path, *shapings: Shaping | None) -> Path | None:
     """Leave the note for the gravest of these beside a table that was just written, and no other."""
-    gravest = next((shaping for shaping in NOTES if shaping in shapings), None)
+    gravest = gravest_of(*shapings)
     if gravest:
         with replacing(note_of(table, gravest)) as target:
             words = f"{NOTES[gravest][1]}\nsurelabel looks for this file: move and rename it with its table.\n"
