@@ -223,6 +223,13 @@ def test_the_ending_names_many_rows_without_a_label_and_how_the_checking_went():
     assert f"about {figures['confirmed']} surprising answers, which overturned 0." in remarks
 
 
+def test_the_ending_names_a_few_rows_without_a_label():
+    job = new_job()
+    job.answer([0, 1], [sl.UNCLEAR] * 2)
+    finish(job, np.where(np.arange(len(TRUE)) > 1, TRUE, "(unclear)"), "Ann")
+    assert Tab(app_of(job), "Ann").state["remarks"][0] == "The table has no label for 2 rows."
+
+
 # In a browser
 
 

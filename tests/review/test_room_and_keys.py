@@ -119,6 +119,7 @@ def test_the_last_screen_comes_after_the_table_is_written_and_hands_it_over(cli,
         expect(page.locator("#written")).to_contain_text("The table is job/cleaned.csv")
         assert Path("job/cleaned.csv").exists()
         expect(page.locator("#closing")).to_contain_text("At most 25% of these labels are wrong")
+        expect(page.locator("#remarks")).to_contain_text("To change an answer, edit")
         output.read()
     with page.expect_download() as download:
         page.get_by_text("Download cleaned.csv").click()
