@@ -1,6 +1,7 @@
 """A job's promises, and its small classes, on the checking page."""
 
 import json
+import time
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -72,6 +73,21 @@ def test_the_chooser_keeps_the_promises_and_warns_beside_relabelling(page, monke
     expect(page.locator("#promised")).to_contain_text("of the rows labelled space, at least 90% really are")
     expect(page.locator("fieldset").last).to_contain_text(f"shrink 'sport' from {np.sum(given == 2)} rows")
     expect(page.get_by_text("would shrink")).to_have_count(1)
+
+
+def test_a_page_closes_even_if_a_request_wakes_its_server_just_before(monkeypatch):
+    page = sl.open_page(sl.Cleaning(GIVEN), data=TABLE, wait=False, browser=False)
+    trigger = page._server.trigger
+    wake = trigger._physical_pull
+
+    def wake_twice():
+        wake()
+        time.sleep(0.2)
+        wake()
+
+    monkeypatch.setattr(trigger, "_physical_pull", wake_twice)
+    page.close()
+    assert "closed" in repr(page)
 
 
 @pytest.mark.parametrize(("guide", "shown"), [(None, "Rockets"), ({"space": "Stars"}, "Stars")])

@@ -46,6 +46,7 @@ class OpenPage:
         self._last_word = threading.Timer(LAST_WORD, self._stop)
         self._channels: dict[int, Any] = {}
         self._stopping = threading.Lock()
+        self._waking = threading.Lock()
         secret = secrets.token_urlsafe(16) if share else ""
         app = create_app(
             Desk(queue),
@@ -101,7 +102,13 @@ class OpenPage:
         """The server's own thread closes its sockets, which ends its loop."""
         if self._stopping.acquire(blocking=False):
             self._last_word.cancel()
-            self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+            with self._waking:
+                self._server.trigger.pull_trigger(self._close_sockets)
+
+    def _close_sockets(self) -> None:
+        """A request may wake the loop before ``_stop`` has written to the trigger, which must stay open till then."""
+        with self._waking:
+            wasyncore.close_all(self._channels)
 
     def _serve(self) -> None:
         try:
