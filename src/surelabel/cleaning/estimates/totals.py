@@ -36,6 +36,8 @@ def ends(seen: np.ndarray, least_chance: np.ndarray, down: np.ndarray, up: np.nd
 
 def most_stood_for(chances: np.ndarray) -> float:
     """The top of the interval for the number of other rows that picks with these chances stand for."""
+    if not len(chances):  # as in most jobs, whose results then need no scipy.stats
+        return 0.0
     return float(_quantile(moments(np.ones(len(chances)), chances).sum(axis=1), (1 + CONFIDENCE) / 2))
 
 
