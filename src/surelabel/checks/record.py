@@ -322,9 +322,10 @@ class CheckRecord:
         else:
             helped |= cv_plus
             corrected_first = bool(np.isin(self.sample.rows, self.correction_checks.rows).any())
-        found = [reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART]
-        if helped and self.groups:  # with those, no other options would make the claim exact
-            found = [replace(reasons.PICKED_WITH_HELP, advice="")]
+        picking = reasons.PICKED_WITH_HELP if helped else reasons.PICKED_APART
+        if self.groups:  # with those, no other options would make the claim exact
+            picking = replace(picking, advice="")
+        found = [picking]
         if corrected_first:
             found.append(reasons.CORRECTED_FIRST)
         return found

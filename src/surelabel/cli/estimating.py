@@ -110,7 +110,7 @@ def _refuse_earlier_order(folder: JobFolder, asked: Asked, flags: EstimateFlags)
     if folder.data.ids is not None:
         return
     for name, predictions in ((flags.prediction, asked.predictions), (flags.versus, asked.versus)):
-        if not name or folder.data.table.find(name) or not folder.data.has_classes:
+        if not name or folder.data.table.find(name):
             continue
         codes = Column.of(predictions, name).codes(folder.progress.classes)
         if folder.ledger.fits_earlier_order(codes, folder.progress.given):
@@ -136,16 +136,15 @@ def _as_it_stands(folder: JobFolder, flags: EstimateFlags, notes: list[str]) -> 
     folder.read()
     _refuse_earlier_order(folder, asked, flags)
     estimates = _estimates(folder, asked, flags)
+    is_behind = bool(folder.from_batch or folder.news)
     is_reported = False
-    if not (folder.from_batch or folder.news):
+    if not is_behind:
         with suppress(Locked, PermissionError), folder.changing():
             estimates = _estimates(folder, asked, flags)
             write_results(folder, folder.cleaning(), notes, estimates)
             is_reported = True
     if not is_reported:
-        why = "is in use or can't be written"
-        if folder.from_batch or folder.news:
-            why = "has yet to take up a batch or a changed table"
+        why = "has yet to take up a batch or a changed table" if is_behind else "is in use or can't be written"
         warn(f"Every answer so far is used. The job {why}, so {folder.path / REPORT} isn't renewed.")
     if not flags.as_json:
         _tell(estimates, is_reported=is_reported)
@@ -231,7 +230,8 @@ def _tell(estimates: Estimates, *, is_reported: bool) -> None:
 def _advise(estimates: Estimates, flags: EstimateFlags, folder: JobFolder) -> None:
     widest = estimates.asked.means.widest
     if estimates.guarantee.level == "approximate" and widest > WIDE * estimates.asked.question.span:
-        within = min(MOST_ADVISED, max(WIDE, round(widest / 2, 2)))
         if estimates.subject == MEAN:
             within = float(f"{widest / 2:.1g}")
+        else:
+            within = min(MOST_ADVISED, max(WIDE, round(widest / 2, 2)))
         say(f"For narrower intervals, check more rows: `{flags.line(folder.path, within=within)}`.")

@@ -20,7 +20,6 @@ OUTDATED = reasons.Reason(
     "checks_outdated",
     "none",
     "Checked rows have been mended in the table or deleted, so they no longer show how wrong the other rows are.",
-    "Ask for new checks.",
 )
 
 
